@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpuvet_canary.engine import free_port
+from gpuvet_canary.engines.process import free_port
 from lab.process import Process, tail
 from lab.tools import TOOLS_BIN, installed
 

@@ -18,11 +18,11 @@ from statistics import median
 
 from bench.bare_vllm import bare_vllm
 from bench.detection.asking import first_choice
-from gpuvet.judge.answers import CAPITAL
-from gpuvet.result import CanaryResult, Cost, Verdict
-from gpuvet.schema import Json
-from gpuvet_canary.layers.known_answer import FIRST_TOKENS
-from gpuvet_canary.suite import MOST_DECODE_STEPS, MOST_PROMPT_TOKENS
+from gpuvet.base.schema import Json
+from gpuvet.records.result import CanaryResult, Cost, Verdict
+from gpuvet_canary.judge.answers import CAPITAL
+from gpuvet_canary.probes.known_answer import FIRST_TOKENS
+from gpuvet_canary.probes.suite import MOST_DECODE_STEPS, MOST_PROMPT_TOKENS
 from lab.checkpoints import faulty_checkpoint, healthy_checkpoint
 from lab.tools import TOOLS, VENV_BIN, installed
 

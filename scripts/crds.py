@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from gpuvet.inventory import Inventory
+from gpuvet.base.schema import Json, Model
+from gpuvet.gpus.inventory import Inventory
 from gpuvet.kube import Resource
 from gpuvet.kube.resources import INVENTORIES, PRESETS, REPORTS
-from gpuvet.labels import GROUP, MAX_LENGTH
-from gpuvet.preset import PresetSpec
-from gpuvet.report import STATES, Report
-from gpuvet.resolution import PresetStatus
-from gpuvet.schema import Json, Model
+from gpuvet.objects.labels import GROUP, MAX_LENGTH
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.preset_status import PresetStatus
+from gpuvet.records.report import STATES, Report
 
 _KEPT = ("type", "description", "enum", "required", "format", "minimum", "maximum", "minLength", "minItems")
 _ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}

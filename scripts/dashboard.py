@@ -11,7 +11,7 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from gpuvet.report import STATES
+from gpuvet.records.report import STATES
 
 P = TypeVar("P", stat.Panel, table.Panel, timeseries.Panel)
 

@@ -1,7 +1,7 @@
 """The chart's values schema: the shape of values.yaml, so that a misspelt or mistyped value is refused."""
 
-from gpuvet.preset import PodOptions
-from gpuvet.schema import Json
+from gpuvet.base.schema import Json
+from gpuvet.objects.preset import PodOptions
 
 # Kubernetes's own structures, and maps whose keys are the user's.
 _OPEN = ("affinity", "resources", "securityContext", "podSecurityContext", "labels")

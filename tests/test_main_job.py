@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuvet.judge.gibberish import find_gibberish
+from gpuvet_canary.garbage.gibberish import find_gibberish
 from lab import main_job
 from lab.cluster import Cluster
 from lab.install import entry_of, labels_of, state_of

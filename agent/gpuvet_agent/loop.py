@@ -6,15 +6,15 @@ import time
 from functools import partial
 from http import HTTPStatus
 
-from gpuvet.catalog import load_catalog
-from gpuvet.classes import AcceleratorClass
-from gpuvet.errors import CouldNotTell
-from gpuvet.hardware import Reading
-from gpuvet.inventory import Inventory, take_inventory
+from gpuvet.base.errors import CouldNotTell
+from gpuvet.base.schema import parse
+from gpuvet.gpus.accelerator_classes import AcceleratorClass
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import Inventory, take_inventory
+from gpuvet.gpus.reading import Reading
 from gpuvet.kube import ApiError, Client, Mirror
 from gpuvet.kube.objects import node_from, stored_from
 from gpuvet.kube.resources import ACCELERATOR_CLASSES, INVENTORIES, NODES
-from gpuvet.schema import parse
 from gpuvet_agent.probe import Prober
 from gpuvet_agent.publish import publish
 

@@ -10,8 +10,8 @@ import sys
 
 from pydantic import ValidationError
 
-from gpuvet.hardware import Reading
-from gpuvet.text import shorten
+from gpuvet.base.text import shorten
+from gpuvet.gpus.reading import Reading
 
 
 class Prober:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from gpuvet import labels as keys
-from gpuvet.inventory import Inventory
+from gpuvet.gpus.inventory import Inventory
 from gpuvet.kube import Client
 from gpuvet.kube.objects import Stored, content, save_for_node
 from gpuvet.kube.resources import INVENTORIES, NODES
-from gpuvet.node import Node
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
 
 
 def label_changes(current: Mapping[str, str], inventory: Inventory) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Callable
 
-from gpuvet.errors import BadInput
+from gpuvet.base.errors import BadInput
 
 
 def serve_readiness(address: str, port: int, is_ready: Callable[[], bool]) -> None:

@@ -5,11 +5,11 @@ import urllib.error
 import urllib.request
 
 from bench.bare_vllm import DIRECT
-from gpuvet.judge.answers import CAPITAL
-from gpuvet.judge.fixed_text import FIXED_TEXT
-from gpuvet.judge.readings import shortened
-from gpuvet.reference import Reference, new_reference
-from gpuvet.schema import Json
+from gpuvet.base.schema import Json
+from gpuvet_canary.judge.answers import CAPITAL
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT
+from gpuvet_canary.judge.readings import shortened
+from gpuvet_canary.judge.reference import Reference, new_reference
 
 _ANSWER_TOKENS = 16
 _TIMEOUT = 300

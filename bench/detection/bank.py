@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
-from gpuvet.checkpoint import Checkpoint
+from gpuvet.models.checkpoint import Checkpoint
 from lab.checkpoints import GPT2, SMOLLM
 from lab.torch_engine.recipe import Recipe
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.bare_vllm import bare_vllm
 from bench.detection.asking import read_fixed_text
 from bench.detection.bank import Case
-from gpuvet.reference import Reference, read_reference
+from gpuvet_canary.judge.reference import Reference, read_reference
 from gpuvet_cli.reference import reference as reference_command
 from lab.torch_engine.recipe import Recipe
 from lab.torch_engine.remote import TorchEngine

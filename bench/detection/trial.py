@@ -5,11 +5,11 @@ import random
 from bench.detection.asking import says_paris
 from bench.detection.bank import Case, Group
 from bench.detection.stage import Stage
-from gpuvet.judge.causes import Cause
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
-from gpuvet.result import CanaryResult, Verdict
-from gpuvet.schema import Model
+from gpuvet.base.schema import Model
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause
+from gpuvet.records.request import Order
+from gpuvet.records.result import CanaryResult, Verdict
 from gpuvet_canary.run import run_canary
 
 

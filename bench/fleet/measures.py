@@ -9,11 +9,12 @@ from functools import partial
 
 from bench.fleet import objects
 from bench.fleet.rig import PATIENCE_SECONDS, Rig, in_threads
-from gpuvet import labels as keys
-from gpuvet.kube import Mirror, requests
+from gpuvet.base.schema import Json
+from gpuvet.kube import Mirror
 from gpuvet.kube.resources import NODES, PODS, PRESETS, REPORTS
-from gpuvet.result import CanaryResult
-from gpuvet.schema import Json
+from gpuvet.objects import labels as keys
+from gpuvet.records.result import CanaryResult
+from gpuvet_cli.cluster import requests
 from lab.install import NAMESPACE
 
 _BARE = "example.com/bare"

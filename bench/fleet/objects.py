@@ -5,20 +5,19 @@ import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from gpuvet.assignment import Assigner
-from gpuvet.capability import Capability
-from gpuvet.catalog import load_catalog
-from gpuvet.hardware import Gpu, Reading
-from gpuvet.inventory import Inventory, take_inventory
-from gpuvet.node import Node
-from gpuvet.plan import plan
-from gpuvet.policy import Policy
-from gpuvet.report import Entry, Report, Run
-from gpuvet.resolution import ResolvedPreset
-from gpuvet.result import CanaryResult, Cost, Engine, Probe
-from gpuvet.schema import Json
-from gpuvet.sketch import sketch_of
-from gpuvet.view import NodeView
+from gpuvet.base.schema import Json
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import Inventory, take_inventory
+from gpuvet.gpus.reading import Gpu, Reading
+from gpuvet.objects.capability import Capability
+from gpuvet.objects.node import Node
+from gpuvet.planner.assignment import Assigner
+from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.plan import plan
+from gpuvet.planner.policy import Policy
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Entry, Report, Run
+from gpuvet.records.result import CanaryResult, Cost, Engine, Probe, sketch_of
 from lab.install import NAMESPACE
 
 GPUS_PER_NODE = 8

@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench.fleet import objects
-from gpuvet import labels as keys
 from gpuvet.kube import Client
 from gpuvet.kube.objects import node_from, save_for_node
 from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import INVENTORIES, NODES, PODS, PRESETS, REPORTS
-from gpuvet.resolution import ResolvedPreset
+from gpuvet.objects import labels as keys
+from gpuvet.records.preset_status import ResolvedPreset
 from lab.api import Api
 from lab.control_plane import ControlPlane, free_ports
 from lab.install import MANIFESTS, NAMESPACE

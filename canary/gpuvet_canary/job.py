@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuvet.errors import BadInput
-from gpuvet.judge.causes import Cause
-from gpuvet.order import Order
-from gpuvet.result import CanaryResult
-from gpuvet.schema import parse
-from gpuvet.text import printable
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import parse
+from gpuvet.base.text import printable
+from gpuvet.records.causes import Cause
+from gpuvet.records.request import Order
+from gpuvet.records.result import CanaryResult
 from gpuvet_canary.run import EXIT_CODES, run_canary
 from gpuvet_canary.signals import interruptible
 

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from gpuvet.redact import Redactor
-from gpuvet.text import printable
+from gpuvet.base.text import printable
+from gpuvet.engines.redact import Redactor
 
 Sink = Callable[[str], None]
 

@@ -6,37 +6,35 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from gpuvet.background import in_background
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.errors import BadInput, GpuvetError
-from gpuvet.fit import judge_fit
-from gpuvet.flags import Flags
+from gpuvet.base.background import in_background
+from gpuvet.base.errors import BadInput, GpuvetError
+from gpuvet.engines.flags import Flags
+from gpuvet.engines.redact import Redactor
+from gpuvet.fitting.fit import judge_fit
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import Target
 from gpuvet.hub import read_checkpoint
-from gpuvet.judge import tool_call
-from gpuvet.judge.as_served import tolerances_as_served
-from gpuvet.judge.causes import Cause, Undecided
-from gpuvet.judge.engine_log import EngineLog
-from gpuvet.judge.fixed_text import has_nan
-from gpuvet.judge.tolerances import Tolerances
-from gpuvet.judge.verdict import conclude, undecided
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
-from gpuvet.redact import Redactor
-from gpuvet.reference import Reference, new_reference, parse_reference
-from gpuvet.result import CanaryResult, Verdict
-from gpuvet.sketch import sketch_of
-from gpuvet.target import Target
-from gpuvet_canary import gguf, launch, suite
-from gpuvet_canary.client import Client, Unsupported
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.request import Order
+from gpuvet.records.result import CanaryResult, Verdict, sketch_of
 from gpuvet_canary.clock import Clock
-from gpuvet_canary.engine import EngineProcess, free_port
-from gpuvet_canary.examination import Examination
-from gpuvet_canary.layers import arithmetic, fingerprint
+from gpuvet_canary.engines.process import EngineProcess, free_port
+from gpuvet_canary.engines.transport import Transport
+from gpuvet_canary.engines.vllm import gguf, launch
+from gpuvet_canary.engines.vllm.client import Client, Unsupported
+from gpuvet_canary.engines.vllm.log import EngineLog
+from gpuvet_canary.engines.vllm.server import Server
+from gpuvet_canary.judge import tool_call
+from gpuvet_canary.judge.fixed_text import has_nan
+from gpuvet_canary.judge.reference import Reference, new_reference, parse_reference
+from gpuvet_canary.judge.tolerances import Tolerances, tolerances_as_served
+from gpuvet_canary.judge.verdict import conclude, undecided
 from gpuvet_canary.narrator import Narrator, Sink
-from gpuvet_canary.server import Server
-from gpuvet_canary.subject import Subject
-from gpuvet_canary.transport import Transport
+from gpuvet_canary.probes import arithmetic, fingerprint, suite
+from gpuvet_canary.probes.runner import Examination
+from gpuvet_canary.probes.subject import Subject
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "refused": 1, "error": 3}
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.catalog import load_catalog
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.preset import Metadata, read_preset
-from gpuvet.schema import parse
-from gpuvet.target import Target, target_of_instance_type
-from gpuvet.wording import without_advice
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.schema import parse
+from gpuvet.base.text import without_advice
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import Target, target_of_instance_type
+from gpuvet.objects.preset import Metadata, read_preset
 from gpuvet_cli import hardware
 from gpuvet_cli.manifests import Syntax, SyntaxOption, print_document
 from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import Exit, progress, say
 
 if TYPE_CHECKING:
-    from gpuvet.stacks.judging import Judge, Subject
+    from gpuvet.lint.fits import Judge, Subject
 
 _CLUSTER_SECONDS = 5
 
@@ -48,7 +48,7 @@ def affinity(
 ) -> None:
     """Print the placement block for a Preset, and the instance types that fit it."""
     from gpuvet.hub import read_checkpoint
-    from gpuvet.stacks.judging import Judge
+    from gpuvet.lint.fits import Judge
     from gpuvet.stacks.placement import can_list_types, placement
 
     if (name is None) == (file is None):
@@ -99,8 +99,8 @@ def _candidates(cloud: str | None, instance_types: list[str] | None) -> list[Tar
 
 def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "Subject":
     from gpuvet.kube import Client
-    from gpuvet.kube.lookup import named_presets
-    from gpuvet.stacks.judging import Subject
+    from gpuvet.lint.fits import Subject
+    from gpuvet_cli.cluster.lookup import named_presets
 
     try:
         client = Client.connect(kubeconfig, context, _CLUSTER_SECONDS)

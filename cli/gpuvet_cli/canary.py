@@ -9,16 +9,16 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.judge.causes import Cause
-from gpuvet.order import Deadlines, Order
-from gpuvet.preset import PresetSpec
-from gpuvet.reference import Reference, check_writable, read_reference, write_reference
-from gpuvet.target import Target
-from gpuvet_cli.canary_text import describe
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.gpus.target import Target
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause
+from gpuvet.records.request import Deadlines, Order
+from gpuvet_canary.judge.reference import Reference, check_writable, read_reference, write_reference
 from gpuvet_cli.hardware import spec_for, this_machine
 from gpuvet_cli.options import PresetFile, model_and_args, named_spec, seconds_option
 from gpuvet_cli.output import Format, OutputOption, print_json, progress, say
+from gpuvet_cli.render.canary_text import describe
 
 _DEFAULTS = Deadlines()
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.errors import BadInput
-from gpuvet.labels import STARTUP_TAINT
+from gpuvet.base.errors import BadInput
+from gpuvet.objects.labels import STARTUP_TAINT
 from gpuvet_cli import hardware
 from gpuvet_cli.manifests import Files, read_manifests
 from gpuvet_cli.options import NodeLabels, parse_labels
@@ -25,9 +25,9 @@ def check(
     output: OutputOption = Format.TEXT,
 ) -> None:
     """Lint Presets, serving manifests and NodePools against hardware, by default what each names itself."""
-    from gpuvet.catalog import load_catalog
+    from gpuvet.gpus.catalog import load_catalog
     from gpuvet.hub import read_checkpoint
-    from gpuvet.stacks import check as rules
+    from gpuvet.lint import check as rules
 
     taint = startup_taint and startup_taint.strip()
     if taint == "":

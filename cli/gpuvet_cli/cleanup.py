@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.labels import STARTUP_TAINT
+from gpuvet.objects.labels import STARTUP_TAINT
 from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, say, undecided_as
 
 if TYPE_CHECKING:
-    from gpuvet.kube.cleanup import Cleaned
+    from gpuvet_cli.cluster.cleanup import Cleaned
 
 
 def cleanup(
@@ -24,7 +24,7 @@ def cleanup(
 ) -> None:
     """Lift gpuvet's taints after an uninstall, and list the pods that depend on its labels."""
     from gpuvet.kube import Client
-    from gpuvet.kube.cleanup import clean_up
+    from gpuvet_cli.cluster.cleanup import clean_up
 
     with undecided_as(output, {}):
         done = clean_up(Client.connect(kubeconfig, context), startup_taint, labels=labels, dry_run=dry_run)

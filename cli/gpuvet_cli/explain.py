@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.errors import BadInput
-from gpuvet.wording import without_advice
+from gpuvet.base.errors import BadInput
+from gpuvet.base.text import without_advice
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.options import Context, InFull, Kubeconfig, Presets
 from gpuvet_cli.output import Format, OutputOption, print_json, undecided_as
 
 if TYPE_CHECKING:
-    from gpuvet.node_explanation import NodeExplanation
-    from gpuvet.pod_explanation import PodExplanation
+    from gpuvet_cli.fleet.node_explanation import NodeExplanation
+    from gpuvet_cli.fleet.pod_explanation import PodExplanation
 
 _NODE, _POD = ("", "node", "nodes", "no"), ("pod", "pods", "po")
 
@@ -29,9 +29,9 @@ def explain(
     context: Context = None,
 ) -> None:
     """Say why a node is in its states, or why a pod has no node, and what to do next."""
-    from gpuvet.node_explanation import NodeExplanation
-    from gpuvet_cli.explain_text import write_node, write_pod
-    from gpuvet_cli.page import Page
+    from gpuvet_cli.fleet.node_explanation import NodeExplanation
+    from gpuvet_cli.render.explain_text import write_node, write_pod
+    from gpuvet_cli.render.page import Page
 
     kind, _, name = target.rpartition("/")
     if kind.lower() not in (*_NODE, *_POD) or not name:
@@ -54,8 +54,8 @@ def explain(
 
 def _node(name: str, presets: list[str], invocation: Invocation) -> "NodeExplanation":
     from gpuvet.kube import Client
-    from gpuvet.kube.overview import read_snapshot
-    from gpuvet.overview import Scope
+    from gpuvet_cli.cluster.snapshot import read_snapshot
+    from gpuvet_cli.fleet.overview import Scope
 
     client = Client.connect(invocation.kubeconfig, invocation.context)
     try:
@@ -69,10 +69,10 @@ def _node(name: str, presets: list[str], invocation: Invocation) -> "NodeExplana
 def _pod(name: str, namespace: str | None, invocation: Invocation) -> "PodExplanation":
     from gpuvet.kube import Client
     from gpuvet.kube.client import default_namespace
-    from gpuvet.kube.overview import read_snapshot
-    from gpuvet.kube.workloads import read_workload
-    from gpuvet.overview import Scope
-    from gpuvet.pod_explanation import explain_pod
+    from gpuvet_cli.cluster.snapshot import read_snapshot
+    from gpuvet_cli.cluster.workloads import read_workload
+    from gpuvet_cli.fleet.overview import Scope
+    from gpuvet_cli.fleet.pod_explanation import explain_pod
 
     client = Client.connect(invocation.kubeconfig, invocation.context)
     pod = read_workload(

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.catalog import load_catalog
-from gpuvet.errors import CouldNotTell
-from gpuvet.preset import PresetSpec, Requirements
-from gpuvet.schema import Json
-from gpuvet.wording import without_advice
+from gpuvet.base.errors import CouldNotTell
+from gpuvet.base.schema import Json
+from gpuvet.base.text import without_advice
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.objects.preset import PresetSpec, Requirements
 from gpuvet_cli import hardware
 from gpuvet_cli.options import NodeLabels, PresetFile, model_and_args, named_spec, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, say, undecided_as
 
 if TYPE_CHECKING:
-    from gpuvet.checkpoint import Checkpoint
-    from gpuvet.fit import Fit
+    from gpuvet.fitting.fit import Fit
+    from gpuvet.models.checkpoint import Checkpoint
 
 _UNDECIDED: Json = dict.fromkeys(
     ("fits", "computeCapability", "computeCapabilityRequired", "reason", "instanceType")
@@ -37,10 +37,9 @@ def fit(
     output: OutputOption = Format.TEXT,
 ) -> None:
     """Say whether a model runs natively on some hardware, by default this machine. No weights are fetched."""
-    from gpuvet.fit import judge_fit
-    from gpuvet.flags import Flags
-    from gpuvet.memory_advice import WEIGHTS_NOT_COUNTED
-    from gpuvet.parallelism import parallel_gpus
+    from gpuvet.engines.flags import Flags, parallel_gpus
+    from gpuvet.fitting.fit import judge_fit
+    from gpuvet.fitting.suggestions import WEIGHTS_NOT_COUNTED
 
     model, args = model_and_args(words or [])
     name, spec = named_spec(model, file)

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.capability import Capability
-from gpuvet.catalog import load_catalog
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.labels import CLASS_PREFIX, WHOLE_GPU
-from gpuvet.overrides import choose_override
-from gpuvet.preset import Override, PresetSpec
-from gpuvet.schema import did_you_mean
-from gpuvet.target import Target, target_of_gpu, target_of_instance_type, target_of_labels
-from gpuvet.wording import without_advice
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.schema import did_you_mean
+from gpuvet.base.text import without_advice
+from gpuvet.fitting.overrides import choose_override
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import Target, target_of_gpu, target_of_instance_type, target_of_labels
+from gpuvet.objects.capability import Capability
+from gpuvet.objects.labels import CLASS_PREFIX, WHOLE_GPU
+from gpuvet.objects.preset import Override, PresetSpec
 from gpuvet_cli.options import NVML_SECONDS
 
 InstanceTypes = Annotated[
@@ -65,7 +65,7 @@ def known_types(names: Sequence[str] | None) -> tuple[Sequence[str], list[str]]:
 
 def this_machine(resource_name: str = WHOLE_GPU) -> Target:
     """Raises CouldNotTell where its GPUs cannot be read."""
-    from gpuvet.inventory import take_inventory
+    from gpuvet.gpus.inventory import take_inventory
     from gpuvet_agent.probe import read_gpus
 
     reading = read_gpus(NVML_SECONDS)

@@ -8,7 +8,7 @@ from gpuvet_cli.output import Exit, progress
 
 def import_presets(files: Files, output: SyntaxOption = Syntax.YAML) -> None:
     """Turn KAITO, KServe, OME and Giant Swarm manifests into Presets, for `kubectl apply -f -`."""
-    from gpuvet.catalog import load_catalog
+    from gpuvet.gpus.catalog import load_catalog
     from gpuvet.stacks.conversion import IMPORTABLE, convert
 
     manifests = read_manifests(files)

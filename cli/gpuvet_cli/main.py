@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from gpuvet import __version__
-from gpuvet.errors import BadInput, CouldNotTell
+from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet_cli import (
     affinity,
     canary,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.schema import Json
+from gpuvet.base.schema import Json
 from gpuvet_cli.output import print_json
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ SyntaxOption = Annotated[Syntax, typer.Option("--output", "-o", help="How to pri
 
 
 def read_manifests(files: Sequence[Path]) -> "Manifests":
-    from gpuvet.documents import read_objects
+    from gpuvet.base.documents import read_objects
     from gpuvet.stacks.manifests import Manifests
 
     return Manifests(

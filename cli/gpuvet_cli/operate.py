@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.errors import BadInput
+from gpuvet.base.errors import BadInput
 from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import say
 
@@ -21,7 +21,8 @@ def recheck(
     context: Context = None,
 ) -> None:
     """Run canaries again. For a whole Preset, also resolve its commit and image digest anew."""
-    from gpuvet.kube import Client, requests
+    from gpuvet.kube import Client
+    from gpuvet_cli.cluster import requests
 
     if preset is None and not node:
         raise BadInput("name a Preset, or --node NODE, or both")
@@ -44,9 +45,10 @@ def allow(
     context: Context = None,
 ) -> None:
     """Make nodes eligible for a limited time, whatever their verdict."""
-    from gpuvet.allowance import Allowance
-    from gpuvet.kube import Client, requests
-    from gpuvet.schema import parse
+    from gpuvet.base.schema import parse
+    from gpuvet.kube import Client
+    from gpuvet.records.allowance import Allowance
+    from gpuvet_cli.cluster import requests
 
     allowance = None
     if not revoke:
@@ -65,7 +67,8 @@ def pause(
     context: Context = None,
 ) -> None:
     """Start no more canaries. Verdicts are still withdrawn when they stop being true."""
-    from gpuvet.kube import Client, requests
+    from gpuvet.kube import Client
+    from gpuvet_cli.cluster import requests
 
     requests.pause(Client.connect(kubeconfig, context), reason)
     say("Paused. Running canaries finish, and no others start until `gpuvet resume`.")
@@ -73,14 +76,15 @@ def pause(
 
 def resume(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """End a pause."""
-    from gpuvet.kube import Client, requests
+    from gpuvet.kube import Client
+    from gpuvet_cli.cluster import requests
 
     requests.pause(Client.connect(kubeconfig, context), None)
     say("Resumed.")
 
 
 def _duration(text: str) -> timedelta:
-    from gpuvet.allowance import LONGEST
+    from gpuvet.records.allowance import LONGEST
 
     if re.fullmatch(r"([0-9]{1,7}[smhd]){1,4}", text):
         duration = timedelta(seconds=sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\w)", text)))

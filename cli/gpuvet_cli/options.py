@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gpuvet.errors import BadInput
-from gpuvet.preset import PresetSpec, read_preset
-from gpuvet.schema import parse
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import parse
+from gpuvet.objects.preset import PresetSpec, read_preset
 
 NVML_SECONDS = 20
 

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.errors import CouldNotTell
-from gpuvet.schema import Json
-from gpuvet.text import printable
+from gpuvet.base.errors import CouldNotTell
+from gpuvet.base.schema import Json
+from gpuvet.base.text import printable
 
 
 class Exit(IntEnum):

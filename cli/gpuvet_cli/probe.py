@@ -18,9 +18,9 @@ def probe(
     output: OutputOption = Format.TEXT,
 ) -> None:
     """Read this machine's GPUs, and check them against what its labels claim."""
-    from gpuvet.catalog import load_catalog
-    from gpuvet.classes import read_classes
-    from gpuvet.inventory import take_inventory
+    from gpuvet.gpus.accelerator_classes import read_classes
+    from gpuvet.gpus.catalog import load_catalog
+    from gpuvet.gpus.inventory import take_inventory
     from gpuvet_agent.probe import read_gpus
 
     labels, catalog = parse_labels(node_label), load_catalog()

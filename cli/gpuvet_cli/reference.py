@@ -13,17 +13,17 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.flags import Flags
-from gpuvet.judge.fingerprint import judge_new_readings
-from gpuvet.judge.fixed_text import CHAT_REQUEST, FIXED_TEXT, judge_fixed_text
-from gpuvet.judge.readings import CUTS
-from gpuvet.preset import PresetSpec
-from gpuvet.redact import Redactor
-from gpuvet.reference import changing_flags, check_writable, new_reference, write_reference
-from gpuvet.schema import Json
-from gpuvet.text import shorten
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.schema import Json
+from gpuvet.base.text import shorten
+from gpuvet.engines.flags import Flags
+from gpuvet.engines.redact import Redactor
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.judge.fingerprint import judge_new_readings
+from gpuvet_canary.judge.fixed_text import CHAT_REQUEST, FIXED_TEXT, judge_fixed_text
+from gpuvet_canary.judge.readings import CUTS
+from gpuvet_canary.judge.reference import changing_flags, check_writable, new_reference, write_reference
 from gpuvet_cli.options import PresetFile, named_spec
 from gpuvet_cli.output import Format, OutputOption, print_json, progress, say, undecided_as
 
@@ -47,7 +47,7 @@ def reference(
 ) -> None:
     """Compute a model's fingerprint with torch on the CPU, independent of vLLM and of any GPU."""
     from gpuvet.hub import read_checkpoint
-    from gpuvet_canary import launch
+    from gpuvet_canary.engines.vllm import launch
 
     name, spec = named_spec(model, file)
     check_writable(save_reference)
@@ -130,7 +130,7 @@ def _python_with_torch(env: dict[str, str]) -> str:
 
 def _pythons(env: dict[str, str]) -> Iterator[str]:
     """This one, the one that the `vllm` on PATH names, and the one beside it."""
-    from gpuvet_canary.interpreter import python_of
+    from gpuvet_canary.engines.interpreter import python_of
 
     yield sys.executable
     if vllm := shutil.which("vllm", path=env.get("PATH")):
@@ -140,7 +140,7 @@ def _pythons(env: dict[str, str]) -> Iterator[str]:
 
 
 def _score(python: str, request: Json, env: dict[str, str]) -> Json:
-    from gpuvet_canary import cpu_reference
+    from gpuvet_canary.programs import cpu_reference
 
     with tempfile.TemporaryDirectory(prefix="gpuvet-") as scratch:
         result = Path(scratch, "result.json")

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from gpuvet.text import printable
+from gpuvet.base.text import printable
 from gpuvet_cli.options import NVML_SECONDS, Context, Kubeconfig, NvmlTimeout, seconds_option
 
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuvet.errors import BadInput, CouldNotTell
+from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.options import Context, InFull, Kubeconfig, Presets, seconds_option
 from gpuvet_cli.output import Exit, progress
 
 if TYPE_CHECKING:
     from gpuvet.kube import Client
-    from gpuvet.kube.overview import Snapshot
-    from gpuvet.overview import Overview, Scope
-    from gpuvet.settling import Answer
+    from gpuvet_cli.cluster.snapshot import Snapshot
+    from gpuvet_cli.fleet.overview import Overview, Scope
+    from gpuvet_cli.fleet.waiting import Answer
 
 _EXITS = {"yes": Exit.YES, "no": Exit.NO, "unknown": Exit.COULD_NOT_TELL}
 _PROGRESS_SECONDS = 5
@@ -68,10 +68,10 @@ def status(
 ) -> None:
     """Print the state of every Preset on every GPU node."""
     from gpuvet.kube import Client
-    from gpuvet.kube.overview import read_snapshot
-    from gpuvet.labels import is_object_name
-    from gpuvet.overview import Scope
-    from gpuvet.settling import answer
+    from gpuvet.objects.labels import is_object_name
+    from gpuvet_cli.cluster.snapshot import read_snapshot
+    from gpuvet_cli.fleet.overview import Scope
+    from gpuvet_cli.fleet.waiting import answer
 
     scope = Scope(preset or (), node or (), selector)
     if bad := [name for name in scope.nodes if not is_object_name(name)]:
@@ -100,10 +100,10 @@ def status(
 
 
 def _wait(client: "Client", scope: "Scope", deadline: float) -> tuple["Snapshot", "Overview"]:
-    from gpuvet.advice import about_gpuvet
-    from gpuvet.kube.following import follow
-    from gpuvet.kube.installation import read_installation
-    from gpuvet.settling import awaited
+    from gpuvet_cli.cluster.following import follow
+    from gpuvet_cli.cluster.installation import read_installation
+    from gpuvet_cli.fleet.advice import about_gpuvet
+    from gpuvet_cli.fleet.waiting import awaited
 
     said, quiet_until = None, 0.0
     with closing(follow(client, scope, deadline)) as changes:
@@ -120,8 +120,8 @@ def _wait(client: "Client", scope: "Scope", deadline: float) -> tuple["Snapshot"
 
 
 def _print_text(overview: "Overview", invocation: Invocation, *, filters: str, in_full: bool) -> None:
-    from gpuvet_cli.page import Page
-    from gpuvet_cli.status_text import write_status
+    from gpuvet_cli.render.page import Page
+    from gpuvet_cli.render.status_text import write_status
 
     page = Page.for_terminal(invocation)
     write_status(page, overview, filters=filters, in_full=in_full)
@@ -131,8 +131,8 @@ def _print_text(overview: "Overview", invocation: Invocation, *, filters: str, i
 def _document(
     output: Form, snapshot: "Snapshot", overview: "Overview", filters: str, answer: "Answer | None"
 ) -> Iterable[str]:
-    from gpuvet_cli.status_document import as_json, as_yaml, head_of, nodes_of
-    from gpuvet_cli.status_html import as_html
+    from gpuvet_cli.render.status_document import as_json, as_yaml, head_of, nodes_of
+    from gpuvet_cli.render.status_html import as_html
 
     if output is Form.HTML:
         return as_html(overview, snapshot.explain, datetime.now(UTC), filters, answer)
@@ -141,7 +141,7 @@ def _document(
 
 
 def _print_undecided(output: Form, reason: str) -> None:
-    from gpuvet_cli.status_document import as_json, as_yaml
+    from gpuvet_cli.render.status_document import as_json, as_yaml
 
     if write := {Form.JSON: as_json, Form.YAML: as_yaml}.get(output):
         sys.stdout.writelines(write({"answer": "unknown", "reason": reason, "presets": []}, ()))

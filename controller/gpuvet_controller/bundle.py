@@ -4,7 +4,7 @@ import importlib.util
 import shutil
 from pathlib import Path
 
-from gpuvet.errors import BadInput
+from gpuvet.base.errors import BadInput
 
 _MAIN = """import runpy
 

@@ -5,15 +5,15 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gpuvet import labels as keys
-from gpuvet.assignment import Assignment
+from gpuvet.base.schema import Json
 from gpuvet.kube.objects import owned_by
-from gpuvet.node import Node
-from gpuvet.order import Order
-from gpuvet.preset import PodOptions
-from gpuvet.schema import Json
-from gpuvet.sources import OciSource, PvcSource
-from gpuvet.turns import Launch
+from gpuvet.models.sources import OciSource, PvcSource
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
+from gpuvet.objects.preset import PodOptions
+from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.next_canary import Launch
+from gpuvet.records.request import Order
 from gpuvet_controller.settings import Settings
 
 PRESET_LABEL = f"{keys.GROUP}/preset"

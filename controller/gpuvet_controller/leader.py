@@ -6,13 +6,13 @@ import time
 from functools import partial
 
 from gpuvet.kube import Client
-from gpuvet_controller.cluster import Cluster
-from gpuvet_controller.fleet import Fleet
-from gpuvet_controller.ledger import Ledger
-from gpuvet_controller.nodes import NodeReconciler
-from gpuvet_controller.presets import PresetReconciler
+from gpuvet_controller.reconcile.nodes import NodeReconciler
+from gpuvet_controller.reconcile.presets import PresetReconciler
+from gpuvet_controller.runtime.workers import Workers
 from gpuvet_controller.settings import Settings
-from gpuvet_controller.workers import Workers
+from gpuvet_controller.totals.counters import Ledger
+from gpuvet_controller.totals.fleet import Fleet
+from gpuvet_controller.watching.cluster import Cluster
 
 _log = logging.getLogger(__name__)
 _COUNTS_DELAY_SECONDS = 1.0

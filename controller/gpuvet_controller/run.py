@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable
 
 from gpuvet.kube import Client
-from gpuvet_controller.election import TRIES_PER_LEASE, Election
-from gpuvet_controller.exposition import render
 from gpuvet_controller.leader import Leader
-from gpuvet_controller.metrics import collect
-from gpuvet_controller.server import serve
+from gpuvet_controller.monitoring.exposition import render
+from gpuvet_controller.monitoring.metrics import collect
+from gpuvet_controller.monitoring.server import serve
+from gpuvet_controller.runtime.election import TRIES_PER_LEASE, Election
 from gpuvet_controller.settings import Settings
 
 _log = logging.getLogger(__name__)

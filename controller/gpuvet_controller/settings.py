@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import Field, PositiveInt
 
-from gpuvet.documents import read_objects
-from gpuvet.order import Deadlines
-from gpuvet.policy import Policy
-from gpuvet.preset import EnvVar, PodOptions
-from gpuvet.schema import Json, UserModel, parse
+from gpuvet.base.documents import read_objects
+from gpuvet.base.schema import Json, UserModel, parse
+from gpuvet.objects.preset import EnvVar, PodOptions
+from gpuvet.planner.policy import Policy
+from gpuvet.records.request import Deadlines
 
 
 class CanarySettings(UserModel):

@@ -1,7 +1,11 @@
-"""The vocabulary and every decision of gpuvet.
+"""What two or more parts of gpuvet share. `gpuvet.api` is for other programs, and the rest is internal.
 
 Modules here take facts and return decisions. Only `gpuvet.kube` and `gpuvet.hub` reach the network.
-This file imports nothing, so that each part loads only what it uses.
+This file imports none of them, so that each part loads only what it uses.
 """
+
+from gpuvet import _moved
+
+_moved.install()
 
 __version__ = "0.1.0"

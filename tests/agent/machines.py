@@ -1,7 +1,7 @@
-from gpuvet.catalog import load_catalog
-from gpuvet.classes import parse_classes
-from gpuvet.hardware import Gpu, Reading
-from gpuvet.inventory import take_inventory
+from gpuvet.gpus.accelerator_classes import parse_classes
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import take_inventory
+from gpuvet.gpus.reading import Gpu, Reading
 
 T4 = ("Tesla T4", "7.5", 15360)
 A10 = ("NVIDIA A10", "8.6", 23028)

@@ -1,7 +1,7 @@
 import pytest
 
-from gpuvet.errors import BadInput
-from gpuvet.hardware import MigDevice
+from gpuvet.base.errors import BadInput
+from gpuvet.gpus.reading import MigDevice
 from tests.agent import machines as m
 from tests.agent.machines import accelerator_class, gpu, inventory_of
 

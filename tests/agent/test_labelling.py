@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuvet.catalog import load_catalog
-from gpuvet.hardware import Reading
-from gpuvet.inventory import take_inventory
-from gpuvet.labels import sanitise
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import take_inventory
+from gpuvet.gpus.reading import Reading
+from gpuvet.objects.labels import sanitise
 from gpuvet_agent.publish import label_changes
 from tests.agent.machines import A10G, GB10, L4, inventory_of
 

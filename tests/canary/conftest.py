@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
-from gpuvet.result import CanaryResult
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
+from gpuvet.records.result import CanaryResult
 from gpuvet_canary.run import run_canary
 from lab import scripted_vllm
 from tests.canary.toy_engine import serving

@@ -2,10 +2,17 @@ import math
 
 import pytest
 
-from gpuvet.flags import Flags
-from gpuvet.judge.answers import CAPITAL, Reply, judge_answer, judge_continuation, needs_more_room, questions
-from gpuvet.judge.fixed_text import FIXED_TEXT, judge_fixed_text, why_unscorable
-from gpuvet.preset import Prompt
+from gpuvet.engines.flags import Flags
+from gpuvet.objects.preset import Prompt
+from gpuvet_canary.judge.answers import (
+    CAPITAL,
+    Reply,
+    judge_answer,
+    judge_continuation,
+    needs_more_room,
+    questions,
+)
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_fixed_text, why_unscorable
 
 (SUM,) = questions([Prompt(prompt="What is 17 + 25?", expect=r"\b42\b")])
 

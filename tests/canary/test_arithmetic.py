@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuvet.flags import Flags
-from gpuvet.judge.arithmetic import Product, judge_products
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
-from gpuvet_canary.interpreter import python_of
-from gpuvet_canary.layers import arithmetic
+from gpuvet.engines.flags import Flags
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
+from gpuvet_canary.engines.interpreter import python_of
+from gpuvet_canary.judge.arithmetic import Product, judge_products
+from gpuvet_canary.probes import arithmetic
 from gpuvet_canary.run import run_canary
 from lab.tools import ROOT, VLLM_BIN, installed
 
@@ -20,7 +20,7 @@ WRONG = json.dumps({"device": "cuda:1", "format": "fp8", "wrong": 3})
 
 @pytest.fixture(scope="module")
 def on_the_cpu():
-    command = [installed(VLLM_BIN / "python"), Path(__file__).with_name("faulty_products.py")]
+    command = [installed(VLLM_BIN / "python"), Path(__file__).with_name("faulty_matmul.py")]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT / "canary")})
     return {name: judge_products([Product(**p) for p in found]) for name, found in json.loads(output).items()}
 

@@ -5,8 +5,8 @@ import math
 
 import pytest
 
-from gpuvet_canary.layers.consistency import BURST, RECITAL_TOKENS, RECITALS
-from gpuvet_canary.scoring import MOST_TOKENS_AT_ONCE
+from gpuvet_canary.engines.vllm.scoring import MOST_TOKENS_AT_ONCE
+from gpuvet_canary.probes.consistency import BURST, RECITAL_TOKENS, RECITALS
 from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
 
 OLD, NEW = "0.32.0", "0.35.0"

@@ -1,7 +1,7 @@
 import pytest
 
-from gpuvet.judge.causes import Cause
-from gpuvet.judge.engine_log import EngineLog
+from gpuvet.records.causes import Cause
+from gpuvet_canary.engines.vllm.log import EngineLog
 
 ERROR = "\x1b[0;36m(EngineCore_DP0 pid=7)\x1b[0;0m ERROR 05-01 10:00:00 [core.py:708] "
 WRAPPER = "(APIServer pid=1) RuntimeError: Engine core initialization failed. See root cause above."

@@ -1,6 +1,6 @@
-from gpuvet.judge.verdict import Finding, conclude
-from gpuvet.result import MESSAGE_BYTES, CanaryResult, Engine
-from gpuvet_cli.canary_text import describe
+from gpuvet.records.result import MESSAGE_BYTES, CanaryResult, Engine
+from gpuvet_canary.judge.verdict import Finding, conclude
+from gpuvet_cli.render.canary_text import describe
 from tests.canary.toy_engine import ToyEngine
 
 WORDY = Engine(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuvet.judge.fixed_text import FIXED_TEXT
-from gpuvet.judge.gibberish import find_gibberish
+from gpuvet_canary.garbage.gibberish import find_gibberish
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT
 
 BROKEN = {
     "commas": ",,,,,,,,",

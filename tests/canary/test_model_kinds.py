@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from gpuvet.judge.embeddings import SENTENCES
+from gpuvet_canary.judge.embeddings import SENTENCES
 from tests.canary.toy_engine import Refusal, ToyEngine, by_meaning, failure, is_bare, probes, skipped
 
 TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser=hermes"]

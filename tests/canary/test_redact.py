@@ -1,6 +1,6 @@
 import pytest
 
-from gpuvet.redact import Redactor
+from gpuvet.engines.redact import Redactor
 
 
 @pytest.mark.parametrize(

@@ -6,16 +6,15 @@ import random
 
 import pytest
 
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.flags import Flags
-from gpuvet.judge.as_served import tolerances_as_served
-from gpuvet.judge.fixed_text import FIXED_TEXT
-from gpuvet.judge.readings import CUTS
-from gpuvet.judge.tolerances import tolerances_for
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
-from gpuvet.reference import new_reference
-from gpuvet.sketch import sketch_of
+from gpuvet.engines.flags import Flags
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
+from gpuvet.records.result import sketch_of
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT
+from gpuvet_canary.judge.readings import CUTS
+from gpuvet_canary.judge.reference import new_reference
+from gpuvet_canary.judge.tolerances import tolerances_as_served, tolerances_for
 from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import ToyEngine, by_meaning, failure, probes, serving
 

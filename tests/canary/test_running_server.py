@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from gpuvet.order import Order
-from gpuvet.preset import PresetSpec
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
 from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import JsonHandler, listening
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from gpuvet.judge.embeddings import SENTENCES
+from gpuvet_canary.judge.embeddings import SENTENCES
 
 BLOCK = 16
 CHAT_OPENING = [1, 60_001, 60_002]

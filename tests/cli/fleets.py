@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from gpuvet.installation import Installation
-from gpuvet.inventory import Inventory
+from gpuvet.gpus.inventory import Inventory
 from gpuvet.kube.objects import stored_from
-from gpuvet.kube.overview import Snapshot
-from gpuvet.report import Report
-from gpuvet.result import CanaryResult, Engine, Probe
+from gpuvet.records.report import Report
+from gpuvet.records.result import CanaryResult, Engine, Probe
+from gpuvet_cli.cluster.snapshot import Snapshot
+from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.invocation import Invocation
-from gpuvet_cli.page import Page
+from gpuvet_cli.render.page import Page
 from tests.agent.machines import L4
 from tests.planner.world import World
 

@@ -2,12 +2,12 @@ from typing import get_args
 
 import pytest
 
-from gpuvet import fit
-from gpuvet.advice import BY_CAUSE
-from gpuvet.judge.causes import Cause
-from gpuvet.kube.workloads import workload_from
-from gpuvet.pod_explanation import explain_pod
-from gpuvet_cli.explain_text import write_node, write_pod
+from gpuvet.fitting import fit
+from gpuvet.records.causes import Cause
+from gpuvet_cli.cluster.workloads import workload_from
+from gpuvet_cli.fleet.advice import BY_CAUSE
+from gpuvet_cli.fleet.pod_explanation import explain_pod
+from gpuvet_cli.render.explain_text import write_node, write_pod
 from tests.agent.machines import A10G
 from tests.cli.fleets import HOSTILE, failed, passed, prose, snapshot, text_of
 from tests.planner.world import TAINT, World, resolved

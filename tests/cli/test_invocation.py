@@ -7,7 +7,7 @@ import pytest
 
 from gpuvet.kube.client import default_namespace
 from gpuvet_cli.invocation import Invocation
-from gpuvet_cli.page import Page
+from gpuvet_cli.render.page import Page
 from lab.tools import VENV_BIN
 
 

@@ -6,13 +6,13 @@ from html.parser import HTMLParser
 import pytest
 import yaml
 
-from gpuvet.installation import Installation
-from gpuvet.overview import MARKS, Cell, NodeRow, Overview
-from gpuvet.report import STATES
+from gpuvet.records.report import STATES
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.overview import MARKS, Cell, NodeRow, Overview
+from gpuvet_cli.render.status_document import as_json, as_yaml, head_of, nodes_of
+from gpuvet_cli.render.status_html import as_html
+from gpuvet_cli.render.status_text import write_status
 from gpuvet_cli.status import Word
-from gpuvet_cli.status_document import as_json, as_yaml, head_of, nodes_of
-from gpuvet_cli.status_html import as_html
-from gpuvet_cli.status_text import write_status
 from tests.cli.fleets import ALLOWED, HOSTILE, failed, passed, prose, snapshot, text_of
 from tests.planner.world import TAINT, World, resolved
 

@@ -1,9 +1,9 @@
 import pytest
 
-from gpuvet.installation import Installation
-from gpuvet.overview import Scope
-from gpuvet.selectors import Affinity
-from gpuvet.settling import answer, awaited
+from gpuvet.objects.selectors import Affinity
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.overview import Scope
+from gpuvet_cli.fleet.waiting import answer, awaited
 from tests.agent.machines import A10G, H100, L4, inventory_of
 from tests.cli.fleets import ALLOWED, failed, passed, snapshot
 from tests.planner.world import TAINT, World, resolved

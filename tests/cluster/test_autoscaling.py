@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from gpuvet.kube import ApiError, Client
-from gpuvet.policy import Policy
+from gpuvet.planner.policy import Policy
 from gpuvet_controller.leader import Leader
 from gpuvet_controller.settings import CanarySettings, Settings
 from lab.install import NAMESPACE

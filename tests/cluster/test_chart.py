@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuvet.documents import parse_objects
-from gpuvet.schema import parse
+from gpuvet.base.documents import parse_objects
+from gpuvet.base.schema import parse
 from gpuvet_controller.settings import Settings
 from lab.cluster import CommandError
 from lab.install import MANIFESTS, NAMESPACE, preset

@@ -9,7 +9,7 @@ import pytest
 
 from gpuvet.kube import Client, Mirror
 from gpuvet.kube.resources import CONFIG_MAPS
-from gpuvet_controller.election import Election
+from gpuvet_controller.runtime.election import Election
 
 pytestmark = pytest.mark.cluster
 

@@ -1,10 +1,9 @@
 import random
 
-from gpuvet.binding import Binding
-from gpuvet.report import Entry, Report, Run
-from gpuvet.result import CanaryResult
-from gpuvet.sketch import sketch_of
-from gpuvet_controller.comparison import Comparison
+from gpuvet.records.binding import Binding
+from gpuvet.records.report import Entry, Report, Run
+from gpuvet.records.result import CanaryResult, sketch_of
+from gpuvet_controller.totals.comparison import Comparison
 from tests.planner.world import World, resolved
 
 

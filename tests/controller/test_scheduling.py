@@ -1,5 +1,5 @@
-from gpuvet_controller.queue import WorkQueue
-from gpuvet_controller.slots import Slots
+from gpuvet_controller.reconcile.slots import Slots
+from gpuvet_controller.runtime.queue import WorkQueue
 
 
 def test_a_name_is_queued_once_and_news_goes_first():

@@ -3,18 +3,17 @@ import math
 
 import pytest
 
-from gpuvet.errors import BadInput
-from gpuvet.flags import Flags
-from gpuvet.formats import FORMATS
+from gpuvet.base.errors import BadInput
+from gpuvet.engines.flags import Flags
 from gpuvet.hub import read_checkpoint
-from gpuvet.judge.agreement import judge_agreement
-from gpuvet.judge.as_served import tolerances_as_served
-from gpuvet.judge.causes import Cause
-from gpuvet.judge.fingerprint import judge_fingerprint, judge_readings
-from gpuvet.judge.readings import CUTS, halves_of, shortened
-from gpuvet.judge.tolerances import tolerances_for
-from gpuvet.preset import PresetSpec
-from gpuvet.reference import new_reference
+from gpuvet.models.formats import FORMATS
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause
+from gpuvet_canary.judge.agreement import judge_agreement
+from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_readings
+from gpuvet_canary.judge.readings import CUTS, halves_of, shortened
+from gpuvet_canary.judge.reference import new_reference
+from gpuvet_canary.judge.tolerances import tolerances_as_served, tolerances_for
 
 PLAIN = tolerances_for((), "bfloat16")
 FP8 = tolerances_for(("fp8",), "bfloat16")

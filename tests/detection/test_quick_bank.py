@@ -5,8 +5,8 @@ import pytest
 from bench.detection.bank import bank
 from bench.detection.stage import Stage
 from bench.detection.trial import run_trial
-from gpuvet.judge.verdict import Finding
-from gpuvet_canary.layers import consistency
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes import consistency
 from lab.torch_engine.remote import TorchEngine
 
 CASES = {case.name: case for case in bank(seed=1)}

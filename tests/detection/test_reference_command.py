@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gpuvet.judge.fixed_text import changes
-from gpuvet.reference import read_reference
+from gpuvet_canary.judge.fixed_text import changes
+from gpuvet_canary.judge.reference import read_reference
 from lab.checkpoints import healthy_checkpoint
 from lab.tools import TOOLS_BIN
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.preset import read_preset
-from gpuvet.reference import new_reference, parse_reference, read_reference, write_reference
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import read_preset
+from gpuvet_canary.judge.reference import new_reference, parse_reference, read_reference, write_reference
 
 CHECKPOINT = Checkpoint(commit="a" * 40, dtype="bfloat16", formats=("fp8",), weights_bytes=1_000_000)
 REFERENCE = new_reference(

@@ -3,8 +3,8 @@ from collections import Counter
 from bench.detection.bank import Group, bank
 from bench.detection.table import report, targets
 from bench.detection.trial import Trial
-from gpuvet.judge.causes import Cause
-from gpuvet.result import CanaryResult
+from gpuvet.records.causes import Cause
+from gpuvet.records.result import CanaryResult
 
 
 def trial(group, verdict, cause=None):

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuvet.checkpoint import summarise
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.files import Files
-from gpuvet.fit import requirement
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.fitting.fit import requirement
 from gpuvet.hub import read_checkpoint
-from gpuvet.preset import PresetSpec
+from gpuvet.models.checkpoint import summarise
+from gpuvet.models.files import Files
+from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import FP8, compressed, modelopt, numbers, plain, quantized, write_checkpoint
 
 F8, F4, I4, I8 = numbers("float", 8), numbers("float", 4, group_size=16), numbers("int", 4), numbers("int", 8)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from gpuvet.hardware import Gpu, Reading
+from gpuvet.gpus.reading import Gpu, Reading
 from gpuvet_cli.main import main
 from tests.fit.configs import FP8, plain, write_checkpoint
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from huggingface_hub import constants
 
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.errors import BadInput, CouldNotTell
+from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.hub import read_checkpoint
-from gpuvet.preset import PresetSpec
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import FP8, write_checkpoint
 from tests.fit.hub_stand_in import COMMIT, COMMITTED_AT, Repository
 

@@ -1,11 +1,11 @@
 import pytest
 
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.fit import judge_fit, requirement
-from gpuvet.memory_advice import WEIGHTS_NOT_COUNTED
-from gpuvet.preset import PresetSpec
-from gpuvet.target import target_of_instance_type
+from gpuvet.fitting.fit import judge_fit, requirement
+from gpuvet.fitting.suggestions import WEIGHTS_NOT_COUNTED
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_instance_type
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
 
 T4, A10G, L4, FOUR_L4 = "g4dn.xlarge", "g5.xlarge", "g6.xlarge", "g6.12xlarge"
 

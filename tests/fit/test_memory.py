@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import summarise
-from gpuvet.files import Files
-from gpuvet.fit import judge_fit
-from gpuvet.footprint import footprint
-from gpuvet.preset import PresetSpec
-from gpuvet.target import target_of_instance_type
+from gpuvet.fitting.fit import judge_fit
+from gpuvet.fitting.footprint import footprint
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_instance_type
+from gpuvet.models.checkpoint import summarise
+from gpuvet.models.files import Files
+from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import llama, numbers
 
 MLA = {"model_type": "deepseek_v3", "kv_lora_rank": 448, "qk_rope_head_dim": 64}

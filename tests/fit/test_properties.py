@@ -5,15 +5,15 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuvet import gguf
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import Checkpoint, summarise
-from gpuvet.errors import BadInput
-from gpuvet.files import Files
-from gpuvet.fit import judge_fit
-from gpuvet.preset import PresetSpec
-from gpuvet.sources import HubSource, parse_source, split_gguf
-from gpuvet.target import target_of_gpu
+from gpuvet.base.errors import BadInput
+from gpuvet.fitting.fit import judge_fit
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_gpu
+from gpuvet.models import gguf
+from gpuvet.models.checkpoint import Checkpoint, summarise
+from gpuvet.models.files import Files
+from gpuvet.models.sources import HubSource, parse_source, split_gguf
+from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import llama
 
 

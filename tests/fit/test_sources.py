@@ -1,7 +1,7 @@
 import pytest
 
-from gpuvet.errors import BadInput
-from gpuvet.sources import HubSource, LocalSource, OciSource, PvcSource, parse_source
+from gpuvet.base.errors import BadInput
+from gpuvet.models.sources import HubSource, LocalSource, OciSource, PvcSource, parse_source
 
 
 @pytest.mark.parametrize(

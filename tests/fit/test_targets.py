@@ -1,8 +1,8 @@
 import pytest
 
-from gpuvet.catalog import load_catalog
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.target import target_of_gpu, target_of_instance_type, target_of_labels
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_gpu, target_of_instance_type, target_of_labels
 
 TYPE = "node.kubernetes.io/instance-type"
 GFD_A10G = {"nvidia.com/gpu.compute.major": "8", "nvidia.com/gpu.compute.minor": "6"}

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuvet.flags import Flags
-from gpuvet.judge.causes import Cause, Undecided
-from gpuvet.order import Deadlines
-from gpuvet.preset import PresetSpec
-from gpuvet_canary import gguf, launch
+from gpuvet.engines.flags import Flags
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.request import Deadlines
 from gpuvet_canary.clock import Clock
+from gpuvet_canary.engines.vllm import gguf, launch
 from tests.fit.configs import llama, write_checkpoint
 from tests.fit.hub_stand_in import COMMIT, Repository
 

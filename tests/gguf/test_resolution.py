@@ -1,10 +1,10 @@
 import pytest
 from huggingface_hub import constants, snapshot_download
 
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.fit import requirement
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.fitting.fit import requirement
 from gpuvet.hub import read_checkpoint
-from gpuvet.preset import PresetSpec
+from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import FP8, llama, write_checkpoint
 from tests.fit.hub_stand_in import COMMIT, Repository
 

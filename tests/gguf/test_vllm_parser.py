@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from gpuvet.flags import _ABBREVIATED, _SHORT, token_count
-from gpuvet.preset import PresetSpec
-from gpuvet_canary.launch import engine_command
+from gpuvet.engines.flags import _ABBREVIATED, _SHORT, token_count
+from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.engines.vllm.launch import engine_command
 from lab.tools import VLLM_BIN
 
 PARSE = """

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from gpuvet_canary import products
-from gpuvet_canary.interpreter import python_of
-from gpuvet_canary.layers import arithmetic
+from gpuvet_canary.engines.interpreter import python_of
+from gpuvet_canary.probes import arithmetic
+from gpuvet_canary.programs import matmul
 
 pytestmark = pytest.mark.gpu
 
@@ -31,7 +31,7 @@ def test_nvml_describes_every_gpu(probed):
 
 def test_every_gpu_multiplies_exactly_in_each_format_that_its_labels_promise(probed):
     python = os.environ.get("GPUVET_TEST_PYTHON") or python_of("vllm", os.environ) or sys.executable
-    finding = arithmetic.multiply([python, products.__file__, str(len(probed["gpus"]))], os.environ)
+    finding = arithmetic.multiply([python, matmul.__file__, str(len(probed["gpus"]))], os.environ)
     assert finding.outcome == "pass", (
         f"{finding.detail} (GPUVET_TEST_PYTHON can name a Python with CUDA torch)"
     )

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from gpuvet.view import NodeView
-from gpuvet_controller.exposition import Family, render
-from gpuvet_controller.fleet import Fleet
-from gpuvet_controller.fleet_metrics import fleet_families
-from gpuvet_controller.ledger import Ledger
-from gpuvet_controller.ledger_metrics import ledger_families
-from gpuvet_controller.metric_labels import pool_of
-from gpuvet_controller.node_metrics import node_families
+from gpuvet.planner.node_view import NodeView
+from gpuvet_controller.monitoring.exposition import Family, render
+from gpuvet_controller.monitoring.fleet_metrics import fleet_families
+from gpuvet_controller.monitoring.ledger_metrics import ledger_families
+from gpuvet_controller.monitoring.node_metrics import node_families
+from gpuvet_controller.totals.counters import Ledger
+from gpuvet_controller.totals.fleet import Fleet
+from gpuvet_controller.totals.metric_labels import pool_of
 from tests.agent.machines import L4
 from tests.planner.world import TAINT, World, resolved
 

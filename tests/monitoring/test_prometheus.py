@@ -11,7 +11,7 @@ import math
 import pytest
 import yaml
 
-from gpuvet.sketch import sketch_of, steps_of
+from gpuvet.records.result import sketch_of, steps_of
 from lab.cluster import Cluster
 from lab.install import MANIFESTS, NAMESPACE, install_chart
 from lab.nvml import B200, DRIVER_NOT_LOADED, L4

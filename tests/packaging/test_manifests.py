@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from gpuvet import __version__
-from gpuvet.preset import read_preset
+from gpuvet.objects.preset import read_preset
 from lab.install import MANIFESTS
 from lab.tools import ROOT, TOOLS_BIN
 from scripts.generate import generated

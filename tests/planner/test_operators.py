@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from gpuvet.policy import Policy
+from gpuvet.planner.policy import Policy
 from tests.agent.machines import L4, inventory_of
 from tests.planner.world import World, resolved
 

@@ -1,8 +1,8 @@
 import pytest
 
-from gpuvet.catalog import load_catalog
-from gpuvet.refusal import Place, refusing_types, why_nowhere
-from gpuvet.target import target_of_instance_type
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_instance_type
+from gpuvet_controller.reconcile.refusal import Place, refusing_types, why_nowhere
 from tests.planner.world import resolved
 
 G5, G6 = (target_of_instance_type(name, load_catalog()) for name in ("g5.xlarge", "g6.xlarge"))

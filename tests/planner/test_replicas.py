@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from gpuvet.preset import EnvVar
-from gpuvet.replicas import Replica
+from gpuvet.objects.preset import EnvVar
+from gpuvet.planner.replicas import Replica
 from tests.planner.world import COMMITTED, World, resolved
 
 REPLICA = Replica(

@@ -4,16 +4,16 @@ import itertools
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.node import Node
-from gpuvet.plan import plan
-from gpuvet.policy import Policy
-from gpuvet.report import JobRef, Running
-from gpuvet.resolution import PresetStatus, ResolvedPreset, read_spec
-from gpuvet.result import CanaryResult
-from gpuvet.runs import CanaryJob, CanaryPod
-from gpuvet.view import NodeView
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.node import Node
+from gpuvet.planner.job_progress import CanaryJob, CanaryPod
+from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.plan import plan
+from gpuvet.planner.policy import Policy
+from gpuvet.records.preset_status import PresetStatus, ResolvedPreset, read_spec
+from gpuvet.records.report import JobRef, Running
+from gpuvet.records.result import CanaryResult
 from tests.agent.machines import L4, inventory_of
 
 COMMITTED = datetime(2025, 6, 1, tzinfo=UTC)

@@ -5,11 +5,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuvet.capability import Capability
-from gpuvet.documents import parse_objects
-from gpuvet.errors import BadInput
-from gpuvet.preset import PresetSpec, read_preset
-from gpuvet.schema import parse
+from gpuvet.base.documents import parse_objects
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import parse
+from gpuvet.objects.capability import Capability
+from gpuvet.objects.preset import PresetSpec, read_preset
 
 CLEAN = """\
 apiVersion: gpuvet.io/v1alpha1
@@ -143,6 +143,6 @@ def test_a_leading_zero_is_octal_only_in_a_file_mode():
 
 
 def test_reading_stops_at_too_many_values(monkeypatch):
-    monkeypatch.setattr("gpuvet.documents.MAX_VALUES", 1000)
+    monkeypatch.setattr("gpuvet.base.documents.MAX_VALUES", 1000)
     with pytest.raises(BadInput, match="more than 1,000 values"):
         parse_objects("a: [" + "a," * 2000 + "[" * 200, "f")

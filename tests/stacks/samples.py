@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from gpuvet.catalog import load_catalog
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.documents import read_objects
-from gpuvet.errors import CouldNotTell
-from gpuvet.stacks.check import Hardware, check
+from gpuvet.base.documents import read_objects
+from gpuvet.base.errors import CouldNotTell
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_instance_type
+from gpuvet.lint.check import Hardware, check
+from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.stacks.conversion import convert
 from gpuvet.stacks.manifests import Manifests
-from gpuvet.target import target_of_instance_type
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "manifests/examples/stacks"

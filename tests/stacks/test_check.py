@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gpuvet.catalog import load_catalog
-from gpuvet.nodepools import nodepool_from
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.nodepools import nodepool_from
 from tests.stacks.samples import (
     TYPE,
     example,

@@ -7,9 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuvet.errors import BadInput
-from gpuvet.preset import Preset
-from gpuvet.resolution import read_spec
+from gpuvet.base.errors import BadInput
+from gpuvet.objects.preset import Preset
+from gpuvet.records.preset_status import read_spec
 from tests.stacks import samples
 from tests.stacks.samples import EXAMPLES, converted, example, findings
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from gpuvet.preset import Preset
+from gpuvet.objects.preset import Preset
 from gpuvet.stacks.kaito import aliases_of
 from tests.stacks.samples import (
     ONE_GPU,

@@ -5,12 +5,12 @@
 
 from collections.abc import Callable
 
-from gpuvet.background import in_background
-from gpuvet.checkpoint import Checkpoint
-from gpuvet.errors import CouldNotTell
+from gpuvet.base.background import in_background
+from gpuvet.base.errors import CouldNotTell
 from gpuvet.hub.reader import Reader
 from gpuvet.hub.repository import WITHOUT_READING
-from gpuvet.preset import PresetSpec
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
 
 DEADLINE = 25.0
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpuvet import gguf
-from gpuvet.documents import read_json
-from gpuvet.errors import BadInput
-from gpuvet.files import Files
+from gpuvet.base.documents import read_json
+from gpuvet.base.errors import BadInput
+from gpuvet.models import gguf
+from gpuvet.models.files import Files
 
 
 def folder_files(path: Path, name: str) -> Files:

@@ -3,16 +3,15 @@
 import os
 from pathlib import Path
 
-from gpuvet import gguf
-from gpuvet.checkpoint import Checkpoint, summarise, summarise_gguf
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.files import Files
-from gpuvet.flags import flags_of
-from gpuvet.gguf_layout import GgufLayout, config_source, tokenizer_source
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.engines.flags import flags_of
 from gpuvet.hub.folders import cached_files, folder_files
 from gpuvet.hub.repository import WITHOUT_READING, Repository
-from gpuvet.preset import PresetSpec
-from gpuvet.sources import (
+from gpuvet.models import gguf
+from gpuvet.models.checkpoint import Checkpoint, summarise, summarise_gguf
+from gpuvet.models.files import Files
+from gpuvet.models.gguf_layout import GgufLayout, config_source, tokenizer_source
+from gpuvet.models.sources import (
     HubSource,
     LocalSource,
     Source,
@@ -21,6 +20,7 @@ from gpuvet.sources import (
     split_gguf,
     wanted_revision,
 )
+from gpuvet.objects.preset import PresetSpec
 
 
 def source_on_disk(name: str) -> Source:

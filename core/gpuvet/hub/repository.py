@@ -13,11 +13,12 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from gpuvet import __version__, gguf
-from gpuvet.documents import MAX_BYTES
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.files import Files
-from gpuvet.schema import Json, mapping
+from gpuvet import __version__
+from gpuvet.base.documents import MAX_BYTES
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.schema import Json, mapping
+from gpuvet.models import gguf
+from gpuvet.models.files import Files
 
 REQUEST_TIMEOUT = 10.0
 WITHOUT_READING = "give a folder that holds its config.json, or declare `requirements` in the Preset"

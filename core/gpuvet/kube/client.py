@@ -20,8 +20,8 @@ from kubernetes import client as official
 from kubernetes import config
 
 from gpuvet import __version__
-from gpuvet.errors import BadInput, CouldNotTell
-from gpuvet.schema import Json
+from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.schema import Json
 
 _CONNECT_SECONDS = 5.0
 _POOL_SIZE = 32

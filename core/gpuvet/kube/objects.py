@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic
 
-from gpuvet import labels as keys
+from gpuvet.base.schema import Json, M, Model
 from gpuvet.kube.client import Client, Resource
-from gpuvet.node import Node
-from gpuvet.schema import Json, M, Model
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
 
 
 def condition(item: Json, kind: str) -> Json:

@@ -2,9 +2,9 @@
 
 from pydantic import ValidationError
 
-from gpuvet import labels as keys
-from gpuvet.resolution import PresetStatus, ResolvedPreset, read_spec
-from gpuvet.schema import Json
+from gpuvet.base.schema import Json
+from gpuvet.objects import labels as keys
+from gpuvet.records.preset_status import PresetStatus, ResolvedPreset, read_spec
 
 
 def preset_from(item: Json, default_namespace: str = "") -> ResolvedPreset:

@@ -1,7 +1,7 @@
 """The kinds of object that gpuvet touches."""
 
 from gpuvet.kube.client import Resource
-from gpuvet.labels import API_VERSION
+from gpuvet.objects.labels import API_VERSION
 
 NODES = Resource("v1", "nodes", "Node")
 PODS = Resource("v1", "pods", "Pod")

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
+from gpuvet.base.schema import Json
 from gpuvet.kube.client import ApiError, Client, Resource
-from gpuvet.schema import Json
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ import json
 import re
 from dataclasses import dataclass
 
-from gpuvet import labels as keys
-from gpuvet.catalog import Catalog
-from gpuvet.schema import Json
-from gpuvet.stacks import credentials, engine, giantswarm, kaito, kserve, ome, pods
+from gpuvet.base.schema import Json
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.objects import labels as keys
+from gpuvet.stacks import command_line, credentials, giantswarm, kaito, kserve, ome, pods
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifests
 
@@ -67,7 +67,7 @@ def convert(files: Manifests, catalog: Catalog) -> list[Conversion]:
 
 
 def _finish(draft: Draft) -> None:
-    engine.review_flags(draft)
+    command_line.review_flags(draft)
     pods.settle_gpus(draft)
     if draft.gaps:
         return

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpuvet.flags import Flags
-from gpuvet.redact import Redactor
-from gpuvet.schema import Json
-from gpuvet.stacks import engine
+from gpuvet.base.schema import Json
+from gpuvet.engines.flags import Flags
+from gpuvet.engines.redact import Redactor
+from gpuvet.stacks import command_line
 from gpuvet.stacks.draft import Draft
 
 _KEY_VARIABLE = "VLLM_API_KEY"
@@ -56,7 +56,7 @@ def _is_literal(flag: str, args: Sequence[str]) -> bool:
 
 def _cleaned(draft: Draft, args: Sequence[str], moved: Mapping[str, str]) -> list[str]:
     copy = replace(draft, args=list(args))
-    engine.remove(copy, lambda flag: flag in ("--api-key", "--hf-token") and _is_literal(flag, args))
+    command_line.remove(copy, lambda flag: flag in ("--api-key", "--hf-token") and _is_literal(flag, args))
     # $(NAME) was expanded on reading. A short value would match parts of ordinary words.
     for name, value in moved.items():
         if len(value) >= _SHORT:

@@ -4,16 +4,16 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gpuvet import labels as keys
-from gpuvet.errors import BadInput
-from gpuvet.flags import Flags
-from gpuvet.preset import PresetSpec
-from gpuvet.redact import Redactor
-from gpuvet.schema import Json, parse
-from gpuvet.selectors import Expression
-from gpuvet.sources import HubSource, parse_source
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json, parse
+from gpuvet.base.text import shorten
+from gpuvet.engines.flags import Flags
+from gpuvet.engines.redact import Redactor
+from gpuvet.models.sources import HubSource, parse_source
+from gpuvet.objects import labels as keys
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.objects.selectors import Expression
 from gpuvet.stacks.manifests import Manifest
-from gpuvet.text import shorten
 
 SOURCES = "hf://, pvc://, an oci:// image or a path"
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gpuvet import labels as keys
-from gpuvet.documents import parse_objects
-from gpuvet.schema import Json
+from gpuvet.base.documents import parse_objects
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json
+from gpuvet.objects import labels as keys
 from gpuvet.stacks import kserve, pods
 from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.fields import Fields
 from gpuvet.stacks.manifests import CORE, Manifest, Manifests, merged
 
 GROUP = "agent-platform.giantswarm.io"

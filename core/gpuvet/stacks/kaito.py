@@ -5,17 +5,16 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpuvet import labels as keys
-from gpuvet.capability import BF16, Capability
-from gpuvet.catalog import Catalog
-from gpuvet.documents import parse_objects, read_objects
-from gpuvet.flags import Flags
-from gpuvet.parallelism import parallel_gpus
-from gpuvet.schema import did_you_mean
-from gpuvet.selectors import Expression
-from gpuvet.stacks import engine, pods
+from gpuvet.base.documents import parse_objects, read_objects
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import did_you_mean
+from gpuvet.engines.flags import Flags, parallel_gpus
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.objects import labels as keys
+from gpuvet.objects.capability import BF16, Capability
+from gpuvet.objects.selectors import Expression
+from gpuvet.stacks import command_line, pods
 from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.fields import Fields
 from gpuvet.stacks.manifests import CORE, Manifest, Manifests
 
 GROUP = "kaito.sh"
@@ -121,9 +120,9 @@ def _read_config(draft: Draft, name: str, files: Manifests) -> None:
                 draft.args += _flag(key.lstrip("-").replace("_", "-"), value)
             if own := [key for key in settings.entries() if key not in ("vllm", "max_probe_steps")]:
                 draft.note(f"left out {', '.join(own)} of its ConfigMap, which only KAITO reads")
-    if dropped := engine.remove(draft, lambda flag: flag.startswith("--kaito-")):
+    if dropped := command_line.remove(draft, lambda flag: flag.startswith("--kaito-")):
         draft.note(f"left out {', '.join(dropped)}, which vLLM would reject")
-    if model := engine.take(draft, "--model"):
+    if model := command_line.take(draft, "--model"):
         draft.set_model(model)
     # KAITO shortens the context until it fits, where vLLM by itself would refuse to start.
     draft.default_flag("--max-model-len", "auto")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from gpuvet.parallelism import parallel_gpus
-from gpuvet.stacks import engine, pods
+from gpuvet.base.fields import Fields
+from gpuvet.engines.flags import parallel_gpus
+from gpuvet.stacks import command_line, pods
 from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.fields import Fields
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 from gpuvet.stacks.shell import UNKNOWN
 
@@ -34,9 +34,9 @@ def read_llm_template(draft: Draft, pod: Fields, uri: str, files: Manifests) -> 
         named = pods.read_container(draft, container, variables)
     else:
         if "sglang" in container["image"].word().lower():
-            engine.block_other_engine(draft, "sglang", "its image")
+            command_line.block_other_engine(draft, "sglang", "its image")
         words = _pasted_flags(draft, container, variables)
-        named = engine.read_command(draft, ["vllm", "serve", MOUNT, *words], variables)
+        named = command_line.read_command(draft, ["vllm", "serve", MOUNT, *words], variables)
     pods.choose_model(draft, named, uri, MOUNT)
     # Its flags are now in `args`, and vLLM warns of a VLLM_ variable that it does not know.
     draft.env.pop(_MORE_FLAGS, None)
@@ -54,7 +54,7 @@ def _pasted_flags(draft: Draft, container: Fields, variables: Mapping[str, str])
     if more == UNKNOWN:
         draft.lacks(f"the value of {_MORE_FLAGS}")
         more = ""
-    return engine.pasted(draft, [more, *pods.expanded(container["args"], variables)], variables)
+    return command_line.pasted(draft, [more, *pods.expanded(container["args"], variables)], variables)
 
 
 def _llm_service(manifest: Manifest, files: Manifests) -> Draft:

@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gpuvet.errors import BadInput
-from gpuvet.schema import Json
-from gpuvet.stacks.fields import Fields
-from gpuvet.text import shorten
+from gpuvet.base.errors import BadInput
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json
+from gpuvet.base.text import shorten
 
 CORE = ""
 

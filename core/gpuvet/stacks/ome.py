@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from gpuvet import labels as keys
-from gpuvet.catalog import Catalog
-from gpuvet.classes import KIND, AcceleratorClass, parse_class
-from gpuvet.flags import Flags
-from gpuvet.identity import size_in_name
-from gpuvet.parallelism import parallel_gpus
-from gpuvet.schema import Json
-from gpuvet.stacks import engine, pods
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json
+from gpuvet.engines.flags import Flags, parallel_gpus
+from gpuvet.gpus.accelerator_classes import KIND, AcceleratorClass, parse_class
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.matching import size_in_name
+from gpuvet.objects import labels as keys
+from gpuvet.stacks import command_line, pods
 from gpuvet.stacks.draft import SOURCES, Draft
-from gpuvet.stacks.fields import Fields
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 from gpuvet.stacks.ome_runtimes import GROUP, Service, services
 
@@ -32,7 +31,7 @@ def find_class(name: str, files: Manifests) -> AcceleratorClass | None:
 def override_for(name: str, service: Service, draft: Draft, files: Manifests) -> Json:
     """What OME changes for a class, as one of a Preset's overrides."""
     config = service.class_configs.get(name, Fields(None, name))
-    args = engine.pasted(Draft(draft.origin), config["runtimeArgsOverride"].texts(), {})
+    args = command_line.pasted(Draft(draft.origin), config["runtimeArgsOverride"].texts(), {})
     args = args or config["runtimeArgsOverride"].texts()
     for kind in ("tensor", "pipeline", "data"):
         if size := config["tensorParallelismOverride"][f"{kind}ParallelSize"].count():
@@ -132,7 +131,7 @@ def _read_storage(draft: Draft, model: Manifest, named: str, path: str) -> None:
 def _gpus_of_class(name: str, service: Service, files: Manifests) -> int:
     """A class's resources apply only where the service asks for none."""
     found = files.find(GROUP, [KIND], name, "")
-    if found is None or service.spec.at("engine.runner.resources"):
+    if found is None or service.spec.at("command_line.runner.resources"):
         return 0
     gpus = (
         r["quantity"].count() for r in found.spec["resources"].each() if r["name"].word() == keys.WHOLE_GPU

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gpuvet.stacks.fields import Fields
+from gpuvet.base.fields import Fields
 from gpuvet.stacks.manifests import Manifest, Manifests
 
 GROUP = "ome.io"

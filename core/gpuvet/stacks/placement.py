@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from gpuvet import labels as keys
-from gpuvet.schema import Json
+from gpuvet.base.schema import Json
+from gpuvet.objects import labels as keys
 
 _AFFINITY_AT = {
     "pod": "spec",

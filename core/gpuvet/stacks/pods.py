@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from gpuvet import labels as keys
-from gpuvet.parallelism import parallel_gpus
-from gpuvet.schema import Json
-from gpuvet.selectors import Expression, equalities
-from gpuvet.stacks import engine
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json
+from gpuvet.engines.flags import parallel_gpus
+from gpuvet.objects import labels as keys
+from gpuvet.objects.selectors import Expression, equalities
+from gpuvet.stacks import command_line
 from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.fields import Fields
 from gpuvet.stacks.manifests import CORE, Manifests
 from gpuvet.stacks.shell import UNKNOWN
 
@@ -59,8 +59,8 @@ def read_container(
 ) -> str:
     """Take the command line. Returns the model that it names, if any."""
     command, args = (expanded(container[part], variables) for part in ("command", "args"))
-    command = command or engine.entrypoint(draft, container["image"].word(), args, declared)
-    return engine.read_command(draft, [*command, *args], variables)
+    command = command or command_line.entrypoint(draft, container["image"].word(), args, declared)
+    return command_line.read_command(draft, [*command, *args], variables)
 
 
 def expanded(words: Fields, variables: Mapping[str, str]) -> list[str]:
@@ -107,7 +107,7 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
         draft.block("unsupported", "it names no model")
     if uri and mount:
         if (draft.flags.value("--tokenizer") or "").rstrip("/") == mount:
-            engine.take(draft, "--tokenizer")
+            command_line.take(draft, "--tokenizer")
         if any(f"{mount}/" in arg for arg in draft.args):
             draft.note(f"a flag names a file under {mount}, which a canary does not have; mount it there")
 

@@ -1,0 +1,272 @@
+"""vLLM's OpenAI-style API, as the probes use it. Raw replies stop here."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+
+from gpuvet.base.background import in_background
+from gpuvet.base.schema import Json
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.result import Cost
+from gpuvet_canary.engines.transport import Rejected
+from gpuvet_canary.engines.vllm import wire
+from gpuvet_canary.engines.vllm.server import Server
+from gpuvet_canary.judge.answers import Reply
+from gpuvet_canary.judge.fixed_text import LOGITS
+from gpuvet_canary.narrator import Narrator
+
+Prompt = str | tuple[int, ...]
+
+_CHAT = "/v1/chat/completions"
+_COMPLETIONS = "/v1/completions"
+
+# A checkpoint's generation_config.json sets penalties that would change greedy output, and hide a loop.
+_GREEDY = {"temperature": 0, "repetition_penalty": 1.0, "presence_penalty": 0, "frequency_penalty": 0}
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
+
+_NO_TEMPLATE = re.compile(r"(?:provide|default|no) (?:a )?chat template|does not support Chat", re.IGNORECASE)
+_NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNORECASE)
+# Optional parts of a request, and how a server says that it cannot take them.
+_DISPENSABLE = {
+    "chat_template_kwargs": re.compile(r"chat_template"),
+    "repetition_penalty": re.compile(r"repetition_penalty"),
+    "return_token_ids": re.compile(r"return_token_ids"),
+    "logprobs": re.compile(r"logprobs"),
+    "max_tokens": re.compile(r"max_tokens|max_completion_tokens|maximum context length"),
+}
+# The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
+_LEAST_BEST, _IMPOSSIBLE = -14, -9999
+_LOGGED_CHARACTERS = 300
+
+
+class Unsupported(Exception):
+    """The model, or the way it is served, does not offer what a probe asked for."""
+
+
+class WritesNoText(Unsupported):
+    """The model is served for pooling, as an embedding model is."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    tokens: tuple[int, ...] = ()
+    logprobs: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Generation:
+    reply: Reply
+    prompt: tuple[int, ...]
+    """Empty, like `decoded`, where the server gives no token ids."""
+    decoded: Scores
+    cost: Cost
+    cached: int | None
+    """Prompt tokens that came from the prefix cache, where the server says."""
+
+
+class Client:
+    """Asks one served model, greedily, and counts what that costs."""
+
+    def __init__(self, server: Server, model: str, narrator: Narrator) -> None:
+        self.server = server
+        self.model = model
+        self.cost = Cost()
+        self._narrator = narrator
+
+    def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
+        """Empty where the server does not offer it. `opens` adds the token that opens a text, if any."""
+        return self.server.tokenize({"model": self.model, "prompt": text, "add_special_tokens": opens})
+
+    def chat_opening(self, request: str) -> tuple[int, ...]:
+        """All that comes before the reply to `request`. Empty with no template, or no way to tokenize."""
+        messages = [{"role": "user", "content": request}]
+        return self.server.tokenize({"model": self.model, "messages": messages, **_NO_THINKING})
+
+    def chat(
+        self,
+        *turns: str,
+        max_tokens: int,
+        system: str | None = None,
+        tools: Sequence[Json] = (),
+        scored: bool = False,
+    ) -> Generation:
+        """The reply to `turns`, which alternate between the user and the assistant."""
+        messages = [{"role": "system", "content": system}] if system else []
+        messages += [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(turns)]
+        body: Json = {"messages": messages, "max_tokens": max_tokens, **_NO_THINKING}
+        if tools:
+            body |= {"tools": list(tools), "tool_choice": "auto"}
+        if scored:
+            body |= {"logprobs": True, "return_token_ids": True}
+        self._record("prompt", turns[-1])
+        try:
+            completion = self._post(_CHAT, body)
+        except Rejected as error:
+            if error.no_route or _NO_TEMPLATE.search(str(error)):
+                raise Unsupported("the model has no chat template") from None
+            raise
+        if (message := completion.choices[0].message) is None:
+            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no message")
+        reply = Reply(
+            message.content or "",
+            message.reasoning or message.reasoning_content or "",
+            calls=tuple((call.function.name, call.function.arguments) for call in message.tool_calls or ()),
+        )
+        return self._charged(self._generation(completion, reply))
+
+    def complete(
+        self, prompt: Prompt, *, max_tokens: int, scored: bool = False, endless: bool = False
+    ) -> Generation:
+        return self._charged(
+            self._complete(prompt, max_tokens, scored, {"ignore_eos": True} if endless else {})
+        )
+
+    def complete_together(self, requests: Sequence[tuple[Prompt, int]], *, scored: bool) -> list[Generation]:
+        """Send each prompt, with its token limit, at the same moment."""
+        pending = [in_background(partial(self._complete, *request, scored, {})) for request in requests]
+        generations = [outcome.result() for outcome in pending]
+        costs = [generation.cost for generation in generations]
+        self._charge(sum(cost.prompt_tokens for cost in costs), max(cost.decode_steps for cost in costs))
+        return generations
+
+    def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
+        """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
+        before = self.server.cache_hits()
+        generation = self._complete(prompt, max_tokens, scored, {})
+        cached = generation.cached
+        if cached is None and before is not None:
+            cached = max(0, (self.server.cache_hits() or 0) - before)
+        # The counter includes other clients' requests.
+        cached = cached and min(cached, generation.cost.prompt_tokens)
+        self._charge(generation.cost.prompt_tokens - (cached or 0), generation.cost.decode_steps)
+        return replace(generation, cached=cached)
+
+    def score(self, prompt: Prompt) -> Scores:
+        """Every token of `prompt` after the first, by one prefill that does not read the prefix cache."""
+        self._record("score", prompt)
+        # With 0 rather than 1, vLLM skips a guard and can return wrong values.
+        completion = self._prefill(prompt, {"prompt_logprobs": 1})
+        positions = [scores for scores in completion.choices[0].prompt_logprobs or () if scores]
+        self._charge(_usage(completion).prompt_tokens or len(positions))
+        if not positions:
+            raise Unsupported("the server gives no log-probabilities")
+        values = [{token: _number(s.logprob) for token, s in scores.items()} for scores in positions]
+        if _IMPOSSIBLE < median(max(scores.values()) for scores in values) < _LEAST_BEST:
+            raise Unsupported(LOGITS.detail)
+        # Each position holds the prompt's own token and, where that is another, the likeliest one.
+        tokens = [min(v, key=v.__getitem__) for v in values] if isinstance(prompt, str) else prompt[1:]
+        if len(tokens) != len(values) or any(t not in v for t, v in zip(tokens, values, strict=True)):
+            raise Unsupported("the server scored other tokens than it was given")
+        return Scores(tuple(tokens), tuple(v[t] for t, v in zip(tokens, values, strict=True)))
+
+    def score_next(self, prompt: tuple[int, ...], token: int, *, cached: int) -> float:
+        """`token` after `prompt`. It is forced, and vLLM reports its log-probability from before that."""
+        body = {"allowed_token_ids": [token], "logprobs": 1, "return_token_ids": True}
+        decoded = _decoded(self._prefill(prompt, body).choices[0])
+        self._charge(len(prompt) - cached)
+        if decoded.tokens != (token,):
+            raise Unsupported("the server does not score a chosen token")
+        return decoded.logprobs[0]
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        self._record("embed", " | ".join(texts))
+        body = {"model": self.model, "input": list(texts), "encoding_format": "float"}
+        reply = wire.call(self.server.transport, wire.Embeddings, "/v1/embeddings", body)
+        self._charge((reply.usage and reply.usage.prompt_tokens) or 0)
+        if len(reply.data) != len(texts):
+            raise Undecided(Cause.SERVER_ERROR, f"the server gave {len(reply.data)} vectors for {len(texts)}")
+        return [list(map(_number, item.embedding)) for item in sorted(reply.data, key=lambda i: i.index)]
+
+    def _complete(self, prompt: Prompt, max_tokens: int, scored: bool, more: Json) -> Generation:
+        self._record("prompt", prompt)
+        body: Json = {"prompt": prompt, "max_tokens": max_tokens, **more}
+        if scored:
+            body |= {"logprobs": 1, "return_token_ids": True}
+        try:
+            completion = self._post(_COMPLETIONS, body)
+        except Rejected as error:
+            if error.no_route or _NO_TEXT.search(str(error)):
+                raise WritesNoText("the model writes no text") from None
+            raise
+        if (text := completion.choices[0].text) is None:
+            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no text")
+        return self._generation(completion, Reply(text))
+
+    def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
+        try:
+            return self._post(_COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})
+        except Rejected as error:
+            if not error.is_not_offered:
+                raise
+            raise Unsupported(f"the server does not score prompts: {error}") from None
+
+    def _post(self, path: str, body: Json) -> wire.Completion:
+        request = {"model": self.model, **_GREEDY, **body}
+        while True:
+            try:
+                return wire.call(self.server.transport, wire.Completion, path, request)
+            except Rejected as error:
+                blamed = (key for key, sign in _DISPENSABLE.items() if sign.search(str(error)))
+                if (key := next((key for key in blamed if key in request), None)) is None:
+                    raise
+                del request[key]
+
+    def _generation(self, completion: wire.Completion, reply: Reply) -> Generation:
+        choice, usage = completion.choices[0], _usage(completion)
+        if choice.finish_reason in ("abort", "error", "content_filter"):
+            raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `{choice.finish_reason}`")
+        if reply.reasoning:
+            self._narrator.record(f"reasoning | {reply.reasoning}")
+        self._narrator.record(f"answer ({choice.finish_reason}) | {reply.content}")
+        prompt, decoded = (
+            tuple(choice.prompt_token_ids or completion.prompt_token_ids or ()),
+            _decoded(choice),
+        )
+        return Generation(
+            replace(reply, finished=choice.finish_reason != "length"),
+            prompt,
+            decoded,
+            Cost(
+                prompt_tokens=usage.prompt_tokens or len(prompt),
+                decode_steps=usage.completion_tokens or len(decoded.tokens),
+            ),
+            usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None,
+        )
+
+    def _charged(self, generation: Generation) -> Generation:
+        self._charge(generation.cost.prompt_tokens, generation.cost.decode_steps)
+        return generation
+
+    def _charge(self, prompt_tokens: int, decode_steps: int = 0) -> None:
+        self.cost = Cost(
+            prompt_tokens=self.cost.prompt_tokens + prompt_tokens,
+            decode_steps=self.cost.decode_steps + decode_steps,
+        )
+
+    def _record(self, kind: str, prompt: Prompt) -> None:
+        text = prompt if isinstance(prompt, str) else f"{len(prompt)} token ids"
+        # The narrator masks a secret only where it is whole.
+        text = self._narrator.clean(text)
+        self._narrator.record(
+            f"{kind} | {'…' * (len(text) > _LOGGED_CHARACTERS)}{text[-_LOGGED_CHARACTERS:]}"
+        )
+
+
+def _decoded(choice: wire.Choice) -> Scores:
+    logprobs = choice.logprobs or wire.Logprobs()
+    values = logprobs.token_logprobs or [score.logprob for score in logprobs.content or ()]
+    if not choice.token_ids or len(choice.token_ids) != len(values):
+        return Scores()
+    return Scores(tuple(choice.token_ids), tuple(map(_number, values)))
+
+
+def _usage(completion: wire.Completion) -> wire.Usage:
+    return completion.usage or wire.Usage()
+
+
+def _number(value: float | None) -> float:
+    """Some JSON encoders write NaN as null."""
+    return math.nan if value is None else value

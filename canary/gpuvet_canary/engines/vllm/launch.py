@@ -1,0 +1,106 @@
+"""The command line and environment that serve a preset as production does, but to this process alone."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from gpuvet.base.errors import BadInput
+from gpuvet.engines.flags import Flags, flag_name, flags_of
+from gpuvet.hub.reader import gguf_of, local_path, source_on_disk
+from gpuvet.models.sources import HubSource, LocalSource, is_commit, wanted_revision
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause, Undecided
+
+HOST = "127.0.0.1"
+
+_DEFAULT_ENV = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "PYTHONUNBUFFERED": "1"}
+
+
+def locate(spec: PresetSpec) -> PresetSpec:
+    """The spec with its model spelled as vLLM takes it: a path that exists or a Hub id, with any `:QUANT`."""
+    if os.path.lexists(spec.model):
+        return spec
+    source = source_on_disk(spec.model)
+    if isinstance(source, HubSource):
+        return spec.model_copy(update={"model": str(source), "revision": wanted_revision(source, spec) or ""})
+    if not isinstance(source, LocalSource):
+        raise BadInput(f"only a canary Job can mount {spec.model}; here, give a folder or a Hub id")
+    path = os.path.expanduser(source.path)  # noqa: PTH111 (never raises)
+    place = (gguf_of(source) or (source,))[0]
+    if isinstance(place, LocalSource) and not os.path.lexists(local_path(place)):
+        raise Undecided(Cause.MODEL_NOT_FOUND, f"the model {source.path} does not exist; check the path")
+    return spec.model_copy(update={"model": path})
+
+
+def engine_command(spec: PresetSpec, port: int) -> list[str]:
+    """`spec` comes from `locate`."""
+    flags = flags_of(spec)
+    as_flag = any(re.match(r"vllm\.entrypoints\.(?!cli\b)", word) for word in spec.command)
+    command = [*spec.command, *(("--model", spec.model) if as_flag else (spec.model,))]
+    command += _without_listener(spec.args)
+    command += [f"{name}={value}" for name, value in _source_flags(spec, flags)]
+    if "--config" in flags:
+        # An empty value overrides what the file says.
+        command += ["--uds=", "--ssl-keyfile=", "--ssl-certfile="]
+    return [*command, f"--host={HOST}", f"--port={port}"]
+
+
+def engine_environment(spec: PresetSpec, inherited: Mapping[str, str]) -> dict[str, str]:
+    literal = {variable.name: variable.value or "" for variable in spec.env if variable.value_from is None}
+    return {**_DEFAULT_ENV, **inherited, **literal}
+
+
+def effective_args(spec: PresetSpec) -> list[str]:
+    """Every flag that the engine will obey, with those of its --config file first, since they yield."""
+    args = [*spec.command, *spec.args]
+    path = Flags(args).value("--config")
+    return [*(_config_args(Path(path)) if path else ()), *args]
+
+
+def _source_flags(spec: PresetSpec, flags: Flags) -> Iterator[tuple[str, str]]:
+    tokenizer = flags.value("--tokenizer") or spec.tokenizer
+    config = flags.value("--hf-config-path") or spec.hf_config_path
+    if "gguf" in spec.model.lower():
+        config = config or tokenizer
+    # vLLM looks for --revision in these repositories too, and only the tokenizer can be given its own.
+    is_unusable = _is_other_repository(config, spec) and is_commit(spec.revision)
+    if spec.revision not in ("", flags.value("--revision")) and not is_unusable:
+        yield "--revision", spec.revision
+        if _is_other_repository(tokenizer, spec) and "--tokenizer-revision" not in flags:
+            yield "--tokenizer-revision", flags.value("--revision") or "main"
+    if spec.tokenizer:
+        yield "--tokenizer", spec.tokenizer
+    if spec.hf_config_path:
+        yield "--hf-config-path", spec.hf_config_path
+
+
+def _is_other_repository(name: str, spec: PresetSpec) -> bool:
+    own = spec.model.partition(":")[0]
+    return bool(name) and name != own and not name.startswith((os.sep, "."))
+
+
+def _without_listener(args: Sequence[str]) -> Iterator[str]:
+    """Drop what says where and how to listen, which no answer depends on, and a second name for the model."""
+    dropping = False
+    for arg in args:
+        if name := flag_name(arg):
+            dropping = name in ("--host", "--port", "--uds", "--model") or name.startswith(
+                ("--ssl-", "--enable-ssl-")
+            )
+        if not dropping:
+            yield arg
+
+
+def _config_args(path: Path) -> Iterator[str]:
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError):
+        # vLLM reads the file too, and says what is wrong with it.
+        return
+    for name, value in settings.items() if isinstance(settings, dict) else ():
+        if value is not False:
+            yield f"--{name}"
+            yield from map(str, value if isinstance(value, list) else [value])

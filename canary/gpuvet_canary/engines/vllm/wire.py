@@ -1,0 +1,100 @@
+"""The parts of vLLM's replies that the canary reads."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from gpuvet.base.schema import Json
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.transport import Transport
+
+
+class Function(BaseModel):
+    name: str = ""
+    arguments: str = ""
+
+
+class ToolCall(BaseModel):
+    function: Function
+
+
+class Message(BaseModel):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[ToolCall] | None = None
+
+
+class Score(BaseModel):
+    logprob: float | None
+
+
+class Logprobs(BaseModel):
+    token_logprobs: list[float | None] | None = None
+    """Of a completion."""
+    content: list[Score] | None = None
+    """Of a chat."""
+
+
+class Choice(BaseModel):
+    message: Message | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    logprobs: Logprobs | None = None
+    token_ids: list[int] | None = None
+    prompt_token_ids: list[int] | None = None
+    prompt_logprobs: list[dict[int, Score] | None] | None = None
+
+
+class PromptDetails(BaseModel):
+    cached_tokens: int | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: PromptDetails | None = None
+
+
+class Completion(BaseModel):
+    choices: list[Choice] = Field(min_length=1)
+    prompt_token_ids: list[int] | None = None
+    usage: Usage | None = None
+
+
+class Embedding(BaseModel):
+    index: int = 0
+    embedding: list[float | None]
+
+
+class Embeddings(BaseModel):
+    data: list[Embedding]
+    usage: Usage | None = None
+
+
+class Tokens(BaseModel):
+    tokens: list[int] = Field(min_length=1)
+
+
+class Served(BaseModel):
+    id: str
+    max_model_len: int | None = None
+
+
+class Models(BaseModel):
+    data: list[Served]
+
+
+class Version(BaseModel):
+    version: str
+
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
+
+
+def call(transport: Transport, shape: type[_Shape], path: str, body: Json | None = None) -> _Shape:
+    document = transport.call(path, body)
+    try:
+        return shape.model_validate(document)
+    except ValidationError:
+        raise Undecided(Cause.SERVER_ERROR, f"the reply to {path} is malformed: {document}") from None

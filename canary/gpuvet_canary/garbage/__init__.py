@@ -1,0 +1,1 @@
+"""Recognising text that no working model writes."""

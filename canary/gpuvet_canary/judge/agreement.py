@@ -1,0 +1,44 @@
+"""Judging the engine against itself: the same tokens, as decode scored them and as prefill alone does."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from gpuvet.records.causes import Cause
+from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, changes, has_nan
+from gpuvet_canary.judge.tolerances import Tolerances
+from gpuvet_canary.judge.verdict import Finding
+
+_STEADY_TOKENS = 16
+"""A mean over fewer tokens scatters more, so it is scaled down as its standard error grows."""
+
+_STRETCH_TOKENS = 32
+
+
+def judge_agreement(
+    situation: str,
+    decoded: Sequence[Sequence[float]],
+    rescored: Sequence[Sequence[float]],
+    tolerances: Tolerances,
+) -> Finding:
+    """One list for each request. `situation` completes "disagreed with itself", as "in a batch of 7" does."""
+    if any(map(has_nan, (*decoded, *rescored))):
+        return NOT_A_NUMBER
+    if list(map(len, decoded)) != list(map(len, rescored)):
+        return Finding("skipped", "the server scored other tokens than it had decoded")
+    requests = [changes(one, other) for one, other in zip(decoded, rescored, strict=True) if one]
+    if not requests:
+        return Finding("skipped", "the model wrote nothing to score again")
+    # A corrupt request, or an error that builds up towards the end of one, must not be averaged away.
+    everything = [change for request in requests for change in request]
+    stretches = [r[at : at + _STRETCH_TOKENS] for r in requests for at in range(0, len(r), _STRETCH_TOKENS)]
+    figure = round(max(map(_steadied_mean, (*stretches, everything))), 3)
+    limit = tolerances.agreement
+    if figure > limit:
+        detail = f"disagreed with itself {situation}, by {figure} nats a token"
+        return Finding("fail", detail, Cause.INCONSISTENT, figure=figure, limit=limit)
+    return Finding("pass", f"agreed with itself {situation}", figure=figure, limit=limit)
+
+
+def _steadied_mean(values: Sequence[float]) -> float:
+    return fmean(values) * math.sqrt(min(1, len(values) / _STEADY_TOKENS))

@@ -1,1 +1,0 @@
-"""The layers of probes. Each module asks, and leaves every decision to `gpuvet.judge`."""

@@ -1,0 +1,118 @@
+"""The engine against itself on short prompts: what it decodes is scored again by prefill alone."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.vllm.client import Generation, Unsupported
+from gpuvet_canary.engines.vllm.scoring import score_end
+from gpuvet_canary.garbage.loops import is_one_token_throughout
+from gpuvet_canary.judge.agreement import judge_agreement
+from gpuvet_canary.judge.answers import judge_flaws
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes.prompts import OPENINGS, fresh_number, logbook, recital
+from gpuvet_canary.probes.runner import Check, confirmed
+from gpuvet_canary.probes.subject import Subject
+
+DECODE_TOKENS = 64
+"""Enough for the later tokens to depend on what decode itself has put in the KV cache."""
+FEWEST_DECODE_TOKENS = 16
+CONVERSATION_TOKENS = 12
+BURST = ((0, 12), (8, 9), (1, 12), (3, 11), (0, 10), (5, 12), (2, 12))
+"""Sentences of prompt, and tokens to decode. An odd number of requests makes the engine pad its batch."""
+RECITALS = (1, 3, 1, 2, 1)
+"""Sentences of prompt in a second burst. A continuation leans on the last few words, so it hardly suffers
+where a request is given the start of another's KV cache. A recital then comes out as the other's."""
+RECITAL_TOKENS = 8
+
+_SYSTEM = "You answer for guest house no. {number}. Write plain sentences."
+_NO_SYSTEM_ROLE = re.compile(r"system|roles must alternate", re.IGNORECASE)
+_TURNS = (
+    "We are staying for two nights with our children.",
+    "Welcome! Tell me if I can help with your plans.",
+    "Describe a pleasant way for us to spend a rainy afternoon.",
+)
+
+Rescore = Callable[[Generation], Sequence[float]]
+
+
+def checks(subject: Subject, decode_steps: int) -> Iterator[Check]:
+    """`decode_steps` are those that plain decoding may take."""
+    yield from one_at_a_time(subject, max(FEWEST_DECODE_TOKENS, min(DECODE_TOKENS, decode_steps)))
+    for name, measure in (("batch", _batch), ("batch-recall", _batch_recall)):
+        yield Check(name, partial(confirmed, partial(measure, subject)))
+
+
+def one_at_a_time(subject: Subject, tokens: int = FEWEST_DECODE_TOKENS) -> Iterator[Check]:
+    yield Check("decode", partial(confirmed, partial(_decode, subject, tokens)))
+    yield Check("conversation", partial(confirmed, partial(_conversation, subject)))
+
+
+def compare(
+    subject: Subject,
+    situation: str,
+    generations: Sequence[Generation],
+    rescore: Rescore,
+    *,
+    chat: bool = False,
+) -> Finding:
+    """The text is judged whether or not it can be scored."""
+    replies = [g.reply for g in generations] if chat or not subject.is_lost_in_plain_text() else []
+    for reply in replies:
+        if failure := judge_flaws(reply, situation, may_loop=not chat):
+            return failure
+    try:
+        subject.fixed_text()
+        scored = [generation for generation in generations if generation.prompt and generation.decoded.tokens]
+        if not scored:
+            raise Unsupported("the server gives no token ids with log-probabilities")
+        rescored = [rescore(generation) for generation in scored]
+    except Unsupported as reason:
+        stuck = [reply.content for reply in replies if is_one_token_throughout(reply.content)]
+        if stuck and subject.varies_its_words:
+            return Finding("fail", f"wrote one token over and over {situation}", Cause.GIBBERISH, stuck[0])
+        return Finding("skipped", f"only the text was checked: {reason}")
+    decoded = [generation.decoded.logprobs for generation in scored]
+    return judge_agreement(situation, decoded, rescored, subject.tolerances())
+
+
+def _rescore(subject: Subject, generation: Generation) -> Sequence[float]:
+    tokens = generation.decoded.tokens
+    return score_end(subject.client, generation.prompt + tokens, len(tokens))
+
+
+def _decode(subject: Subject, tokens: int, attempt: int) -> Finding:
+    prompt = subject.framed(logbook(0, OPENINGS[attempt]))
+    generation = subject.client.complete(prompt, max_tokens=tokens, scored=subject.can_score())
+    subject.varies_its_words = not is_one_token_throughout(generation.reply.content)
+    return compare(subject, "in plain decoding", [generation], partial(_rescore, subject))
+
+
+def _conversation(subject: Subject, _attempt: int) -> Finding:
+    chat = partial(subject.client.chat, max_tokens=CONVERSATION_TOKENS, scored=subject.can_score())
+    system = _SYSTEM.format(number=fresh_number())
+    try:
+        generation = chat(*_TURNS, system=system)
+    except Undecided as error:
+        # Some templates raise on a system prompt.
+        if error.cause != Cause.SERVER_ERROR or not _NO_SYSTEM_ROLE.search(str(error)):
+            raise
+        generation = chat(f"{system}\n\n{_TURNS[0]}", *_TURNS[1:])
+    return compare(subject, "in a second turn", [generation], partial(_rescore, subject), chat=True)
+
+
+def _batch(subject: Subject, _attempt: int) -> Finding:
+    requests = [(logbook(size, end), limit) for (size, limit), end in zip(BURST, OPENINGS, strict=True)]
+    return _together(subject, f"in a batch of {len(requests)}", requests)
+
+
+def _batch_recall(subject: Subject, _attempt: int) -> Finding:
+    requests = [(recital(size), RECITAL_TOKENS) for size in RECITALS]
+    return _together(subject, f"in a batch of {len(requests)} that recall their prompts", requests)
+
+
+def _together(subject: Subject, situation: str, requests: Sequence[tuple[str, int]]) -> Finding:
+    framed = [(subject.framed(text), limit) for text, limit in requests]
+    generations = subject.client.complete_together(framed, scored=subject.can_score())
+    return compare(subject, situation, generations, partial(_rescore, subject))

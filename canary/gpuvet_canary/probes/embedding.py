@@ -1,0 +1,27 @@
+"""The layers of a model that writes no text: known neighbours, and a batch against single requests."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from gpuvet_canary.engines.vllm.client import Client
+from gpuvet_canary.judge.embeddings import SENTENCES, judge_batched_vectors, judge_paraphrases
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes.runner import Check, confirmed
+from gpuvet_canary.probes.subject import Subject
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    yield Check("embedding", partial(confirmed, partial(_rank, subject.client)), essential=True)
+    yield Check("embedding-batch", partial(confirmed, partial(_batch, subject.client)))
+
+
+def _rank(client: Client, _attempt: int) -> Finding:
+    return judge_paraphrases(_one_by_one(client))
+
+
+def _batch(client: Client, _attempt: int) -> Finding:
+    return judge_batched_vectors(_one_by_one(client), client.embed(SENTENCES))
+
+
+def _one_by_one(client: Client) -> list[list[float]]:
+    return [client.embed([sentence])[0] for sentence in SENTENCES]

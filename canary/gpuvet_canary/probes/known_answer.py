@@ -1,0 +1,98 @@
+"""The known-answer layer: questions that any working model gets right, and a text that it finds plain."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from gpuvet_canary.engines.vllm.client import Unsupported, WritesNoText
+from gpuvet_canary.judge.answers import (
+    Question,
+    is_thinking,
+    judge_answer,
+    judge_brief_answer,
+    judge_continuation,
+    needs_more_room,
+    questions,
+)
+from gpuvet_canary.judge.fixed_text import (
+    FLUENT_NATS,
+    NEAR_RANDOM_NATS,
+    judge_fixed_text,
+    judge_shared_score,
+    nats,
+)
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes.runner import Check, confirmed
+from gpuvet_canary.probes.subject import Subject
+
+# Gibberish shows within the first limit, so only a coherent reply that needs more pays for another.
+FIRST_TOKENS = 32
+THINKING_TOKENS = 96
+RUNAWAY_TOKENS = 512
+OWN_PROMPT_TOKENS = 64
+MOST_TOKENS = 1024
+BRIEF_TOKENS = 16
+
+
+def answers(subject: Subject) -> Iterator[Check]:
+    asked = questions(subject.spec.prompts)
+    for number, question in enumerate(asked, 1):
+        name = f"known-answer-{number}" if len(asked) > 1 else "known-answer"
+        yield Check(name, partial(_ask, subject, question), essential=True)
+
+
+def fixed_text(subject: Subject) -> Iterator[Check]:
+    yield Check("fixed-text", partial(confirmed, partial(_read, subject)))
+
+
+def again(subject: Subject, limit: int = BRIEF_TOKENS) -> Iterator[Check]:
+    """Some faults leave the engine's state corrupt for every later request."""
+    yield Check("asked-again", partial(_ask_briefly, subject, questions(subject.spec.prompts)[0], limit))
+
+
+def _read(subject: Subject, attempt: int) -> Finding:
+    bare, best = subject.fixed_text(again=attempt > 0), subject.best_reading()
+    backwards: tuple[float, ...] = ()
+    if FLUENT_NATS < nats(best.logprobs) <= NEAR_RANDOM_NATS and subject.fixed_tokens:
+        opening = subject.frame() or subject.fixed_tokens[:1]
+        backwards = subject.client.score(opening + best.tokens[::-1]).logprobs[-len(best.tokens) :]
+    finding = judge_fixed_text(best.logprobs, backwards)
+    if finding.outcome == "fail" and finding.figure and subject.reference:
+        tolerance = subject.tolerances().fingerprint
+        return judge_shared_score(bare.logprobs, subject.reference.logprobs, tolerance) or finding
+    return finding
+
+
+def _ask(subject: Subject, question: Question) -> Finding:
+    limit = FIRST_TOKENS if question.one_word else OWN_PROMPT_TOKENS
+    try:
+        reply = subject.client.chat(question.prompt, max_tokens=limit).reply
+    except Unsupported:
+        return _continue(subject, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
+    if needs_more_room(question, reply):
+        limit = _more_room(subject, question, thinking=is_thinking(reply))
+        reply = subject.client.chat(question.prompt, max_tokens=limit).reply
+    return judge_answer(question, reply)
+
+
+def _more_room(subject: Subject, question: Question, *, thinking: bool) -> int:
+    if not question.one_word:
+        return MOST_TOKENS
+    if not thinking:
+        return RUNAWAY_TOKENS
+    # A long thought is worth its GPU time only where no score can judge the model instead.
+    return THINKING_TOKENS if subject.can_score() else MOST_TOKENS
+
+
+def _ask_briefly(subject: Subject, question: Question, limit: int) -> Finding:
+    try:
+        return judge_brief_answer(question, subject.client.chat(question.prompt, max_tokens=limit).reply)
+    except Unsupported:
+        return _continue(subject, question, limit)
+
+
+def _continue(subject: Subject, question: Question, limit: int) -> Finding:
+    try:
+        return judge_continuation(question, subject.client.complete(question.lead_in, max_tokens=limit).reply)
+    except WritesNoText:
+        subject.writes_text = False
+        raise

@@ -1,0 +1,106 @@
+"""What the layers examine, and what the earlier ones have learned for the later."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gpuvet.engines.flags import Flags
+from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.engines.vllm.client import Client, Prompt, Scores, Unsupported
+from gpuvet_canary.judge.fixed_text import (
+    CHAT_REQUEST,
+    FIXED_TEXT,
+    FLUENT_NATS,
+    LOGITS,
+    NEAR_RANDOM_NATS,
+    are_logits,
+    nats,
+    why_unscorable,
+)
+from gpuvet_canary.judge.readings import shortened
+from gpuvet_canary.judge.reference import Reference
+from gpuvet_canary.judge.tolerances import Tolerances
+
+
+@dataclass
+class Subject:
+    client: Client
+    spec: PresetSpec
+    flags: Flags
+    reference: Reference | None
+    tolerances: Callable[[], Tolerances]
+    """Called late, since the checkpoint may still be being read."""
+    writes_text: bool = field(default=True, init=False)
+    scores: Scores | None = field(default=None, init=False)
+    """The latest of the fixed text."""
+    varies_its_words: bool = field(default=False, init=False)
+    """Whether a short decode was seen to be more than one token over and over."""
+    _in_chat: Scores | None = field(default=None, init=False)
+    _readings: list[tuple[float, ...]] = field(default_factory=list, init=False)
+    _unscorable: str | None = field(default=None, init=False)
+
+    @cached_property
+    def fixed_tokens(self) -> tuple[int, ...]:
+        return self.client.tokenize(FIXED_TEXT)
+
+    def fixed_text(self, *, again: bool = False) -> Scores:
+        """The scores of the fixed text. Raises Unsupported, with the reason, where there are none."""
+        if reason := self._unscorable or why_unscorable(self.flags):
+            raise Unsupported(reason)
+        if self.scores is None or again:
+            try:
+                scores = self.client.score(self.fixed_tokens or FIXED_TEXT)
+                if are_logits(scores.logprobs):
+                    raise Unsupported(LOGITS.detail)
+            except Unsupported as error:
+                self._unscorable = str(error)
+                raise
+            self.scores, self._in_chat = scores, None
+        return self.scores
+
+    def readings(self, *, again: bool = False) -> list[tuple[float, ...]]:
+        """The scores of the fixed text with each cut. There are none where the server does not tokenize."""
+        self.fixed_text()
+        if self.fixed_tokens and (again or not self._readings):
+            self._readings = [self.client.score(tokens).logprobs for tokens in shortened(self.fixed_tokens)]
+        return self._readings
+
+    def forbid_scoring(self, reason: str) -> None:
+        self._unscorable = reason
+
+    def can_score(self) -> bool:
+        try:
+            self.fixed_text()
+        except Unsupported:
+            return False
+        return True
+
+    def best_reading(self) -> Scores:
+        """The scores of the fixed text: bare or, where that suits the model better, as a reply in a chat."""
+        bare = self.fixed_text()
+        if self._in_chat is None and nats(bare.logprobs) > FLUENT_NATS and self._chat_opening:
+            with suppress(Unsupported):
+                whole = self.client.score(self._chat_opening + self.client.tokenize(FIXED_TEXT, opens=False))
+                self._in_chat = Scores(bare.tokens, whole.logprobs[-len(bare.logprobs) :])
+        return (
+            bare
+            if self._in_chat is None or nats(bare.logprobs) <= nats(self._in_chat.logprobs)
+            else self._in_chat
+        )
+
+    def frame(self) -> tuple[int, ...]:
+        """What must precede a text for the model to continue it. With no scores, a chat is safer."""
+        return () if self.can_score() and self.best_reading() is self.scores else self._chat_opening
+
+    def framed(self, text: str) -> Prompt:
+        frame = self.frame()
+        return frame + self.client.tokenize(text, opens=False) if frame else text
+
+    def is_lost_in_plain_text(self) -> bool:
+        """Only a reference lets such a model get this far, and it may continue a text with anything."""
+        return self.can_score() and nats(self.best_reading().logprobs) > NEAR_RANDOM_NATS
+
+    @cached_property
+    def _chat_opening(self) -> tuple[int, ...]:
+        return self.client.chat_opening(CHAT_REQUEST)

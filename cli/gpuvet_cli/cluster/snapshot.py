@@ -1,0 +1,75 @@
+"""Reading the fleet once, for the commands that show it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from gpuvet.base.schema import M
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import Inventory
+from gpuvet.kube.client import Client, Resource
+from gpuvet.kube.objects import Stored, content, node_from, stored_from
+from gpuvet.kube.resources import INVENTORIES, NODES, REPORTS
+from gpuvet.objects.node import Node
+from gpuvet.planner.node_view import NodeView
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Report
+from gpuvet_cli.cluster.installation import read_installation
+from gpuvet_cli.cluster.lookup import explaining, find_node, named_presets
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.node_explanation import NodeExplanation, explain_node
+from gpuvet_cli.fleet.overview import NodeRow, Overview, Scope, node_row, overview_of
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Inventories and reports stay compressed, and are read one node at a time."""
+
+    presets: Sequence[ResolvedPreset]
+    nodes: Mapping[str, Node]
+    inventories: Mapping[str, Stored[Inventory]]
+    reports: Mapping[str, Stored[Report]]
+    installation: Installation
+    taken_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def view(self, node: Node) -> NodeView:
+        inventory, report = self.inventories.get(node.name), self.reports.get(node.name)
+        return NodeView(node, content(inventory, node), content(report, node))
+
+    def row(self, node: Node) -> NodeRow | None:
+        return node_row(self.view(node), self.presets, self.installation, load_catalog(), self.taken_at)
+
+    def explain(self, name: str, only: Sequence[str] = ()) -> NodeExplanation:
+        presets = [preset for preset in self.presets if not only or preset.name in only]
+        return explain_node(self.view(self.nodes[name]), presets, self.installation, load_catalog())
+
+    def overview(self) -> Overview:
+        rows = filter(None, map(self.row, self.nodes.values()))
+        return overview_of(self.presets, list(rows), self.installation)
+
+
+def read_snapshot(client: Client, scope: Scope) -> Snapshot:
+    presets = named_presets(client, scope.presets)
+    with explaining(NODES):
+        nodes = {node.name: node for node in _read_nodes(client, scope)}
+
+    def read(resource: Resource, model: type[M]) -> dict[str, Stored[M]]:
+        with explaining(resource):
+            items = (client.get(resource, name) for name in nodes) if scope.nodes else client.list(resource)
+            return {
+                name: stored_from(model, item)
+                for item in items
+                if item and (name := item["metadata"]["name"]) in nodes
+            }
+
+    inventories, reports = read(INVENTORIES, Inventory), read(REPORTS, Report)
+    return Snapshot(presets, nodes, inventories, reports, read_installation(client))
+
+
+def _read_nodes(client: Client, scope: Scope) -> Iterator[Node]:
+    if not scope.nodes:
+        yield from map(node_from, client.list(NODES, labelSelector=scope.selector))
+    for name in scope.nodes:
+        find_node(client, name)
+        query = {"labelSelector": scope.selector, "fieldSelector": f"metadata.name={name}"}
+        yield from map(node_from, client.list(NODES, **query))

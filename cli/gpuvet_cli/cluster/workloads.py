@@ -1,0 +1,46 @@
+"""A user's Pod, read for where it may run."""
+
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json
+from gpuvet.kube.client import Client
+from gpuvet.kube.objects import condition
+from gpuvet.kube.resources import PODS
+from gpuvet.objects import labels as keys
+from gpuvet.objects.selectors import Expression, equalities
+from gpuvet_cli.cluster.lookup import explaining
+from gpuvet_cli.fleet.workload import Workload
+
+
+def read_workload(client: Client, namespace: str, name: str) -> Workload:
+    with explaining(PODS):
+        is_valid = keys.is_object_name(name) and keys.is_object_name(namespace)
+        item = client.get(PODS, name, namespace) if is_valid else None
+    if item is None:
+        raise BadInput(f"there is no pod {name} in the namespace {namespace}; name another with -n")
+    return workload_from(item)
+
+
+def workload_from(item: Json) -> Workload:
+    spec, status = item["spec"], item.get("status", {})
+    selector = equalities(spec.get("nodeSelector") or {})
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}
+    terms = [
+        [Expression.model_validate(need) for need in needs]
+        for term in required.get("nodeSelectorTerms", ())
+        if (needs := [*term.get("matchExpressions", ()), *term.get("matchFields", ())])
+    ]
+    limits = (container.get("resources", {}).get("limits", {}) for container in spec["containers"])
+    containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    waiting: Json = next(filter(None, (each.get("state", {}).get("waiting") for each in containers)), {})
+    return Workload(
+        namespace=item["metadata"]["namespace"],
+        name=item["metadata"]["name"],
+        terms=[[*selector, *term] for term in terms or [[]]],
+        tolerations=spec.get("tolerations", ()),
+        devices=frozenset(key for each in limits for key, n in each.items() if "/" in key and str(n) != "0"),
+        phase=status.get("phase", "Pending"),
+        node=spec.get("nodeName"),
+        scheduler_message=condition(item, "PodScheduled").get("message"),
+        waiting=": ".join(filter(None, (waiting.get("reason"), waiting.get("message")))) or None,
+    )

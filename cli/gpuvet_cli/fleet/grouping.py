@@ -1,0 +1,95 @@
+"""Like problems and like nodes put together, the gravest first, so that a large fleet fits a screen."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpuvet_cli.fleet.overview import Cell, NodeRow, Overview
+
+GRAVITY = (
+    "failed",
+    "mismatch",
+    "error",
+    "unknown",
+    "allowed",
+    "outlier",
+    "stale",
+    "held",
+    "pending",
+    "refused",
+)
+
+_OWN_WORDS = re.compile(r"(?<=Job )\S+|(?<=until )\d\S+")
+_HELD = "the startup taint keeps pods off until the Presets that the node was born with are judged"
+
+
+@dataclass(frozen=True)
+class Problem:
+    word: str
+    """One of GRAVITY."""
+    cause: str | None
+    reason: str
+    """As given for the first preset on the first node."""
+    presets: Sequence[str]
+    nodes: Sequence[str]
+    varies: bool = False
+    """Whether the others word it differently."""
+
+
+def gravity(word: str) -> int:
+    return GRAVITY.index(word) if word in GRAVITY else len(GRAVITY)
+
+
+def gist(cell: Cell) -> tuple[str, str | None, str]:
+    """Equal for verdicts that differ only in names, figures or what the model wrote."""
+    if cell.word in ("failed", "error", "outlier"):
+        return cell.word, cell.cause, ""
+    return cell.word, cell.cause, _OWN_WORDS.sub("", cell.reason.removeprefix(cell.preset))
+
+
+def problems(overview: Overview, *, coarse: bool = False) -> list[Problem]:
+    """Presets share a problem where it is on the same nodes or, with `coarse`, on any."""
+    found = [*_of_nodes(overview), *_of_verdicts(overview, coarse)]
+    return sorted(found, key=lambda problem: (gravity(problem.word), -len(problem.nodes), problem.presets))
+
+
+def _of_nodes(overview: Overview) -> Iterator[Problem]:
+    groups = defaultdict(list)
+    for node in overview.nodes:
+        if node.claim_problem:
+            groups[node.claim, node.claim_problem].append(node.name)
+        if node.is_held:
+            groups["held", _HELD].append(node.name)
+    return (Problem(word, None, reason, (), nodes) for (word, reason), nodes in groups.items())
+
+
+def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
+    by_preset = defaultdict(list)
+    for node in overview.nodes:
+        for cell in node.cells:
+            if cell.word != "eligible" and cell.reason != node.claim_problem:
+                by_preset[cell.preset, gist(cell)].append((node.name, cell))
+    merged: dict[object, list[tuple[str, Cell]]] = defaultdict(list)
+    for (_, alike), members in sorted(by_preset.items(), key=lambda item: item[0][0]):
+        merged[alike, () if coarse else tuple(name for name, _ in members)] += members
+    for members in merged.values():
+        first, presets = members[0][1], sorted({cell.preset for _, cell in members})
+        nodes = list(dict.fromkeys(name for name, _ in members))
+        varies = any(cell.reason != first.reason for _, cell in members)
+        yield Problem(first.word, first.cause, first.reason, presets, nodes, varies)
+
+
+def like_nodes(overview: Overview, *, each_alone: bool, coarse: bool = False) -> list[list[NodeRow]]:
+    """With `coarse`, it does not matter which preset is in which state."""
+    groups: dict[object, list[NodeRow]] = defaultdict(list)
+    for node in overview.nodes:
+        words = tuple(sorted(("" if coarse else cell.preset, cell.word) for cell in node.cells))
+        groups[node.name if each_alone else (node.hardware, node.claim, node.is_held, words)].append(node)
+    return sorted(groups.values(), key=lambda group: (_gravest(group[0]), -len(group)))
+
+
+def _gravest(node: NodeRow) -> int:
+    return min(
+        map(gravity, (node.claim, "held" if node.is_held else "", *(cell.word for cell in node.cells)))
+    )

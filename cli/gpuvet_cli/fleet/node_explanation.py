@@ -1,0 +1,112 @@
+"""Why one node is in its states: the claim, the fit and the evidence, and what to do next."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from gpuvet.base.schema import Model
+from gpuvet.base.text import when
+from gpuvet.fitting.fit import Fit
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.inventory import Inventory
+from gpuvet.objects import labels as keys
+from gpuvet.objects.selectors import lacking_labels
+from gpuvet.planner.assignment import Assigner
+from gpuvet.planner.node_view import NodeView
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Entry
+from gpuvet_cli.fleet.advice import BY_CAUSE, Step, about_agent, about_gpuvet, next_steps
+from gpuvet_cli.fleet.grouping import gravity
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on, hardware_of
+
+
+class PresetOnNode(Entry):
+    name: str
+    model: str
+    label: str | None
+    """What the scheduler sees. It runs ahead of `state` behind a startup taint."""
+    mark: str | None
+    fit: Fit | None
+    retry_at: datetime | None
+    log: str | None
+    """The command that prints it."""
+    next: tuple[Step, ...]
+
+
+class NodeExplanation(Model):
+    node: str
+    hardware: str
+    instance_type: str | None
+    inventory: Inventory | None
+    notices: tuple[Step, ...]
+    presets: tuple[PresetOnNode, ...]
+    """The gravest first."""
+    not_selected: dict[str, str]
+    """The Presets that leave this node out, each with the labels that it lacks."""
+
+
+def explain_node(
+    view: NodeView, presets: Sequence[ResolvedPreset], installation: Installation, catalog: Catalog
+) -> NodeExplanation:
+    node = view.node
+    is_ours = view.inventory or view.report or installation.expects(node)
+    entries, assigner = entries_on(view, presets) if is_ours else {}, Assigner(node, view.inventory, catalog)
+    explained = [
+        _preset_on_node(view, preset, entry, assigner.assign(preset, entry.override).fit, installation)
+        for preset in presets
+        if (entry := entries.get(preset.name))
+    ]
+    return NodeExplanation(
+        node=node.name,
+        hardware=hardware_of(view.inventory),
+        instance_type=node.instance_type,
+        inventory=view.inventory,
+        notices=(*about_gpuvet(installation), *_notices(view, installation)),
+        presets=tuple(sorted(explained, key=lambda one: (gravity(one.mark or one.state), one.name))),
+        not_selected={
+            preset.name: lacking
+            for preset in presets
+            if preset.name not in entries
+            and (lacking := lacking_labels(node.labels, preset.spec.node_selector))
+        },
+    )
+
+
+def _preset_on_node(
+    view: NodeView, preset: ResolvedPreset, entry: Entry, fit: Fit | None, installation: Installation
+) -> PresetOnNode:
+    cell, error = cell_of(preset.name, entry), entry.last_error
+    running = view.report.running if view.report else None
+    jobs = [run.job for run in (error, entry.last_verdict) if run and run.job]
+    if is_running := bool(running and running.preset == preset.name):
+        jobs = [running.job] if running else []
+    steps = next_steps(view.node.name, cell, installation)
+    if error and cell.mark == "stale" and (remedy := BY_CAUSE.get(error.evidence.cause or "")):
+        steps.append(Step(text=remedy))
+    retry_at = error.tested_at + installation.policy.backoff(entry.errors or 1) if error else None
+    return PresetOnNode(
+        **dict(entry),
+        name=preset.name,
+        model=preset.spec.model,
+        label=view.node.labels.get(keys.PRESET_PREFIX + preset.name),
+        mark=cell.mark,
+        fit=fit,
+        retry_at=None if is_running else retry_at,
+        log=f"kubectl logs -n {jobs[0].namespace} job/{jobs[0].name} -c canary" if jobs else None,
+        next=tuple(steps),
+    )
+
+
+def _notices(view: NodeView, installation: Installation) -> Iterator[Step]:
+    node, policy = view.node, installation.policy
+    if view.inventory is None:
+        step = about_agent(node.name, installation)
+        yield Step(text=f"So far {NO_AGENT}. {step.text}", command=step.command)
+    if installation.holds(view):
+        birth = view.report and view.report.birth
+        latest = f", or until {when(birth.held_since + policy.startup_deadline)}" if birth else ""
+        yield Step(text=f"The taint {policy.startup_taint} keeps pods off until the node is judged{latest}.")
+    if node.cordoned:
+        yield Step(text="The node is cordoned, so neither canaries nor new pods start here.")
+    if not node.ready:
+        yield Step(text="The node is not Ready.")

@@ -1,0 +1,165 @@
+"""The fleet as an operator sees it: GPU nodes by presets. It leaves out the evidence, to stay small."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.inventory import Inventory
+from gpuvet.objects.selectors import has_labels
+from gpuvet.planner.node_view import NodeView
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import STATES, Entry
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.outdated import Lag
+
+MARKS = ("allowed", "stale", "outlier")
+"""The ways in which `eligible` is less than a current, ordinary pass."""
+NO_AGENT = "no agent has reported this node's GPUs"
+
+_UNSEEN = "the controller has not looked at it yet"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What was asked about. An empty field stands for everything."""
+
+    presets: Sequence[str] = ()
+    nodes: Sequence[str] = ()
+    selector: str = ""
+
+
+class Cell(NamedTuple):
+    preset: str
+    state: str
+    cause: str | None = None
+    reason: str = ""
+    mark: str | None = None
+    will_change: bool = False
+
+    @property
+    def word(self) -> str:
+        return self.mark or self.state
+
+
+@dataclass(frozen=True, slots=True)
+class NodeRow:
+    name: str
+    hardware: str
+    claim: str
+    cells: tuple[Cell, ...]
+    claim_problem: str | None = None
+    is_held: bool = False
+    """Behind its startup taint."""
+    is_new: bool = False
+    """The agent has yet to describe and label it, so more Presets may come to select it."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    presets: tuple[str, ...]
+    nodes: tuple[NodeRow, ...]
+    invalid: Mapping[str, str] = field(default_factory=dict)
+    """Why no canary can run, by preset."""
+    installation: Installation = field(default_factory=Installation)
+
+    def cells(self) -> Iterator[Cell]:
+        return (cell for node in self.nodes for cell in node.cells)
+
+    def totals(self) -> dict[str, dict[str, int]]:
+        """Nodes by preset and state. The marks count again some of those that are eligible."""
+        counts = Counter((cell.preset, word) for cell in self.cells() for word in {cell.state, cell.word})
+        return {name: {word: counts[name, word] for word in (*STATES, *MARKS)} for name in self.presets}
+
+    def only(self, words: Sequence[str]) -> "Overview":
+        """Only the verdicts in these states or with these marks, and the nodes and presets that have any."""
+        if not words:
+            return self
+        rows = (
+            replace(node, cells=tuple(cell for cell in node.cells if {cell.state, cell.word} & set(words)))
+            for node in self.nodes
+        )
+        nodes = tuple(node for node in rows if node.cells)
+        kept = {cell.preset for node in nodes for cell in node.cells}
+        return replace(self, presets=tuple(name for name in self.presets if name in kept), nodes=nodes)
+
+
+def overview_of(
+    presets: Sequence[ResolvedPreset], rows: Sequence[NodeRow], installation: Installation
+) -> Overview:
+    problems = {preset.name: preset.problem or preset.status.problem for preset in presets}
+    return Overview(
+        presets=tuple(sorted(problems)),
+        nodes=tuple(sorted(rows, key=lambda row: row.name)),
+        invalid={name: problem for name, problem in problems.items() if problem},
+        installation=installation,
+    )
+
+
+def node_row(
+    view: NodeView,
+    presets: Sequence[ResolvedPreset],
+    installation: Installation,
+    catalog: Catalog,
+    now: datetime,
+) -> NodeRow | None:
+    """None for a node that gpuvet has nothing to do with."""
+    inventory = view.inventory
+    if not (inventory or view.report or installation.expects(view.node)):
+        return None
+    lag, by_name = Lag(view, catalog, now), {preset.name: preset for preset in presets}
+    cells = (
+        cell_of(name, entry, lag.will_change(by_name[name], entry))
+        for name, entry in entries_on(view, presets).items()
+    )
+    claim, reason = (inventory.claim.status, inventory.claim.reason) if inventory else ("unknown", NO_AGENT)
+    return NodeRow(
+        name=view.node.name,
+        hardware=hardware_of(inventory),
+        claim=claim,
+        cells=tuple(cells),
+        claim_problem=reason if claim in ("mismatch", "unknown") else None,
+        is_held=installation.holds(view),
+        is_new=inventory is None or (claim != "unknown" and not view.is_labelled),
+    )
+
+
+def entries_on(view: NodeView, presets: Sequence[ResolvedPreset]) -> dict[str, Entry]:
+    """An entry for each Preset that concerns the node, whether or not the report has one yet."""
+    judged = view.report.presets if view.report else {}
+    unseen = Entry(reason=_UNSEEN if view.inventory else NO_AGENT)
+    entries = {preset.name: (preset, judged.get(preset.name, unseen)) for preset in presets}
+    return {
+        name: entry
+        for name, (preset, entry) in sorted(entries.items())
+        if entry.unselected_since or has_labels(view.node.labels, preset.spec.node_selector)
+    }
+
+
+def hardware_of(inventory: Inventory | None) -> str:
+    weakest = inventory and inventory.weakest
+    if not (inventory and weakest):
+        return "-"
+    return sys.intern(f"{len(inventory.gpus)} x {weakest.name}".replace("NVIDIA ", ""))
+
+
+def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
+    mark, reason = None, entry.reason
+    if entry.cause == "Allowed":
+        mark = "allowed"
+    elif entry.allowance:
+        mark, until = "allowed", entry.allowance.until.isoformat()
+        reason = f"it passed, and is also allowed until {until}: {entry.allowance.reason}"
+    elif entry.stale:
+        mark = "stale"
+    elif entry.differs_from_fleet is not None:
+        mark = "outlier"
+        reason = (
+            f"it passed, and its fingerprint is {entry.differs_from_fleet:g} nats from the fleet's median"
+        )
+    elif entry.state == "eligible":
+        reason = ""
+    return Cell(preset, entry.state, entry.cause, sys.intern(reason), mark, will_change)

@@ -1,0 +1,34 @@
+"""A finished canary as labelled rows, for the terminal and the HTML report alike."""
+
+from collections.abc import Iterator, Mapping
+
+from gpuvet.base.text import when
+from gpuvet.records.report import Run
+from gpuvet.records.result import Probe
+
+_SHORT_HASH = 12
+
+
+def measure(probe: Probe) -> str:
+    if probe.figure is None:
+        return ""
+    return f"{probe.figure:g}" + ("" if probe.limit is None else f", limit {probe.limit:g}")
+
+
+def phases(seconds: Mapping[str, float]) -> str:
+    return ", ".join(f"{phase} {took:g} s" for phase, took in seconds.items())
+
+
+def facts(run: Run) -> Iterator[tuple[str, str]]:
+    engine, on = run.evidence.engine, run.tested_on
+    if parts := [*([f"vLLM {engine.version}"] if engine.version else []), *engine.kernels]:
+        yield "engine", "; ".join(parts)
+    yield from (("fallback", fallback) for fallback in engine.fallbacks)
+    tested = [when(run.tested_at), on.driver and f"driver {on.driver}"]
+    tested += [on.commit and f"commit {on.commit[:_SHORT_HASH]}", run.replica and f"replica {run.replica}"]
+    yield "tested", ", ".join(filter(None, tested))
+    if on.image or on.image_digest:
+        digest = (on.image_digest or "").rpartition("@")[2][: len("sha256:") + _SHORT_HASH]
+        yield "image", " ".join(filter(None, ((on.image or "").partition("@")[0], digest)))
+    if seconds := run.evidence.seconds:
+        yield "time", phases(seconds)

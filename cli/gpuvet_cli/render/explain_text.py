@@ -1,0 +1,127 @@
+"""The explanation of a node or a pod, for a terminal."""
+
+from gpuvet.base.text import briefly, counted, when
+from gpuvet.records.report import Run
+from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
+from gpuvet_cli.fleet.overview import MARKS, cell_of
+from gpuvet_cli.fleet.pod_explanation import NodeGroup, PodExplanation
+from gpuvet_cli.render.evidence import facts, measure
+from gpuvet_cli.render.page import Page
+
+_MARGIN = 12
+_MOST_IN_FULL, _MOST_GROUPS = 3, 8
+
+
+def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> None:
+    inventory = told.inventory
+    about = [inventory and told.hardware.strip("-"), told.instance_type]
+    about.append(inventory and inventory.driver_version and f"driver {inventory.driver_version}")
+    page.heading(": ".join(filter(None, (told.node, ", ".join(text for text in about if text)))))
+    if inventory:
+        page.text(inventory.claim.reason, _MARGIN, inventory.claim.status)
+    for notice in told.notices:
+        page.steps([notice], _MARGIN, "note")
+    if inventory and not (told.presets or told.not_selected):
+        page.text("There is no Preset yet, so nothing is tested.", _MARGIN, "note")
+    in_full = in_full or len(told.presets) <= _MOST_IN_FULL
+    passed = []
+    alike: dict[object, list[PresetOnNode]] = {}
+    for preset in told.presets:
+        if not in_full and preset.state == "eligible" and not (preset.mark or preset.last_error):
+            passed.append(preset)
+        else:
+            has_run = preset.last_verdict or preset.last_error or preset.log
+            key = preset.name if has_run or in_full else (preset.state, preset.reason)
+            alike.setdefault(key, []).append(preset)
+    for first, *others in alike.values():
+        _write_preset(page, first, [other.name for other in others])
+    if passed:
+        page.gap()
+        page.text(", ".join(preset.name for preset in passed), _MARGIN, "eligible")
+        if fell_back := [
+            p.name for p in passed if p.last_verdict and p.last_verdict.evidence.engine.fallbacks
+        ]:
+            page.text(", ".join(fell_back), _MARGIN, "fallback")
+        page.text("For their evidence, add --preset NAME or --all.", _MARGIN)
+    if told.not_selected:
+        page.gap()
+    for name, labels in told.not_selected.items():
+        page.text(f"{name}: its nodeSelector needs {labels}", _MARGIN, "unselected")
+
+
+def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
+    page.heading(f"{preset.name} ({preset.model})")
+    cause = f"{preset.cause}: " if preset.cause and preset.mark not in MARKS else ""
+    page.text(
+        cause + (cell_of(preset.name, preset).reason or preset.reason), _MARGIN, preset.mark or preset.state
+    )
+    if alike:
+        page.text(", ".join(alike), _MARGIN, "likewise")
+    if preset.label not in (preset.state, None):
+        page.text(f"the scheduler sees {preset.label} for now", _MARGIN, "label")
+    if preset.fit and preset.fit.reason != preset.reason:
+        page.text(preset.fit.reason.removeprefix(f"{preset.name} "), _MARGIN, "fit")
+    for warning in preset.fit.warnings if preset.fit else ():
+        page.text(warning, _MARGIN, "warning")
+    if preset.override_reason:
+        page.text(preset.override_reason, _MARGIN, "override")
+    if preset.last_verdict:
+        _write_run(page, preset.last_verdict)
+    if error := preset.last_error:
+        if error.evidence.reason not in preset.reason:
+            page.text(f"a later run could not tell: {error.evidence.reason}", _MARGIN, "error")
+        _write_run(page, error)
+        retry = f"; the next is due at {when(preset.retry_at)}" if preset.retry_at else ""
+        page.text(f"{counted(preset.errors or 1, 'run')} in a row could not tell{retry}", _MARGIN, "retry")
+    if preset.log:
+        page.command(preset.log, _MARGIN, "log")
+    elif preset.last_verdict or preset.last_error:
+        page.text("none: it is kept for a while, and only if a canary did not pass", _MARGIN, "log")
+    page.steps(preset.next, _MARGIN, "next")
+
+
+def _write_run(page: Page, run: Run) -> None:
+    probes = run.evidence.probes
+    names = max((len(probe.name) for probe in probes), default=0)
+    outcomes = max((len(probe.outcome) for probe in probes), default=0)
+    for index, probe in enumerate(probes):
+        label = f"{'' if index else 'probes':<{_MARGIN}}{probe.name:<{names}}  {probe.outcome:<{outcomes}}  "
+        page.text(": ".join(filter(None, (measure(probe), probe.detail))), len(label), label)
+        if probe.excerpt and probe.outcome != "pass":
+            page.text(f'"{probe.excerpt}"', len(label))
+    for label, text in facts(run):
+        page.text(text, _MARGIN, label)
+
+
+def write_pod(page: Page, told: PodExplanation, *, in_full: bool = False) -> None:
+    page.heading(f"pod/{told.pod} in {told.namespace} is {told.phase}")
+    page.text(told.reason)
+    page.gap()
+    for index, needs in enumerate(told.needs):
+        page.text(", ".join(needs) or "none of gpuvet's labels", _MARGIN, "or" if index else "needs")
+    if not told.node:
+        page.text(told.scheduler_message or "has not said anything yet", _MARGIN, "scheduler")
+    for notice in told.notices:
+        page.steps([notice], _MARGIN, "note")
+    shown = told.groups if in_full else told.groups[:_MOST_GROUPS]
+    for index, group in enumerate(shown):
+        advised = index and (shown[index - 1].state, shown[index - 1].cause) == (group.state, group.cause)
+        is_urgent = told.blocked_by_gpuvet or told.node
+        _write_group(
+            page, group, with_advice=bool(is_urgent and not (advised and group.cause)), in_full=in_full
+        )
+    page.gap()
+    if rest := told.groups[len(shown) :]:
+        page.text(f"And {counted(sum(len(group.nodes) for group in rest), 'more node')}. See --all.")
+    if judged := next((group for group in told.groups if group.cause), None):
+        page.text("For the evidence:")
+        page.command(f"gpuvet explain {judged.nodes[0]} -p {judged.preset}", 2)
+
+
+def _write_group(page: Page, group: NodeGroup, *, with_advice: bool, in_full: bool) -> None:
+    page.gap()
+    page.text(", ".join(group.nodes) if in_full else briefly(group.nodes, "node"), _MARGIN, group.state)
+    example = "e.g. " if len(group.nodes) > 1 and group.state in ("failed", "error") else ""
+    page.text(f"{group.cause}: {example}{group.reason}" if group.cause else group.reason, _MARGIN)
+    if with_advice:
+        page.steps(group.next, _MARGIN, "next")

@@ -1,0 +1,67 @@
+"""The fleet as JSON or YAML. Nodes are written one at a time, since all their evidence takes gigabytes."""
+
+import json
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+
+import yaml
+
+from gpuvet.base.schema import Json
+from gpuvet.planner.node_view import NodeView
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet_cli.fleet.overview import NodeRow, Overview, entries_on
+from gpuvet_cli.fleet.waiting import Answer
+
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def head_of(overview: Overview, answer: Answer | None) -> Json:
+    head = {
+        "answer": answer and answer.word,
+        "reason": answer and answer.reason,
+        "paused": overview.installation.paused,
+        "noController": overview.installation.is_leaderless or None,
+        "presets": list(overview.presets),
+        "invalidPresets": dict(overview.invalid) or None,
+        "totals": overview.totals(),
+    }
+    return {key: value for key, value in head.items() if value is not None}
+
+
+def nodes_of(
+    overview: Overview, presets: Iterable[ResolvedPreset], view_of: Callable[[str], NodeView]
+) -> Iterator[Json]:
+    presets = list(presets)
+    return (_node(row, view_of(row.name), presets) for row in overview.nodes)
+
+
+def _node(row: NodeRow, view: NodeView, presets: list[ResolvedPreset]) -> Json:
+    entries = entries_on(view, presets)
+    return {
+        "name": row.name,
+        "hardware": row.hardware,
+        "claim": row.claim,
+        **({"claimReason": row.claim_problem} if row.claim_problem else {}),
+        **({"held": True} if row.is_held else {}),
+        "presets": {cell.preset: entries[cell.preset].to_json() for cell in row.cells},
+    }
+
+
+def as_json(head: Json, nodes: Iterable[Json]) -> Iterator[str]:
+    yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "nodes": ['
+    for index, node in enumerate(nodes):
+        yield ("," if index else "") + "\n" + textwrap.indent(json.dumps(node, indent=2), "    ")
+    yield "\n  ]\n}\n"
+
+
+def as_yaml(head: Json, nodes: Iterable[Json]) -> Iterator[str]:
+    yield _to_yaml(head) + "nodes:"
+    opening = "\n"
+    for node in nodes:
+        yield opening + _to_yaml([node])
+        opening = ""
+    yield " []\n" if opening else ""
+
+
+def _to_yaml(value: object) -> str:
+    return str(yaml.dump(value, Dumper=_Dumper, sort_keys=False))

@@ -1,0 +1,149 @@
+"""The fleet for a terminal: its problems, the totals by preset, and the nodes."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gpuvet.base.text import counted, shorten
+from gpuvet.records.report import STATES
+from gpuvet_cli.fleet.advice import about_gpuvet
+from gpuvet_cli.fleet.grouping import Problem, gravity, like_nodes, problems
+from gpuvet_cli.fleet.overview import MARKS, NodeRow, Overview
+from gpuvet_cli.render.page import Page
+
+MOST_NODES_ONE_BY_ONE = 20
+_MOST_PROBLEMS, _MOST_OF_A_KIND, _MOST_GROUPS = 12, 3, 6
+_LONGEST_REASON, _LONGEST_LIST = 320, 60
+_MARGIN = 10
+
+
+def headline(overview: Overview) -> str:
+    words = summary([cell.word for cell in overview.cells()])
+    size = f"{counted(len(overview.nodes), 'GPU node')}, {counted(len(overview.presets), 'Preset')}"
+    return f"{size}: {words}" if words else size
+
+
+def summary(words: Sequence[str]) -> str:
+    counts = Counter(words)
+    return ", ".join(f"{counts[word]:,} {word}" for word in sorted(counts, key=gravity))
+
+
+def nothing_to_show(overview: Overview, *, is_filtered: bool) -> str | None:
+    if not overview.nodes and is_filtered:
+        return "No GPU node matches these filters."
+    if not overview.nodes:
+        return "No node has a GPUInventory yet. Is gpuvet's agent running on the GPU nodes?"
+    return None if overview.presets else "There is no Preset yet, so nothing is tested."
+
+
+def write_status(page: Page, overview: Overview, *, filters: str = "", in_full: bool = False) -> None:
+    page.heading(headline(overview))
+    if filters:
+        page.text(f"Counting only {filters}")
+    if note := nothing_to_show(overview, is_filtered=bool(filters)):
+        page.text(note)
+    for step in about_gpuvet(overview.installation):
+        page.gap()
+        page.steps([step], _MARGIN, "note")
+    for name, problem in overview.invalid.items():
+        page.gap()
+        page.text(f"{name}: {problem}", _MARGIN, "invalid")
+    found = problems(overview)
+    if len(found) > _MOST_PROBLEMS and not in_full:
+        found = problems(overview, coarse=True)
+    _write_problems(page, found, in_full)
+    if overview.presets:
+        _write_totals(page, overview)
+    if overview.nodes:
+        _write_nodes(page, overview, in_full)
+    if found:
+        page.gap()
+        page.text("For the evidence and what to do next:")
+        page.command(f"gpuvet explain {found[0].nodes[0]}", 2)
+
+
+def _write_problems(page: Page, found: Sequence[Problem], in_full: bool) -> None:
+    seen, left_out = Counter[str](), []
+    for problem in found:
+        seen[problem.word] += 1
+        # Many problems of one kind must not push another kind off the screen.
+        if not in_full and len(found) > _MOST_PROBLEMS and seen[problem.word] > _MOST_OF_A_KIND:
+            left_out.append(problem.word)
+            continue
+        page.gap()
+        page.text(_title(problem, in_full), _MARGIN, problem.word)
+        reason = problem.reason if in_full else shorten(problem.reason, _LONGEST_REASON)
+        page.text(f"e.g. {reason}" if problem.varies else reason, _MARGIN)
+    if left_out:
+        page.gap()
+        page.text(
+            f"And {counted(len(left_out), 'more problem')} ({summary(left_out)}). See --all or the filters."
+        )
+
+
+def _title(problem: Problem, in_full: bool) -> str:
+    def where(presets: str, nodes: str) -> str:
+        return f"{presets} on {nodes}" if presets else nodes
+
+    cause = f"{problem.cause}: " if problem.cause and problem.word not in MARKS else ""
+    named = where(", ".join(problem.presets), ", ".join(problem.nodes))
+    if in_full or len(named) <= _LONGEST_LIST or max(len(problem.presets), len(problem.nodes)) == 1:
+        return cause + named
+    preset = problem.presets[0] if problem.presets else ""
+    nodes = counted(len(problem.nodes), "node")
+    if len(problem.presets) <= 1:
+        return f"{cause}{where(preset, nodes)}, such as {problem.nodes[0]}"
+    return (
+        f"{cause}{counted(len(problem.presets), 'Preset')} on {nodes}, such as {preset} on {problem.nodes[0]}"
+    )
+
+
+def _write_totals(page: Page, overview: Overview) -> None:
+    totals = overview.totals()
+    names = sorted(totals, key=lambda name: (bool(totals[name]["eligible"]), not totals[name]["failed"]))
+
+    def table(states: Sequence[str]) -> list[list[str]]:
+        rows = ([name, *(f"{n:,}" if (n := totals[name][s]) else "-" for s in states)] for name in names)
+        return [["PRESET", *map(str.upper, states)], *rows]
+
+    used = [state for state in STATES if state == "eligible" or any(n[state] for n in totals.values())]
+    page.gap()
+    page.table(table(STATES if page.fits(table(STATES)) else used), right=range(1, len(STATES) + 1))
+
+
+def _write_nodes(page: Page, overview: Overview, in_full: bool) -> None:
+    each_alone = in_full or len(overview.nodes) <= MOST_NODES_ONE_BY_ONE
+    groups = like_nodes(overview, each_alone=each_alone)
+    matrix = [["NODE", "GPUS", "CLAIM", *overview.presets]]
+    for group in groups:
+        words = {cell.preset: cell.word for cell in group[0].cells}
+        matrix.append([*_start(group), *(words.get(name, "-") for name in overview.presets)])
+    page.gap()
+    if page.fits(matrix) and (each_alone or len(groups) <= MOST_NODES_ONE_BY_ONE):
+        page.table(matrix)
+    else:
+        _write_summaries(page, like_nodes(overview, each_alone=each_alone, coarse=True), each_alone)
+
+
+def _write_summaries(page: Page, groups: Sequence[Sequence[NodeRow]], in_full: bool) -> None:
+    # The gravest say what is wrong, and the largest what is usual.
+    kept = groups if in_full else [*groups[:_MOST_GROUPS], *sorted(groups, key=len)[-_MOST_GROUPS:]]
+    names = {group[0].name for group in kept}
+    rows = [
+        [*_start(group), summary([cell.word for cell in group[0].cells]) or "-"]
+        for group in groups
+        if group[0].name in names
+    ]
+    if page.fits(table := [["NODE", "GPUS", "CLAIM", "PRESETS"], *rows]):
+        page.table(table)
+    else:
+        page.text("NODES")
+        for title, hardware, claim, states in rows:
+            page.text(title)
+            page.text(f"{hardware}, {claim}: {states}", 2)
+    if left_out := sum(len(group) for group in groups if group[0].name not in names):
+        page.text(f"And {counted(left_out, 'more node')}. See --all or the filters.")
+
+
+def _start(group: Sequence[NodeRow]) -> list[str]:
+    node, more = group[0], f" +{len(group) - 1:,} alike" if len(group) > 1 else ""
+    return [f"{node.name}{more}{' (held)' if node.is_held else ''}", node.hardware, node.claim]

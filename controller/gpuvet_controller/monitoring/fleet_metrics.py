@@ -1,0 +1,96 @@
+"""The fleet's totals. Their number does not grow with the nodes."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import TypeVar, get_args
+
+from gpuvet.gpus.inventory import ClaimStatus
+from gpuvet.objects.capability import NATIVE_FROM
+from gpuvet.records.report import STATES, State
+from gpuvet_controller.monitoring.exposition import Family, Sample
+from gpuvet_controller.monitoring.node_metrics import Distances, Nodes
+from gpuvet_controller.totals.summary import Detail
+
+Key = TypeVar("Key", bound=tuple[str, ...])
+
+_CLAIMS = get_args(ClaimStatus)
+
+
+def fleet_families(nodes: Nodes, presets: Collection[str], distances: Distances) -> Iterator[Family]:
+    yield from _hardware_families(nodes)
+    yield from _preset_families(nodes, presets)
+    oldest: dict[str, float] = {}
+    farthest = {(preset, "fleet"): max(by_node.values()) for preset, by_node in distances.items() if by_node}
+    for node in nodes.values():
+        for preset, time, distance in zip(node.states, node.judged_at, node.from_reference, strict=True):
+            if time < oldest.get(preset, math.inf):
+                oldest[preset] = time
+            if farthest.get((preset, "reference"), -1) < distance < math.inf:
+                farthest[preset, "reference"] = distance
+    yield Family(
+        "gpuvet_preset_oldest_verdict_timestamp_seconds",
+        "When the oldest of a preset's verdicts was reached.",
+        (({"preset": preset}, time) for preset, time in oldest.items() if preset in presets),
+    )
+    yield Family(
+        "gpuvet_preset_fingerprint_distance_nats",
+        "A preset's largest distance, over its nodes, from the fleet or from a pinned reference.",
+        (({"preset": p, "against": against}, far) for (p, against), far in farthest.items() if p in presets),
+    )
+
+
+def _hardware_families(nodes: Nodes) -> Iterator[Family]:
+    claims = Counter(node.claim for node in nodes.values())
+    gpus, native = Counter[tuple[str, ...]](), Counter({(name,): 0 for name in NATIVE_FROM})
+    for hardware in filter(None, (node.hardware for node in nodes.values())):
+        gpus[hardware.product, hardware.compute_capability] += hardware.gpus
+        native.update({(name,): hardware.gpus for name in hardware.native_formats})
+    yield Family(
+        "gpuvet_claim_nodes", "Nodes by claim status.", (({"status": s}, claims[s]) for s in _CLAIMS)
+    )
+    yield Family(
+        "gpuvet_unreadable_nodes",
+        "Nodes where a GPU is lost or unreadable, or the agent is gone.",
+        [({}, sum(node.is_unreadable for node in nodes.values()))],
+    )
+    yield Family("gpuvet_gpus", "Readable GPUs.", _labelled(gpus, "product", "compute_capability"))
+    yield Family("gpuvet_native_gpus", "GPUs that compute in a format.", _labelled(native, "format"))
+
+
+def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]:
+    alike = Counter[tuple[tuple[str, State], Detail]]()
+    for node in nodes.values():
+        alike.update(zip(node.states.items(), node.details, strict=True))
+    states = Counter({(preset, state): 0 for preset in presets for state in STATES})
+    outliers, allowed = (Counter({(preset,): 0 for preset in presets}) for _ in range(2))
+    causes, fallbacks = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    for ((preset, state), detail), count in alike.items():
+        if preset in presets:
+            states[preset, state] += count
+            outliers[(preset,)] += count * (detail.outlier_by is not None)
+            allowed[(preset,)] += count * (detail.allowed_until is not None)
+            fallbacks.update({(preset, *fallback): count for fallback in detail.fallbacks})
+            if detail.cause:
+                causes[preset, state, detail.cause] += count
+    yield Family("gpuvet_preset_nodes", "Nodes by preset and state.", _labelled(states, "preset", "state"))
+    yield Family(
+        "gpuvet_preset_cause_nodes",
+        "Nodes whose state has a cause.",
+        _labelled(causes, "preset", "state", "cause"),
+    )
+    yield Family(
+        "gpuvet_preset_fallback_nodes",
+        "Nodes where the engine said that it did not run a format natively.",
+        _labelled(fallbacks, "preset", "format", "kernel"),
+    )
+    yield Family(
+        "gpuvet_preset_outlier_nodes", "Nodes too far from the fleet.", _labelled(outliers, "preset")
+    )
+    yield Family(
+        "gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", _labelled(allowed, "preset")
+    )
+
+
+def _labelled(counts: Mapping[Key, int], *names: str) -> Iterator[Sample]:
+    return ((dict(zip(names, values, strict=True)), count) for values, count in counts.items())

@@ -1,0 +1,56 @@
+"""What a scrape returns. It is read from the fleet's state each time, so a series ends with its subject."""
+
+from collections.abc import Iterator
+
+from prometheus_client import REGISTRY, Metric
+
+from gpuvet_controller.leader import Leader
+from gpuvet_controller.monitoring.exposition import Family
+from gpuvet_controller.monitoring.fleet_metrics import fleet_families
+from gpuvet_controller.monitoring.ledger_metrics import ledger_families
+from gpuvet_controller.monitoring.node_metrics import node_families
+from gpuvet_controller.runtime.election import Election
+
+
+def collect(leader: Leader, election: Election, per_node: bool) -> Iterator[Family | Metric]:
+    yield from REGISTRY.collect()
+    yield from _health(leader, election)
+    if not (election.leads and leader.fleet.is_complete):
+        return
+    slots, is_paused = leader.nodes.slots, leader.cluster.paused is not None
+    yield Family("gpuvet_canaries_running", "Canaries that hold a slot.", [({}, slots.held)])
+    yield Family("gpuvet_canaries_queued", "Nodes that wait for a slot.", [({}, slots.waiting)])
+    yield Family("gpuvet_canaries_paused", "1 while an operator has paused canaries.", [({}, is_paused)])
+
+    fleet, presets = leader.fleet, {preset.name for preset in leader.cluster.presets.values()}
+    nodes = fleet.nodes()
+    distances = {name: fleet.comparison.distances.get(name, {}) for name in presets}
+    pools = {node.pool for node in nodes.values() if node.claim or node.states}
+    yield from ledger_families(fleet.ledger.publish_presets(presets), fleet.ledger.publish_pools(pools))
+    yield from fleet_families(nodes, presets, distances)
+    if per_node:
+        yield from node_families(nodes, presets, distances)
+
+
+def _health(leader: Leader, election: Election) -> Iterator[Family]:
+    yield Family("gpuvet_controller_leader", "1 on the replica that leads.", [({}, election.leads)])
+    yield Family(
+        "gpuvet_controller_connected", "1 while the API server answers.", [({}, election.is_connected)]
+    )
+    yield Family(
+        "gpuvet_controller_synced",
+        "1 once this replica has looked at every node.",
+        [({}, leader.fleet.is_complete)],
+    )
+    queues = {"nodes": leader.cluster.node_queue, "presets": leader.cluster.preset_queue}
+    yield Family(
+        "gpuvet_controller_queue_depth",
+        "Objects that wait to be reconciled, or are being.",
+        (({"queue": name}, len(queue)) for name, queue in queues.items()),
+    )
+    yield Family(
+        "gpuvet_controller_reconcile_errors_total",
+        "Reconciliations that failed and were tried again.",
+        (({"queue": name}, crew.failures) for name, crew in leader.crews.items()),
+        "counter",
+    )

@@ -1,0 +1,1 @@
+"""The leader election, the work queue and its workers."""

@@ -1,0 +1,1 @@
+"""Counts and comparisons over the whole fleet."""

@@ -1,0 +1,1 @@
+"""The controller's copy of the cluster, kept current by watches."""

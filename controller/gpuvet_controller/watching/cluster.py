@@ -1,0 +1,171 @@
+"""The controller's copy of the cluster, and which nodes each change in it concerns."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from gpuvet.base.schema import Json
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import Inventory
+from gpuvet.gpus.nodepools import NodePool, nodepool_from
+from gpuvet.kube import Client, Mirror, Resource
+from gpuvet.kube.objects import Stored, content, node_from, stored_from
+from gpuvet.kube.presets import preset_from
+from gpuvet.kube.resources import CONFIG_MAPS, INVENTORIES, JOBS, NODE_POOLS, NODES, PODS, PRESETS, REPORTS
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
+from gpuvet.planner.job_progress import CanaryJob, CanaryPod
+from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.replicas import Replica
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Report
+from gpuvet_controller.runtime.queue import WorkQueue
+from gpuvet_controller.settings import Settings
+from gpuvet_controller.watching.replicas import replica_from
+from gpuvet_controller.watching.workloads import AgentPod, agent_from, job_from, pod_from
+
+T = TypeVar("T")
+
+_NOT_OURS = {"labelSelector": f"{keys.APP}!=gpuvet", "fieldSelector": "status.phase=Running"}
+
+
+class _Groups(Generic[T]):
+    """Values grouped by node. Each group is replaced whole, so readers need no lock."""
+
+    def __init__(self, key: Callable[[T], str]) -> None:
+        self._key = key
+        self._groups: dict[str, tuple[T, ...]] = {}
+        self._lock = threading.Lock()
+
+    def __getitem__(self, key: str) -> tuple[T, ...]:
+        return self._groups.get(key, ())
+
+    def update(self, old: T | None, new: T | None) -> set[str]:
+        touched = {self._key(value) for value in (old, new) if value is not None}
+        with self._lock:
+            for key in touched:
+                group = [value for value in self[key] if value != old]
+                group += [new] if new is not None and self._key(new) == key else []
+                if group:
+                    self._groups[key] = tuple(group)
+                else:
+                    self._groups.pop(key, None)
+        return touched
+
+
+class Cluster:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self.node_queue, self.preset_queue = WorkQueue(), WorkQueue()
+        self._client, self._settings = client, settings
+        self._mirrors: list[Mirror[Any]] = []
+        self._agents = _Groups[AgentPod](lambda pod: pod.node)
+        self._jobs = _Groups[CanaryJob](lambda job: job.node)
+        self._pods = _Groups[CanaryPod](lambda pod: pod.meant_for)
+        self._replicas = _Groups[Replica](lambda replica: replica.node)
+
+        self.nodes = self._mirror(NODES, node_from, self._node_changed)
+        self.presets = self._mirror(
+            PRESETS, partial(preset_from, default_namespace=settings.namespace), self._preset_changed
+        )
+        self.inventories = self._mirror(INVENTORIES, partial(stored_from, Inventory), self._node_changed)
+        self.reports = self._mirror(REPORTS, partial(stored_from, Report), self._node_changed)
+        self._mirror(
+            PODS, agent_from, partial(self._regroup, self._agents), settings.namespace, _ours("agent")
+        )
+        own_settings = {"fieldSelector": f"metadata.name={keys.CONTROLLER}"}
+        self._pauses = self._mirror(
+            CONFIG_MAPS, _pause_from, self._wake_every_node, settings.namespace, own_settings
+        )
+        self.node_pools: Mirror[NodePool] | None = None
+        if settings.admission.enabled:
+            read_pool = partial(nodepool_from, catalog=load_catalog())
+            self.node_pools = self._mirror(NODE_POOLS, read_pool, self._pool_changed, optional=True)
+        self.jobs: dict[str, Mirror[CanaryJob]] = {}
+        for namespace in settings.namespaces:
+            self.jobs[namespace] = self._mirror(
+                JOBS, job_from, partial(self._regroup, self._jobs), namespace, _ours("canary")
+            )
+            self._mirror(PODS, pod_from, partial(self._regroup, self._pods), namespace, _ours("canary"))
+            self._mirror(PODS, replica_from, partial(self._regroup, self._replicas), namespace, _NOT_OURS)
+
+    def start(self, stop: threading.Event) -> None:
+        for mirror in self._mirrors:
+            mirror.start(stop)
+
+    @property
+    def synced(self) -> bool:
+        """Planning before every first list has loaded would strip the fleet's labels."""
+        return all(mirror.synced.is_set() for mirror in self._mirrors)
+
+    @property
+    def paused(self) -> str | None:
+        return self._pauses.get(keys.CONTROLLER)
+
+    def jobs_on(self, node: str) -> tuple[CanaryJob, ...]:
+        return self._jobs[node]
+
+    def view(self, node: Node, report: Stored[Report] | None) -> NodeView:
+        return NodeView(
+            node=node,
+            inventory=content(self.inventories.get(node.name), node),
+            report=content(report, node),
+            agent_is_running=any(pod.running for pod in self._agents[node.name]),
+            jobs={
+                job: [pod for pod in self._pods[node.name] if pod.job_uid == job.ref.uid]
+                for job in self._jobs[node.name]
+            },
+            replicas=self._replicas[node.name],
+            paused=self.paused,
+        )
+
+    def _mirror(
+        self,
+        resource: Resource,
+        convert: Callable[[Json], T | None],
+        on_change: Callable[[T | None, T | None], None],
+        namespace: str | None = None,
+        selectors: dict[str, str] | None = None,
+        optional: bool = False,
+    ) -> Mirror[T]:
+        mirror = Mirror(
+            self._client,
+            resource,
+            convert,
+            on_change,
+            namespace=namespace,
+            selectors=selectors,
+            optional=optional,
+            watch_seconds=self._settings.watch_seconds,
+        )
+        self._mirrors.append(mirror)
+        return mirror
+
+    def _node_changed(self, old: Node | Stored[Any] | None, new: Node | Stored[Any] | None) -> None:
+        if changed := new or old:
+            self.node_queue.add(changed.name)
+
+    def _preset_changed(self, old: ResolvedPreset | None, new: ResolvedPreset | None) -> None:
+        if changed := new or old:
+            self.preset_queue.add(changed.name)
+        if not (old and new and old.without_counts() == new.without_counts()):
+            self._wake_every_node(old, new)
+
+    def _wake_every_node(self, _old: object, _new: object) -> None:
+        self.node_queue.add_all(node.name for node in self.nodes.values())
+
+    def _pool_changed(self, _old: NodePool | None, _new: NodePool | None) -> None:
+        self.preset_queue.add_all(preset.name for preset in self.presets.values())
+
+    def _regroup(self, groups: _Groups[T], old: T | None, new: T | None) -> None:
+        for node in filter(None, groups.update(old, new)):
+            self.node_queue.add(node)
+
+
+def _ours(component: str) -> dict[str, str]:
+    return {"labelSelector": keys.component_selector(component)}
+
+
+def _pause_from(item: Json) -> str | None:
+    reason: str | None = item["metadata"].get("annotations", {}).get(keys.PAUSED)
+    return reason

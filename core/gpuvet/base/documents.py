@@ -1,0 +1,200 @@
+"""Reading YAML and JSON files as people save them, and refusing those that would exhaust the machine."""
+
+import codecs
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+MAX_ALIASED = 2**20
+"""How much, in values and characters, a file's aliases may add to it."""
+MAX_VALUES = 2**20
+"""In a YAML file. Reading takes time for each, and 16 MiB can hold eight million."""
+
+_FILE_MODES = ("defaultMode", "mode")
+_INT = "tag:yaml.org,2002:int"
+_MODE = "tag:gpuvet.io,2026:mode"
+
+_BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_BaseLoader):  # type: ignore[misc]
+    """Reads as Kubernetes does: a date stays text, and a repeated key is a mistake.
+
+    Digits with a leading zero stay text too, since they may be a commit. Only a file mode is octal.
+    """
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        is_text = re.match(r"0[0-9b]", self.construct_scalar(node))
+        return node.value if is_text else self.construct_yaml_int(node)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, value in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
+                seen.add(key.value)
+                if key.value in _FILE_MODES and value.tag == _INT:
+                    value.tag = _MODE
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor(_INT, _Loader.construct_number)
+_Loader.add_constructor(_MODE, yaml.SafeLoader.construct_yaml_int)
+
+
+def read_text(path: Path) -> str:
+    """The file's text, in UTF-8 or, with a byte-order mark, UTF-16. `-` is standard input."""
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is larger than {MAX_BYTES // 2**20} MiB; split it, or give a smaller file")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def read_json(path: Path, source: str | None = None) -> Json:
+    """The JSON object in a file. Errors call the file `source`, where its path would mean little."""
+    source = source or str(path)
+    try:
+        document = json.loads(read_text(path))
+    except RecursionError:
+        raise _too_deep(source) from None
+    except ValueError as error:
+        raise BadInput(f"{source} is not valid JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise BadInput(f"{source} should hold a JSON object")
+    if _depth_exceeds(document, MAX_DEPTH):
+        raise _too_deep(source)
+    return document
+
+
+def read_objects(path: Path) -> list[Json]:
+    """Every object in a YAML or JSON file, with empty documents dropped and Lists opened."""
+    return parse_objects(read_text(path), str(path))
+
+
+def parse_objects(text: str, source: str) -> list[Json]:
+    documents = _as_json(text, source) or _as_yaml(text, source)
+    if _depth_exceeds(documents, MAX_DEPTH + 1):
+        raise _too_deep(source)
+    return list(_objects(documents, source))
+
+
+def _as_json(text: str, source: str) -> list[Any] | None:
+    """YAML rejects JSON's surrogate pairs. All that is wrong is left for YAML, which names the line."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+        if len(mapping := dict(pairs)) < len(pairs):
+            raise ValueError("a key is given twice")
+        return mapping
+
+    if not re.match(r"\s*[{\[]", text):
+        return None
+    try:
+        document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=str)
+        if re.search(r"\\u[dD]", text):
+            # Half a pair could never be printed.
+            json.dumps(document, ensure_ascii=False).encode()
+    except RecursionError:
+        raise _too_deep(source) from None
+    except ValueError:
+        return None
+    return [document]
+
+
+def _as_yaml(text: str, source: str) -> list[Any]:
+    # Files joined with `cat` keep the byte-order mark of each.
+    text = text.replace("\n\ufeff", "\n")
+    try:
+        _check_size(text, source)
+        return list(yaml.load_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            raise _too_deep(source) from None
+        # The error's own text quotes the line, which may hold a secret.
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{source}{line}: not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, KeyError) as error:
+        raise BadInput(
+            f"{source}: not valid YAML: {getattr(error, 'reason', 'a value is malformed')}"
+        ) from None
+
+
+def _objects(documents: list[Any], source: str) -> Iterator[Json]:
+    for document in documents:
+        if isinstance(document, list):
+            yield from _objects(document, source)
+        elif (
+            isinstance(document, dict) and str(document.get("kind")).endswith("List") and "items" in document
+        ):
+            yield from _objects([document["items"]], source)
+        elif isinstance(document, dict) and document:
+            yield document
+        elif document not in (None, {}):
+            raise BadInput(f"{source}: expected objects with apiVersion and kind, and found a plain value")
+
+
+def _check_size(text: str, source: str) -> None:
+    """Measure the file from the parser's events, before anything is built or recursed into."""
+    sizes: dict[str, int] = {}
+    parents: list[tuple[str | None, int]] = []
+    total = aliased = values = 0
+    for event in yaml.parse(text, _Loader):
+        if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
+            raise BadInput(f"{source} holds more than {MAX_VALUES:,} values; split it")
+        if isinstance(event, yaml.AliasEvent):
+            # An alias within its own anchor has no size yet, and no end.
+            size = MAX_ALIASED + 1 if any(event.anchor == name for name, _ in parents) else 0
+            size = size or sizes.get(event.anchor or "", 0)
+            total, aliased = total + size, aliased + size
+            if aliased > MAX_ALIASED:
+                raise BadInput(f"{source}: its YAML aliases expand too far; write the values out")
+        elif isinstance(event, yaml.ScalarEvent):
+            total += 1 + len(event.value)
+            sizes[event.anchor or ""] = 1 + len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            parents.append((event.anchor, total))
+            total += 1
+            if len(parents) > MAX_DEPTH:
+                raise _too_deep(source)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = parents.pop()
+            sizes[anchor or ""] = total - start
+
+
+def _depth_exceeds(document: object, limit: int) -> bool:
+    level = [document]
+    for _ in range(limit):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)  # type: ignore[attr-defined]
+            if isinstance(child, dict | list)
+        ]
+    return bool(level)
+
+
+def _too_deep(source: str) -> BadInput:
+    return BadInput(f"{source} is nested more than {MAX_DEPTH} levels deep")

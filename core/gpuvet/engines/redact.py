@@ -1,0 +1,64 @@
+"""Keeping secrets out of logs and reports: those whose value is known, and those known by their shape."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
+
+from gpuvet.engines.flags import flag_name
+
+MASK = "***"
+
+# Whole words only: --max-num-batched-tokens and TOKENIZERS_PARALLELISM are no secrets.
+_WORD = r"(?:token|secret|password|passwd|passphrase|credentials?|authorization|(?:api|access)?key)"
+_SECRET_NAME = re.compile(rf"(?<![a-z]){_WORD}(?![a-z])", re.IGNORECASE)
+_SWITCH = re.compile(r"true|false|none|yes|no|on|off|\d{0,3}", re.IGNORECASE)
+_QUOTED_SETTING = re.compile(rf"(?i){_WORD}['\"]? ?[:=] ?\[?['\"]([^'\"]+)")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_SHAPES = (
+    re.compile(r"(?<=://)([^/\s]+)(?=@)"),
+    re.compile(r"(?i)[?&][\w-]*(?:token|key|secret|password|signature|sig|credential)=([^&\s'\"]+)"),
+    re.compile(r"\bBearer ([\w.~+/=-]{8,})"),
+    re.compile(r"\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,})"),
+    _QUOTED_SETTING,
+)
+_SHORT = 8
+
+
+class Redactor:
+    def __init__(self, env: Mapping[str, str], args: Sequence[str]) -> None:
+        secrets = {form for secret in _secrets(env, args) for form in _spellings(secret)}
+        longest_first = sorted((s for s in secrets if not _SWITCH.fullmatch(s)), key=len, reverse=True)
+        # A short value would otherwise eat parts of ordinary words.
+        patterns = [
+            re.escape(s) if len(s) >= _SHORT else rf"(?<!\w){re.escape(s)}(?!\w)" for s in longest_first
+        ]
+        self._known = re.compile("|".join(patterns)) if patterns else None
+
+    def redact(self, text: str) -> str:
+        if self._known:
+            text = self._known.sub(MASK, text)
+        for shape in _SHAPES:
+            text = shape.sub(lambda found: found.string[found.start() : found.start(1)] + MASK, text)
+        return text
+
+
+def _secrets(env: Mapping[str, str], args: Sequence[str]) -> Iterator[str]:
+    yield from (value for name, value in env.items() if _SECRET_NAME.search(name))
+    is_secret = False
+    # A flag and its value may share one argument, as in a shell script.
+    for arg in (*args, "--end", *(word.strip("'\"") for whole in args for word in whole.split())):
+        if name := flag_name(arg):
+            is_secret = bool(_SECRET_NAME.search(name))
+        if is_secret:
+            yield arg.partition("=")[2] if name else arg
+    for text in (*env.values(), *args):
+        yield from _URL_PASSWORD.findall(text)
+        yield from _QUOTED_SETTING.findall(text)
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """A log may hold a secret escaped, and is read a line at a time."""
+    for part in (secret, *secret.splitlines()):
+        part = part.strip()
+        yield from (part, repr(part)[1:-1], json.dumps(part)[1:-1], quote(part, safe="", errors="replace"))

@@ -1,0 +1,1 @@
+"""Whether a checkpoint can run natively on some hardware, judged without running it."""

@@ -1,0 +1,151 @@
+"""Can a Preset run natively on some hardware? Only what is certain refuses; the rest is a warning."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from gpuvet.base.schema import Model
+from gpuvet.base.text import counted
+from gpuvet.fitting.blockers import blockers
+from gpuvet.fitting.footprint import Footprint, footprint
+from gpuvet.fitting.needs import Requirement, caveats, rejects_float16, requirements
+from gpuvet.fitting.suggestions import changes_that_fit, memory_finding, memory_warnings, suggest_pools
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.target import Target
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.capability import BF16, Capability
+from gpuvet.objects.preset import PresetSpec
+
+Cause = Literal["Capability", "Memory", "GpuCount"]
+
+_MIG_SLICE = re.compile(r"/mig-(?:\d+c\.)?\d+g\.(\d{1,4})gb")
+_OLDEST_DRIVER = 580
+_MOST_GPUS_A_NODE = 8
+
+
+class Fit(Model):
+    fits: bool
+    compute_capability: Capability
+    compute_capability_required: Capability
+    reason: str
+    instance_type: str | None = Field(None, description="The pool, where it fits.")
+    warnings: tuple[str, ...] = ()
+    blockers: tuple[str, ...] = Field((), exclude=True, description="The warnings that mean it cannot start.")
+    cause: Cause | None = None
+    fallback: Literal["refuse", "test"] = "refuse"
+
+    @property
+    def worth_testing(self) -> bool:
+        """Whether a canary should run."""
+        return self.fits or (self.cause == "Capability" and self.fallback == "test")
+
+
+def requirement(checkpoint: Checkpoint | None, spec: PresetSpec) -> Requirement:
+    """The highest need of the checkpoint, the flags and `spec.requirements`."""
+    return requirements(checkpoint, spec)[0]
+
+
+def judge_fit(
+    name: str, checkpoint: Checkpoint | None, spec: PresetSpec, target: Target, catalog: Catalog
+) -> Fit:
+    """`spec` is the one after overrides. `checkpoint` is None where it could not be read."""
+    needs, size = requirements(checkpoint, spec), footprint(checkpoint, spec)
+    has, need = target.compute_capability, needs[0]
+    gib = _gib_per_gpu(target, spec)
+    capabilities = f"{need} and {_gpu(target)} has {has}"
+
+    # Capability comes last, since `fallback: test` waives it and must not waive the others.
+    cause: Cause | None = None
+    if target.count is not None and target.count < size.gpus:
+        cause, finding = "GpuCount", f"it needs {counted(size.gpus, 'GPU')} and the node has {target.count}"
+        other_ways = ["fewer GPUs with less parallelism"]
+    elif gib is not None and size.exceeds(gib * size.gpus_in_all):
+        cause, finding = "Memory", memory_finding(size, gib, _slice(spec) or _gpu(target))
+        other_ways = _ways_to_more_memory(checkpoint, spec, gib, target)
+    elif has < need.compute_capability:
+        cause, finding = "Capability", capabilities
+        other_ways = _ways_to_lower(needs, has, takes_half=not rejects_float16(checkpoint))
+
+    if cause is None:
+        reason = f"{name} fits {target.name}: {capabilities}."
+    else:
+        if cause != "Capability" and has < need.compute_capability:
+            finding += f"; also, {capabilities}"
+        ways = other_ways
+        if not (cause == "Memory" and _slice(spec)):
+            ways = [_better_pool(cause, need.compute_capability, size, target, catalog), *ways]
+        reason = f"{name} does not fit {target.name}: {finding}. Use {', or '.join(ways)}."
+    blocking = tuple(blockers(checkpoint, spec, target, gib, catalog))
+    return Fit(
+        fits=cause is None,
+        compute_capability=has,
+        compute_capability_required=need.compute_capability,
+        reason=reason,
+        instance_type=None if cause else target.instance_type,
+        warnings=(
+            *(caveats(checkpoint, spec, has) if checkpoint else ()),
+            *(memory_warnings(checkpoint, spec, gib) if gib else ()),
+            *blocking,
+            *_driver_warning(target),
+        ),
+        blockers=blocking,
+        cause=cause,
+        fallback=spec.fallback,
+    )
+
+
+def _gib_per_gpu(target: Target, spec: PresetSpec) -> float | None:
+    sizes = [target.memory_mib / 1024] if target.memory_mib else []
+    if mig_slice := _MIG_SLICE.search(spec.resource_name):
+        sizes.append(int(mig_slice[1]))
+    return min(sizes, default=None)
+
+
+def _gpu(target: Target) -> str:
+    return f"the {target.product or 'GPU'}"
+
+
+def _slice(spec: PresetSpec) -> str | None:
+    return (
+        f"a {spec.resource_name.rpartition('/')[2]} slice" if _MIG_SLICE.search(spec.resource_name) else None
+    )
+
+
+def _ways_to_more_memory(
+    checkpoint: Checkpoint | None, spec: PresetSpec, gib: float, target: Target
+) -> list[str]:
+    # One process cannot span MIG slices.
+    larger, gpus = (["a larger MIG slice"], 1) if _slice(spec) else ([], target.count or _MOST_GPUS_A_NODE)
+    return [*larger, *changes_that_fit(checkpoint, spec, gib, gpus), "a smaller checkpoint"]
+
+
+def _ways_to_lower(needs: list[Requirement], has: Capability, *, takes_half: bool) -> list[str]:
+    """The changes that, together, remove every unmet need; none where only other hardware does."""
+    unmet = {need.origin for need in needs if need.compute_capability > has}
+    if "engine" in unmet:
+        return []
+    if "checkpoint" in unmet or unmet == {"declared"}:
+        older = "an FP16 checkpoint" if takes_half else "an unquantized checkpoint with --dtype=float32"
+        return ["a BF16 checkpoint" if has >= BF16 else older]
+    dtype = "--dtype=half" if takes_half else "--dtype=float32"
+    changes = {"flag": "no --quantization", "dtype": dtype, "declared": "a lower requirement"}
+    return [" and ".join(change for origin, change in changes.items() if origin in unmet)]
+
+
+def _better_pool(cause: Cause, need: Capability, size: Footprint, target: Target, catalog: Catalog) -> str:
+    here = catalog.instance_type(target.instance_type or "")
+    names = suggest_pools(catalog, here and here.cloud, need, size)
+    kinds = {
+        "Capability": f"of {need} or above",
+        "Memory": "with more GPU memory",
+        "GpuCount": f"with {counted(size.gpus, 'GPU')} a node",
+    }
+    return f"a pool {kinds[cause]}" + (f" ({', '.join(names)})" if names else "")
+
+
+def _driver_warning(target: Target) -> Iterator[str]:
+    major = re.match(r"[0-9]{1,4}", target.driver or "")
+    if major and int(major[0]) < _OLDEST_DRIVER:
+        yield f"current vLLM builds need driver {_OLDEST_DRIVER}, and {target.name} has {major[0]}"

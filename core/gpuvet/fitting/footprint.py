@@ -1,0 +1,139 @@
+"""The least GPU memory that a Preset takes: its weights, and the KV cache of one request of full length.
+
+vLLM refuses to start without room for both. Activations and CUDA's own share are left out, so a Preset
+that exceeds this certainly cannot fit, and one that does not may still run out of memory.
+"""
+
+import re
+from dataclasses import dataclass
+
+from gpuvet.engines.flags import Flags, flags_of, parallel_gpus, replica_gpus, size, token_count
+from gpuvet.models.checkpoint import Checkpoint, dtype_named
+from gpuvet.models.formats import weight_format
+from gpuvet.models.quantization import format_of_method
+from gpuvet.objects.preset import PresetSpec
+
+_GIB = 2**30
+_MEMORY_TOLERANCE = 1.1
+"""A card sold as 24 GB reports 22.5 GiB, and people budget by the name."""
+_FEWEST_CACHE_BITS = 2
+_RESHAPES_THE_CACHE = re.compile(r"layer|head|window|causal|architectures|model_type|hidden|lora_rank")
+
+
+@dataclass(frozen=True)
+class Footprint:
+    gpus: int
+    """On one node."""
+    gpus_in_all: int
+    """That hold the weights, on every node."""
+    weights_gib: float = 0
+    """At the least; 0 where it is not known."""
+    overhead_gib: float = 0
+    """As declared. It includes the KV cache."""
+    cache_gib: float = 0
+    likely_cache_gib: float = 0
+    """In place of `cache_gib` where neither the weights nor the context is stated. It refuses nothing."""
+    context: int = 0
+    """The tokens that the cache is for."""
+    share: float = 1
+    """How much of each GPU the flags let vLLM use."""
+
+    @property
+    def total_gib(self) -> float:
+        return self.weights_gib + max(self.overhead_gib, self.cache_gib)
+
+    def exceeds(self, gib: float) -> bool:
+        """Whether it certainly cannot fit in that much GPU memory."""
+        return self.cannot_start_in(gib) or self.weights_gib + self.overhead_gib > gib * _MEMORY_TOLERANCE
+
+    def cannot_start_in(self, gib: float) -> bool:
+        return self.weights_gib + self.cache_gib > gib * self.share
+
+
+def footprint(checkpoint: Checkpoint | None, spec: PresetSpec) -> Footprint:
+    flags, declared = flags_of(spec), spec.requirements
+    gpus, replicas = max(spec.gpus, parallel_gpus(flags)), size(flags, "--data-parallel-size")
+    in_all = max(gpus * size(flags, "--nnodes"), replica_gpus(flags) * replicas)
+    if checkpoint is None or "--config" in flags:
+        # That file may hold any flag, and only the engine's machine has it.
+        checkpoint = Checkpoint()
+    # Data-parallel replicas share out their experts, and copy everything else.
+    copies = replicas if checkpoint.dense else 1
+    weights = max(_loaded_gib(checkpoint, flags) * copies, declared.weights_gib or 0)
+    context = _context(checkpoint, flags)
+    cache = _cache_gib(checkpoint, flags, context) * replicas
+    is_certain = weights or "--max-model-len" in flags
+    return Footprint(
+        gpus=gpus,
+        gpus_in_all=in_all,
+        weights_gib=_after_offloading(weights, in_all, flags),
+        overhead_gib=declared.overhead_gib or 0,
+        cache_gib=cache if is_certain else 0,
+        likely_cache_gib=0 if is_certain else cache,
+        context=context,
+        share=_share(flags),
+    )
+
+
+def format_at_load(checkpoint: Checkpoint, flags: Flags) -> str | None:
+    """`--quantization` converts plain weights. For quantized ones it only picks the loader."""
+    name = format_of_method(flags.value("--quantization") or "")
+    return None if checkpoint.formats or name in ("", "none", "auto") else name
+
+
+def _loaded_gib(checkpoint: Checkpoint, flags: Flags) -> float:
+    """The least that the weights take on the GPUs, which can be less than they take on disk."""
+    gib = (checkpoint.weights_bytes or 0) / _GIB
+    if checkpoint.formats:
+        return gib
+    stored_bits = 16 if checkpoint.dtype in ("bfloat16", "float16") else 32
+    name = format_at_load(checkpoint, flags)
+    if name or flags.mentioning("--quantization-config"):
+        return gib * weight_format(name or "online").bits / stored_bits
+    return gib * _dtype_bits(flags) / stored_bits
+
+
+def _dtype_bits(flags: Flags) -> int:
+    return 32 if dtype_named(flags.value("--dtype")) == "float32" else 16
+
+
+def _after_offloading(gib: float, gpus: int, flags: Flags) -> float:
+    each = flags.number("--cpu-offload-gb") if "--cpu-offload-gb" in flags else 0
+    if each is None or flags.value("--offload-group-size") not in (None, "0"):
+        return 0
+    return max(gib - each * gpus, 0)
+
+
+def _share(flags: Flags) -> float:
+    share = flags.number("--gpu-memory-utilization")
+    return share if share and share <= 1 and "--kv-cache-memory-bytes" not in flags else 1
+
+
+def _context(checkpoint: Checkpoint, flags: Flags) -> int:
+    """0 where the cache is not sized, as with `auto`: vLLM then takes the longest context that fits."""
+    cache, overrides = checkpoint.kv_cache, flags.mentioning("--hf-overrides")
+    if cache is None or _RESHAPES_THE_CACHE.search(overrides):
+        return 0
+    if "--max-model-len" in flags:
+        return token_count(flags.value("--max-model-len") or "") or 0
+    if re.search(r"(?<!original.)max.(position|seq)", overrides):
+        return 0
+    windows = [group.window for group in cache.layers if group.window and "--disable-sliding-window" in flags]
+    return min([cache.context or 0, *windows])
+
+
+def _cache_gib(checkpoint: Checkpoint, flags: Flags, context: int) -> float:
+    if checkpoint.kv_cache is None:
+        return 0
+    numbers = checkpoint.kv_cache.numbers(context, size(flags, "--tensor-parallel-size"))
+    shared_by = size(flags, "--decode-context-parallel-size")
+    return numbers * _cache_bits(checkpoint.kv_cache.bits, flags) / 8 / shared_by / _GIB
+
+
+def _cache_bits(own: int, flags: Flags) -> int:
+    asked = flags.value("--kv-cache-dtype") or "auto"
+    if asked == "auto":
+        return own if own < 16 else _dtype_bits(flags)
+    if dtype_named(asked):
+        return 16
+    return 8 if asked.startswith(("fp8", "int8")) else _FEWEST_CACHE_BITS

@@ -1,0 +1,43 @@
+"""What NVML said about a node, as plain values."""
+
+from pydantic import Field
+
+from gpuvet.base.schema import Model
+from gpuvet.objects.capability import Capability
+
+
+class MigDevice(Model):
+    uuid: str | None = None
+    profile: str | None = Field(default=None, description="Such as 1g.10gb.")
+    memory_mib: int | None = None
+
+
+class Gpu(Model):
+    index: int
+    uuid: str | None = None
+    name: str | None = None
+    compute_capability: Capability | None = None
+    memory_mib: int | None = Field(
+        default=None, description="Absent on unified memory, or where it is hidden."
+    )
+    mig_enabled: bool = False
+    mig_devices: tuple[MigDevice, ...] = ()
+    lost: bool = Field(default=False, description="The driver no longer reaches this GPU.")
+    errors: dict[str, str] = Field(default={}, description="Why each missing field could not be read.")
+
+    @property
+    def is_readable(self) -> bool:
+        return not self.lost and None not in (self.name, self.compute_capability)
+
+    def __str__(self) -> str:
+        facts = [f"compute capability {self.compute_capability}"]
+        if self.memory_mib:
+            facts.append(f"{self.memory_mib} MiB")
+        return f"{self.name} ({', '.join(facts)})"
+
+
+class Reading(Model):
+    gpus: tuple[Gpu, ...] = ()
+    driver_version: str | None = None
+    cuda_version: str | None = None
+    error: str | None = Field(default=None, description="Why NVML could not be read at all.")

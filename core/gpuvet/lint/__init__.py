@@ -1,0 +1,1 @@
+"""The rules of `gpuvet check`, over other systems' manifests."""

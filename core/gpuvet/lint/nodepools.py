@@ -1,0 +1,79 @@
+"""A NodePool that has `eligible` in its template promises a verdict that no canary has given yet."""
+
+from collections.abc import Callable, Iterator
+
+from gpuvet.gpus.nodepools import NodePool, nodepool_from
+from gpuvet.gpus.target import target_of_instance_type
+from gpuvet.lint.findings import Finding, Severity
+from gpuvet.lint.fits import Judge, Subject
+from gpuvet.objects import labels as keys
+from gpuvet.stacks.manifests import Manifest
+
+GROUP = "karpenter.sh"
+
+
+def promised(pool: NodePool) -> list[str]:
+    wanted = dict.fromkeys(r.key for r in pool.requirements if keys.is_a_verdict(r.key))
+    return [key.removeprefix(keys.PRESET_PREFIX) for key in wanted if pool.may_have(key, "eligible")]
+
+
+def pool_findings(
+    manifest: Manifest, subject_named: Callable[[str], Subject | None], taint: str | None, judge: Judge
+) -> Iterator[Finding]:
+    """With no `taint` given, any key that holds gpuvet's name is taken to be the controller's."""
+    pool = nodepool_from(manifest.fields.json(), judge.catalog)
+    names = promised(pool)
+    holding = [
+        entry["key"].word()
+        for entry in manifest.spec.at("template.spec.startupTaints").each()
+        if entry["effect"].word() != "PreferNoSchedule"
+    ]
+    likely = [] if taint else [key for key in holding if "gpuvet" in key]
+    taint = taint or keys.STARTUP_TAINT
+    if names and taint not in holding and likely:
+        yield Finding(
+            object=str(manifest),
+            severity="warning",
+            rule="taint",
+            message=f"its startup taint {likely[0]} is not the default, {taint}",
+            fix=f"set the controller to lift it, and give --startup-taint {likely[0]}",
+        )
+    elif names and taint not in holding:
+        yield Finding(
+            object=str(manifest),
+            severity="error",
+            rule="taint",
+            message=f"its nodes are born eligible for {', '.join(names)}, and no startup taint {taint} keeps "
+            "pods off until the canary has run",
+            fix=f"add to spec.template.spec.startupTaints: {{key: {taint}, effect: NoSchedule}}",
+        )
+    for name in names:
+        for severity, message, fix in _broken_promises(pool, name, subject_named(name), judge):
+            yield Finding(object=str(manifest), severity=severity, rule="pool", message=message, fix=fix)
+
+
+def _broken_promises(
+    pool: NodePool, name: str, subject: Subject | None, judge: Judge
+) -> Iterator[tuple[Severity, str, str | None]]:
+    promise = f"it promises {name}"
+    if not pool.instance_types and not pool.has_unknown_gpus:
+        yield "error", f"{promise}, and its requirements allow no instance type with a GPU", None
+        return
+    if pool.without_gpus:
+        listed = ", ".join(pool.without_gpus)
+        yield "error", f"{promise} on {listed}, with no GPU", f"remove {listed} from its requirements"
+    if subject is None:
+        yield "unknown", f"{promise}, and that Preset is not in these files; add it", None
+        return
+    targets = [target_of_instance_type(kind.name, judge.catalog) for kind in pool.instance_types]
+    fits = {target.name: judge.fit(subject, target, must_start=True) for target in targets}
+    fitting = [kind for kind, fit in fits.items() if fit.fits]
+    narrower = f"require {keys.INSTANCE_TYPE} In [{', '.join(fitting)}]" if fitting else None
+    if misfits := {kind: fit for kind, fit in fits.items() if not fit.fits}:
+        refused = [fit for fit in misfits.values() if not fit.worth_testing]
+        message = f"{promise} on {', '.join(misfits)}. {next(iter(refused or misfits.values())).reason}"
+        yield "error" if refused else "warning", message, narrower or f"remove {keys.PRESET_PREFIX}{name}"
+    if subject.need_is_unknown:
+        yield "unknown", f"{promise}, whose checkpoint could not be read: {subject.unread}", None
+    elif pool.has_unknown_gpus:
+        yield "unknown", f"{promise}, and it may launch GPU types that gpuvet does not know", narrower

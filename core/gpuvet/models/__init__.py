@@ -1,0 +1,1 @@
+"""Checkpoints: where one comes from, its formats and its size."""

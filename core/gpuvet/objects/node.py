@@ -1,0 +1,40 @@
+"""The little of a Kubernetes Node that decisions need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpuvet.objects import labels as keys
+
+_SHARING_LABELS = ("nvidia.com/gpu.sharing-strategy", "cloud.google.com/gke-gpu-sharing-strategy")
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    uid: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    """Only those in gpuvet's domains."""
+    devices: frozenset[str] = frozenset()
+    """The extended resources that it can allocate, such as nvidia.com/gpu."""
+    cordoned: bool = False
+    ready: bool = True
+    taints: Sequence[Mapping[str, str]] = ()
+    vetted: bool | None = None
+    """The status of gpuvet's condition."""
+    resource_version: str = field(default="", compare=False)
+
+    def has_taint(self, key: str) -> bool:
+        return any(taint["key"] == key for taint in self.taints)
+
+    @property
+    def instance_type(self) -> str | None:
+        return keys.instance_type(self.labels)
+
+    def shares(self, resource_name: str) -> bool:
+        """Whether two pods that request this resource can land on one GPU."""
+        return (
+            resource_name.endswith(".shared")
+            or self.labels.get(f"{resource_name}.product", "").endswith("-SHARED")
+            or any(self.labels.get(label, "none") != "none" for label in _SHARING_LABELS)
+        )

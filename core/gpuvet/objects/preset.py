@@ -1,0 +1,176 @@
+"""The Preset: what to serve, and how."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from gpuvet.base.documents import read_objects
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json, Model, UserModel, parse
+from gpuvet.objects import labels
+from gpuvet.objects.capability import Capability
+
+
+def _whole_number_as_text(value: object) -> object:
+    # A fraction is not converted: YAML has already turned 1.10 into 1.1.
+    if isinstance(value, bool | float):
+        raise ValueError("should be text; put it in quotes")
+    return str(value) if isinstance(value, int) else value
+
+
+def _number_as_text(value: object) -> object:
+    return str(value) if isinstance(value, float) else _whole_number_as_text(value)
+
+
+Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
+Argument = Annotated[str, BeforeValidator(_number_as_text), Field(pattern=r"^[^\x00]*$")]
+GpuCount = Annotated[int, Field(ge=1, le=1024)]
+
+
+class _Part(UserModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        """`args:` with nothing after it means the default, as it does to the API server."""
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+
+class EnvVar(_Part):
+    name: str = Field(pattern=r"^[^=\x00]+$")
+    value: Argument | None = None
+    value_from: Json | None = None
+
+
+class Requirements(_Part):
+    min_compute_capability: Capability | None = None
+    weights_gib: float | None = Field(default=None, ge=0)
+    overhead_gib: float | None = Field(default=None, ge=0, description="KV cache and activations.")
+
+
+class Override(_Part):
+    class_: str = Field(min_length=1, description="An OME AcceleratorClass, or a product such as a100-80gb.")
+    gpus: GpuCount | None = None
+    args: tuple[Argument, ...] = Field(default=(), description="Appended to the Preset's own.")
+
+
+class Prompt(_Part):
+    prompt: str = Field(min_length=1)
+    expect: Text = Field(min_length=1, description="A regular expression, matched in any letter case.")
+
+    @field_validator("expect")
+    @classmethod
+    def _compiles(cls, expect: str) -> str:
+        try:
+            re.compile(expect)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return expect
+
+
+class ServingPods(_Part):
+    match_labels: dict[str, Text] = Field(default={})
+
+
+class PodOptions(_Part):
+    volumes: tuple[Json, ...] = ()
+    volume_mounts: tuple[Json, ...] = ()
+    resources: Json = Field(default={})
+    tolerations: tuple[Json, ...] = ()
+    image_pull_secrets: tuple[Json, ...] = ()
+    runtime_class_name: str | None = None
+
+
+class PresetSpec(_Part):
+    model: str = Field(
+        pattern=r"^[^-\s\x00][^\x00]*$", description="A Hub id, repo:QUANT, a path, hf://, pvc:// or oci://."
+    )
+    revision: Text = Field(default="", description="A branch, tag or commit of the Hub repository.")
+    tokenizer: str = Field(default="", description="A Hub id, for a repository with no tokenizer.")
+    hf_config_path: str = Field(default="", description="A Hub id, for a repository with no config.json.")
+    image: str = Field(default="", description="The vLLM image. The default is the chart's canary image.")
+    args: tuple[Argument, ...] = Field(default=(), description="The serving flags, passed on as they are.")
+    command: tuple[Argument, ...] = Field(default=("vllm", "serve"), min_length=1)
+    env: tuple[EnvVar, ...] = ()
+    gpus: GpuCount = 1
+    resource_name: str = Field(default=labels.WHOLE_GPU, min_length=1, description="Or a MIG resource.")
+    namespace: str = Field(default="", description="Where its Jobs, Secrets and claims are.")
+    node_selector: dict[str, Text] = Field(default={}, description="Which nodes to try.")
+    fallback: Literal["refuse", "test"] = Field(
+        "refuse", description="With `test`, the canary decides below the native capability."
+    )
+    requirements: Requirements = Field(
+        default=Requirements(), description="Needs that the checkpoint does not show."
+    )
+    overrides: tuple[Override, ...] = Field(
+        default=(), description="Chosen by verified hardware, never by order."
+    )
+    prompts: tuple[Prompt, ...] = Field(default=(), description="These replace the built-in known answers.")
+    reference: Json = Field(
+        default={}, description="A pinned fingerprint: the content of a --save-reference file."
+    )
+    tolerance: float | None = Field(
+        default=None,
+        gt=0,
+        description="The mean change in log-probability to allow, in place of the format's.",
+    )
+    suite: Literal["standard", "deep"] = Field(
+        default="standard", description="`deep` adds a prompt near the context limit and a long generation."
+    )
+    on_change: Literal["keep", "withdraw"] = Field(
+        "keep", description="Whether a node stays eligible while edited flags are retested."
+    )
+    serving_pods: ServingPods = Field(
+        default=ServingPods(), description="Live replicas to ask where no GPU is free."
+    )
+    test_shared_gpus: bool = Field(
+        default=False, description="Run canaries on time-sliced and MPS GPUs, beside whatever runs there."
+    )
+    pod: PodOptions = PodOptions()
+
+    def with_override(self, override: Override | None) -> Self:
+        """The spec as it runs on one kind of hardware."""
+        if override is None:
+            return self.model_copy(update={"overrides": ()})
+        changes = {"overrides": (), "gpus": override.gpus or self.gpus, "args": self.args + override.args}
+        return self.model_copy(update=changes)
+
+
+class Metadata(Model):
+    name: Text
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_label(cls, name: str) -> str:
+        if not labels.is_valid(name) or name != name.lower() or "_" in name:
+            raise ValueError(
+                f"use at most {labels.MAX_LENGTH} lower-case letters, digits, - and ., with a letter or "
+                "digit at each end, since the name becomes a label key"
+            )
+        return name
+
+
+class Preset(_Part):
+    api_version: Literal["gpuvet.io/v1alpha1"] = "gpuvet.io/v1alpha1"
+    kind: Literal["Preset"] = "Preset"
+    metadata: Metadata
+    spec: PresetSpec
+    status: Json | None = None
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+
+def read_preset(path: Path) -> Preset:
+    """The one Preset in a file, which may hold other kinds of object too."""
+    objects = read_objects(path)
+    presets = [parse(Preset, item, str(path)) for item in objects if item.get("kind") == "Preset"]
+    if len(presets) > 1:
+        names = ", ".join(preset.name for preset in presets)
+        raise BadInput(f"{path} holds {len(presets)} Presets ({names}); give a file with one")
+    if not presets:
+        kinds = ", ".join(sorted({str(item.get("kind", "an object with no kind")) for item in objects}))
+        raise BadInput(f"{path} holds no object with `kind: Preset`; it has {kinds or 'nothing'}")
+    return presets[0]

@@ -1,0 +1,1 @@
+"""One node's labels, report and next Job, as a pure function of what is known."""

@@ -1,0 +1,132 @@
+"""What a Preset means on one node: its override, its fit, and what a verdict there is bound to."""
+
+from dataclasses import dataclass, replace
+
+from gpuvet.base.errors import BadInput
+from gpuvet.fitting.fit import Fit, judge_fit
+from gpuvet.fitting.overrides import choose_override
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.claims import describe
+from gpuvet.gpus.inventory import Inventory
+from gpuvet.gpus.target import Target
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
+from gpuvet.objects.preset import Override, PresetSpec
+from gpuvet.records.binding import Binding, digest, hardware_binding
+from gpuvet.records.preset_status import ResolvedPreset
+
+_NOT_SETTINGS = {
+    *("model", "revision", "tokenizer", "hf_config_path", "image"),
+    *("node_selector", "on_change", "serving_pods", "test_shared_gpus"),
+}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    preset: ResolvedPreset
+    spec: PresetSpec
+    """After overrides."""
+    override: Override | None
+    choice: str | None
+    """Why that override applies, or none. None without overrides, and while the GPUs cannot be seen."""
+    target: Target | None
+    fit: Fit | None
+    problem: str | None
+    binding: Binding
+
+    @property
+    def name(self) -> str:
+        return self.preset.name
+
+
+class Assigner:
+    """Assigns Presets to one node."""
+
+    def __init__(self, node: Node, inventory: Inventory | None, catalog: Catalog) -> None:
+        self._node, self._inventory, self._catalog = node, inventory, catalog
+        self._hardware = hardware_binding(inventory).model_dump(exclude_defaults=True)
+        self._kind = _kind_of(node, inventory)
+
+    def assign(self, preset: ResolvedPreset, earlier_class: str | None = None) -> Assignment:
+        """While the GPUs cannot be seen, the override stays the one for `earlier_class`."""
+        # A fleet has few kinds of node, and the fit is most of a plan's cost.
+        key = self._kind, earlier_class, self._catalog
+        if (alike := preset.memo.get(key)) is None:
+            alike = preset.memo[key] = self._for_any_such_node(preset, earlier_class)
+        annotations = self._node.annotations
+        requests = (annotations.get(name, "") for name in (keys.RECHECK, keys.RECHECK_PREFIX + preset.name))
+        own = self._hardware | {"recheck": max(preset.recheck, *requests)}
+        assignment: Assignment = replace(alike, binding=alike.binding.model_copy(update=own))
+        return assignment
+
+    def _for_any_such_node(self, preset: ResolvedPreset, earlier_class: str | None) -> Assignment:
+        inventory, catalog = self._inventory, self._catalog
+        problem = preset.problem or preset.status.problem
+        override = next((o for o in preset.spec.overrides if o.class_ == earlier_class), None)
+        target = target_on(self._node, inventory, preset.spec.resource_name) if inventory else None
+        fit = choice = None
+        if inventory and target:
+            try:
+                override = choose_override(
+                    preset.spec, target, catalog, inventory.classes, inventory.other_classes
+                )
+                choice = _explain(preset.spec, override, inventory, catalog)
+            except BadInput as error:
+                override, problem = None, str(error)
+        spec = preset.spec.with_override(override)
+        if target and not problem:
+            fit = judge_fit(preset.name, preset.checkpoint, spec, target, catalog)
+        binding = Binding(
+            weights=preset.weights,
+            # Until it is resolved, a new revision may be another name for the same commit.
+            revision=preset.revision if preset.status.source == preset.source_hash or problem else None,
+            commit=preset.commit,
+            image=preset.image,
+            image_digest=preset.image_digest,
+            settings=_settings(spec, problem),
+        )
+        return Assignment(preset, spec, override, choice, target, fit, problem, binding)
+
+
+def _kind_of(node: Node, inventory: Inventory | None) -> str | None:
+    """All of a node that an override or a fit can depend on."""
+    if inventory is None or inventory.claim.status == "unknown":
+        return None
+    gpus = tuple(
+        (
+            gpu.name,
+            gpu.compute_capability,
+            gpu.memory_mib,
+            gpu.mig_enabled,
+            *((d.profile, d.memory_mib) for d in gpu.mig_devices),
+        )
+        for gpu in inventory.gpus
+    )
+    return str(
+        (node.instance_type, inventory.driver_version, inventory.classes, inventory.other_classes, gpus)
+    )
+
+
+def target_on(node: Node, inventory: Inventory, resource_name: str = keys.WHOLE_GPU) -> Target | None:
+    if inventory.claim.status == "unknown":
+        return None
+    return inventory.target(node.instance_type or "this node", resource_name, node.instance_type)
+
+
+def _explain(
+    spec: PresetSpec, override: Override | None, inventory: Inventory, catalog: Catalog
+) -> str | None:
+    if not spec.overrides:
+        return None
+    found = f"NVML found {describe(inventory.gpus, catalog)}"
+    others = ", ".join(sorted(other.class_ for other in spec.overrides if other is not override))
+    if override is None:
+        return f"no override applies: {found}, which is none of {others}"
+    kind = "the AcceleratorClass" if override.class_ in inventory.classes else "the product"
+    chosen = f"the override for {override.class_} applies: {found}, which satisfies {kind} {override.class_}"
+    return f"{chosen} and not {others}" if others else chosen
+
+
+def _settings(spec: PresetSpec, problem: str | None) -> str:
+    # Defaults are left out, so that a field added by a later release changes no hash.
+    return digest(problem or spec.model_dump(mode="json", exclude=_NOT_SETTINGS, exclude_defaults=True))

@@ -1,0 +1,153 @@
+"""Whether a pod that already serves on a node is the very thing that a Preset describes.
+
+Its answers then stand in for a canary that would find no free GPU. Any doubt is a no.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from gpuvet.base.errors import BadInput
+from gpuvet.engines.flags import Flags, flags_of
+from gpuvet.models.sources import HubSource, LocalSource, PvcSource, parse_source
+from gpuvet.objects.preset import EnvVar
+from gpuvet.objects.selectors import has_labels
+from gpuvet.objects.volumes import stored_at
+from gpuvet.planner.assignment import Assignment
+from gpuvet.records.binding import names_commit
+from gpuvet.records.preset_status import ResolvedPreset
+
+# These say where and how a server is reached, and change no answer.
+_INCIDENTAL_FLAGS = ("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision")
+_INCIDENTAL_VARIABLES = ("VLLM_API_KEY", "VLLM_LOG", "VLLM_NO_USAGE", "VLLM_HOST_IP", "VLLM_CACHE_ROOT")
+_ENGINE_VARIABLES = ("VLLM_", "NCCL_", "CUDA_", "TORCH", "PYTORCH_", "FLASHINFER_", "TRITON_")
+
+
+@dataclass(frozen=True, slots=True)
+class Replica:
+    """A Ready container that holds GPUs."""
+
+    identity: str
+    """Its pod's namespace and name, and when it started."""
+    namespace: str
+    node: str
+    address: str
+    started: datetime
+    labels: Mapping[str, str]
+    image: str
+    image_digest: str | None
+    gpus: Mapping[str, str]
+    port: str
+    served_name: str
+    model: str | None
+    """As vLLM was given it. None where the command cannot be read."""
+    origin: str | None = None
+    """Where that path's content comes from, if a volume or an init container says."""
+    args: Sequence[str] = field(default=(), repr=False)
+    env: Sequence[EnvVar] = field(default=(), repr=False)
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.address}]" if ":" in self.address else self.address
+        return f"http://{host}:{self.port}"
+
+
+def replica_to_ask(
+    replicas: Sequence[Replica], assignment: Assignment, has_failed: bool
+) -> tuple[Replica | None, str | None]:
+    """A replica that matches or, where one is selected and does not, a sentence on why."""
+    selector, objection = assignment.spec.serving_pods.match_labels, None
+    for replica in sorted(replicas, key=lambda replica: replica.identity):
+        if (
+            selector
+            and replica.namespace == assignment.preset.namespace
+            and has_labels(replica.labels, selector)
+        ):
+            difference = _needs_full_canary(assignment, has_failed) or _difference(replica, assignment)
+            if difference is None:
+                return replica, None
+            objection = objection or f"Pod {replica.identity.partition(' ')[0]} cannot stand in: {difference}"
+    return None, objection
+
+
+def _needs_full_canary(assignment: Assignment, has_failed: bool) -> str | None:
+    if has_failed:
+        return "a whole canary failed here, and a replica is asked too little to overturn that"
+    return "the pinned reference cannot be checked on a live server" if assignment.spec.reference else None
+
+
+def _difference(replica: Replica, assignment: Assignment) -> str | None:
+    """Values are never quoted, since flags and variables may hold secrets."""
+    spec, pinned = assignment.spec, assignment.binding.image_digest
+    if replica.model is None:
+        return "its command is not a plain start of vLLM"
+    if pinned:
+        is_same_image = (replica.image_digest or "").partition("@")[2] == pinned.partition("@")[2]
+    else:
+        is_same_image = replica.image == assignment.binding.image
+    if not is_same_image:
+        return "it runs another image"
+    if replica.gpus.get(spec.resource_name) != str(spec.gpus):
+        return f"it does not hold {spec.gpus} {spec.resource_name}"
+    if difference := _other_weights(replica, assignment.preset):
+        return difference
+    sources = {"--tokenizer": spec.tokenizer, "--hf-config-path": spec.hf_config_path}
+    wanted = flags_of(spec).as_dict() | {flag: [value] for flag, value in sources.items() if value}
+    if flags := _differing(_that_matter(wanted), _that_matter(Flags(replica.args).as_dict())):
+        return f"it differs in {', '.join(flags)}"
+    if variables := _differing(_engine_settings(spec.env), _engine_settings(replica.env)):
+        return f"it differs in {', '.join(variables)}"
+    return None
+
+
+def _other_weights(replica: Replica, preset: ResolvedPreset) -> str | None:
+    served = replica.origin or replica.model or ""
+    match preset.source:
+        case LocalSource(path):
+            wanted = stored_at(path, preset.spec.pod.volumes, preset.spec.pod.volume_mounts) or path
+        case PvcSource(claim, path):
+            wanted = f"pvc://{claim}/{path}"
+        case HubSource() as source:
+            return _other_commit(replica, served, source, preset)
+        case _:
+            wanted = preset.spec.model
+    return None if served.rstrip("/") == wanted.rstrip("/") else "it serves another model"
+
+
+def _other_commit(replica: Replica, served: str, source: HubSource, preset: ResolvedPreset) -> str | None:
+    try:
+        found = parse_source(served)
+    except BadInput:
+        found = None
+    if not isinstance(found, HubSource) or (found.repo, found.quant) != (source.repo, source.quant):
+        return "it serves another model"
+    revision = found.revision or Flags(replica.args).value("--revision") or "main"
+    if preset.commit and names_commit(revision, preset.commit):
+        return None
+    if revision != (preset.revision or "main"):
+        return "it serves another revision"
+    made = preset.checkpoint.committed_at if preset.checkpoint else None
+    if preset.commit and not (made and made < replica.started):
+        return f"it may have loaded an older commit than {preset.commit[:12]}; give it that --revision"
+    return None
+
+
+def _that_matter(flags: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    is_logging = ("-log-", "-logging")
+    return {
+        name: values
+        for name, values in flags.items()
+        if name not in (*_INCIDENTAL_FLAGS, "-m") and not any(word in name for word in is_logging)
+    }
+
+
+def _engine_settings(env: Sequence[EnvVar]) -> dict[str, EnvVar]:
+    return {
+        variable.name: variable
+        for variable in env
+        if variable.name.startswith(_ENGINE_VARIABLES) and not variable.name.startswith(_INCIDENTAL_VARIABLES)
+    }
+
+
+def _differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
+    return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))

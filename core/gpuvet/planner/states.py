@@ -1,0 +1,137 @@
+"""How one preset's entry in a node's report moves: what is recorded, what is forgotten, what follows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.policy import Policy
+from gpuvet.records.allowance import Allowance
+from gpuvet.records.binding import Change
+from gpuvet.records.report import Entry, JobRef, Run, State
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What the node's hardware allows, whatever the preset."""
+
+    mismatch: str | None = None
+    lost: str | None = None
+    blind: str | None = None
+    in_grace: bool = False
+
+    @property
+    def can_test(self) -> bool:
+        return not (self.mismatch or self.lost or self.blind)
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: State
+    cause: str | None
+    reason: str
+    stale: bool = False
+
+
+def record(entry: Entry, run: Run) -> Entry:
+    if run.evidence.verdict == "error":
+        return entry.model_copy(update={"last_error": run, "errors": (entry.errors or 0) + 1})
+    changes: dict[str, object] = {"last_verdict": run, "last_error": None, "errors": None}
+    if run.replica is None:
+        changes["failed_in_full"] = run.tested_on if run.evidence.verdict == "fail" else None
+    return entry.model_copy(update=changes)
+
+
+def forget_outdated(entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
+    """Drop the runs that say nothing about this assignment."""
+    changes: dict[str, None] = {}
+    if entry.last_error and assignment.binding.change_since(entry.last_error.tested_on):
+        changes |= {"last_error": None, "errors": None}
+    if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, standing):
+        changes["last_verdict"] = None
+    if entry.failed_in_full and assignment.binding.change_since(entry.failed_in_full) is Change.SUBSTANCE:
+        changes["failed_in_full"] = None
+    return entry.model_copy(update=changes) if changes else entry
+
+
+def forget_logs(entry: Entry, jobs: Collection[JobRef]) -> Entry:
+    """Stop pointing to a Job that has expired."""
+    runs = {"last_verdict": entry.last_verdict, "last_error": entry.last_error}
+    expired = {
+        field: run.model_copy(update={"job": None})
+        for field, run in runs.items()
+        if run and run.job and run.job not in jobs
+    }
+    return entry.model_copy(update=expired) if expired else entry
+
+
+def _still_counts(run: Run, assignment: Assignment, standing: Standing) -> bool:
+    change = assignment.binding.change_since(run.tested_on)
+    if run.evidence.verdict != "pass":
+        return change is Change.NONE
+    if standing.mismatch or standing.lost or (assignment.fit and not assignment.fit.worth_testing):
+        return False
+    # Keeping a pass through an edit lets a rollout proceed: the retest may need the old replica's GPU.
+    # Nothing can be served by an invalid edit, so that withdraws nothing.
+    keeps = assignment.spec.on_change == "keep" or assignment.problem
+    return change <= (Change.SETTINGS if keeps else Change.RECHECK)
+
+
+def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str) -> Finding:
+    """The state of an up-to-date entry. `waiting` says what a preset with no verdict waits for."""
+    verdict, fit = entry.last_verdict, assignment.fit
+    if standing.mismatch:
+        return Finding("refused", "ClaimMismatch", standing.mismatch)
+    if verdict and verdict.evidence.verdict == "fail":
+        return Finding("failed", verdict.evidence.cause, verdict.evidence.reason)
+    if standing.lost:
+        return Finding("error", "GpuLost", standing.lost)
+    if standing.blind and not standing.in_grace:
+        return Finding("error", "GpuUnreadable", standing.blind)
+    if fit and not fit.worth_testing:
+        return Finding("refused", fit.cause, fit.reason)
+    if verdict and verdict.evidence.verdict == "refused":
+        return Finding("refused", verdict.evidence.cause, verdict.evidence.reason)
+    if verdict:
+        return _passed(verdict, entry, assignment, standing.blind or waiting)
+    if assignment.problem:
+        return Finding("error", "InvalidPreset", assignment.problem)
+    if entry.last_error:
+        return Finding("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
+    if standing.blind and entry.state == "refused" and entry.cause != "ClaimMismatch":
+        return Finding("refused", entry.cause, entry.reason)
+    return Finding("pending", None, standing.blind or waiting)
+
+
+def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) -> Finding:
+    change = assignment.binding.change_since(verdict.tested_on)
+    if change is Change.NONE:
+        return Finding("eligible", None, verdict.evidence.reason)
+    reason = "it passed before the Preset was edited" if change is Change.SETTINGS else "it passed earlier"
+    if obstacle := assignment.problem or (entry.last_error and entry.last_error.evidence.reason):
+        return Finding(
+            "eligible", "Stale", f"{reason}, and the retest could not tell: {obstacle}", stale=True
+        )
+    return Finding(
+        "eligible", "Stale", f"{reason}, and stays eligible until the retest: {waiting}", stale=True
+    )
+
+
+def allowed(finding: Finding, allowance: Allowance) -> Finding:
+    if finding.state == "eligible":
+        return finding
+    why = f"allowed by an operator until {allowance.until.isoformat()}: {allowance.reason}"
+    return Finding("eligible", "Allowed", f"{why}. Otherwise it would be {finding.state}: {finding.reason}")
+
+
+def due_at(entry: Entry, assignment: Assignment, now: datetime, policy: Policy) -> datetime | None:
+    """When a canary should next run; None if none is called for."""
+    if assignment.fit is None or not assignment.fit.worth_testing:
+        return None
+    if entry.last_error:
+        return entry.last_error.tested_at + policy.backoff(entry.errors or 1)
+    if entry.last_verdict is None or assignment.binding.change_since(entry.last_verdict.tested_on):
+        return now
+    if policy.retest_seconds and entry.last_verdict.evidence.verdict == "pass":
+        return entry.last_verdict.tested_at + timedelta(seconds=policy.retest_seconds)
+    return None

@@ -1,0 +1,1 @@
+"""What gpuvet stores and passes between its parts. Each record is a released format."""

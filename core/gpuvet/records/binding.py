@@ -1,0 +1,97 @@
+"""What a verdict is bound to, and what a difference between two bindings means."""
+
+import hashlib
+import json
+from enum import IntEnum
+
+from pydantic import Field
+
+from gpuvet.base.schema import Model
+from gpuvet.gpus.inventory import Inventory
+
+_SHORTEST_COMMIT = 7
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def names_commit(revision: str | None, commit: str | None) -> bool:
+    if not (revision and commit):
+        return False
+    return revision == commit or (len(revision) >= _SHORTEST_COMMIT and commit.startswith(revision))
+
+
+class Change(IntEnum):
+    NONE = 0
+    RECHECK = 1
+    """Nothing is known to differ, and a new run is wanted."""
+    SETTINGS = 2
+    """The same weights on the same hardware, served another way."""
+    SUBSTANCE = 3
+    """Other hardware, or other weights."""
+
+
+class Binding(Model):
+    """A field is absent while it is not known, and what is not known is never taken to have changed."""
+
+    products: str | None = Field(default=None, description="A hash of the GPUs' names.")
+    gpus: str | None = Field(default=None, description="A hash of the GPUs' UUIDs.")
+    mig: str | None = Field(default=None, description="A hash of the MIG layout.")
+    driver: str | None = None
+    weights: str | None = Field(default=None, description="A hash of where the weights come from.")
+    revision: str | None = Field(default=None, description="The revision that was asked for.")
+    commit: str | None = None
+    image: str | None = None
+    image_digest: str | None = None
+    settings: str | None = Field(default=None, description="A hash of the Preset after overrides.")
+    recheck: str = Field(default="", description="The requests to test again that this run answers.")
+
+    @property
+    def hash(self) -> str:
+        return digest(self.to_json())
+
+    def change_since(self, old: "Binding") -> Change:
+        if vars(self) == vars(old):
+            return Change.NONE
+
+        def differs(*fields: str) -> bool:
+            pairs = ((getattr(self, name), getattr(old, name)) for name in fields)
+            return any(new is not None and was is not None and new != was for new, was in pairs)
+
+        if differs("products", "gpus", "mig", "driver", "weights", "commit"):
+            return Change.SUBSTANCE
+        if differs("revision") and not names_commit(self.commit or self.revision, old.commit):
+            return Change.SUBSTANCE
+        if differs("image", "image_digest", "settings"):
+            return Change.SETTINGS
+        # What was unreadable at the test, and is known now, could otherwise change unseen for good.
+        learned = any(
+            getattr(self, name) and not getattr(old, name) for name in ("commit", "gpus", "mig", "driver")
+        )
+        if self.recheck > old.recheck or learned:
+            return Change.RECHECK
+        return Change.NONE
+
+
+def hardware_binding(inventory: Inventory | None) -> Binding:
+    if inventory is None or inventory.error:
+        return Binding()
+    gpus = inventory.gpus
+
+    def of_all(values: list[str | None]) -> str | None:
+        return None if None in values else digest(sorted(map(str, values)))
+
+    # A slice's UUID is left out: it changes at every boot, while the layout does not.
+    layouts = [
+        None
+        if gpu.errors.keys() & {"handle", "migEnabled", "migDevices"}
+        else f"{gpu.mig_enabled} {sorted(str(device.profile) for device in gpu.mig_devices)}"
+        for gpu in gpus
+    ]
+    return Binding(
+        products=of_all([gpu.name for gpu in gpus]),
+        gpus=of_all([gpu.uuid for gpu in gpus]),
+        mig=of_all(layouts),
+        driver=inventory.driver_version,
+    )

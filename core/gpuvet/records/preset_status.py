@@ -1,0 +1,152 @@
+"""A Preset together with what was resolved for it once: its commit, its checkpoint and its image."""
+
+import contextlib
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field
+
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json, Model, parse
+from gpuvet.fitting.needs import Requirement
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.models.sources import HubSource, LocalSource, PvcSource, Source, parse_source, wanted_revision
+from gpuvet.objects.preset import Metadata, PresetSpec
+from gpuvet.objects.volumes import stored_at
+from gpuvet.records.binding import digest
+
+
+class NodeCounts(Model):
+    eligible: int = 0
+    pending: int = 0
+    refused: int = 0
+    failed: int = 0
+    error: int = 0
+
+
+class Refusal(Model):
+    """Every known node and declared pool refuses or fails this Preset."""
+
+    message: str
+    models: tuple[str, ...] = Field(description="How a service may spell the model, in lower case.")
+    namespace: str | None = Field(default=None, description="Where a claim's name means this model.")
+    instance_types: tuple[str, ...] = Field(default=(), description="Those that refuse it, in lower case.")
+    valid_until: datetime
+
+
+class PresetStatus(Model):
+    source: str | None = Field(default=None, description="A hash of the fields that were resolved.")
+    recheck: str = Field(default="", description="The last request to resolve them again.")
+    commit: str | None = Field(default=None, description="The Hub commit that every Job serves.")
+    checkpoint: Checkpoint | None = None
+    unreadable: str | None = Field(default=None, description="Why the canary does the fit instead.")
+    requested_image: str | None = Field(default=None, description="spec.image when it was resolved.")
+    image: str | None = None
+    image_digest: str | None = Field(default=None, description="The image that every Job runs.")
+    requirement: Requirement | None = None
+    problem: str | None = Field(default=None, description="Why no canary can run for this Preset.")
+    nodes: NodeCounts | None = None
+    refusal: Refusal | None = None
+
+
+@dataclass(frozen=True)
+class ResolvedPreset:
+    name: str
+    spec: PresetSpec
+    status: PresetStatus = field(default_factory=PresetStatus)
+    recheck: str = ""
+    problem: str | None = None
+    """Why the Preset is invalid. `spec` then holds only its valid fields."""
+    resource_version: str = field(default="", compare=False)
+    aliases: tuple[str, ...] = ()
+    default_namespace: str = ""
+
+    @property
+    def namespace(self) -> str:
+        return self.spec.namespace or self.default_namespace
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """What has been worked out from this version of the Preset, and goes when it does."""
+        return {}
+
+    @cached_property
+    def source(self) -> Source | None:
+        try:
+            return parse_source(self.spec.model)
+        except BadInput:
+            return None
+
+    @cached_property
+    def revision(self) -> str:
+        return (isinstance(self.source, HubSource) and wanted_revision(self.source, self.spec)) or ""
+
+    @cached_property
+    def weights(self) -> str:
+        """A hash of all that says which weights are meant, the revision aside."""
+        spec, source = self.spec, self.source
+        where: list[object] = [source.repo, source.quant] if isinstance(source, HubSource) else [spec.model]
+        if isinstance(source, LocalSource | PvcSource):
+            where.append(spec.namespace)
+        if isinstance(source, LocalSource):
+            where.append(stored_at(source.path, spec.pod.volumes, spec.pod.volume_mounts))
+        return digest([where, spec.tokenizer, spec.hf_config_path])
+
+    @cached_property
+    def source_hash(self) -> str:
+        return digest([self.weights, self.revision])
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self.status.checkpoint if self.status.source == self.source_hash else None
+
+    @property
+    def commit(self) -> str | None:
+        return self.status.commit if self.status.source == self.source_hash else None
+
+    @property
+    def image(self) -> str | None:
+        return self.status.image if self._image_is_resolved else self.spec.image or None
+
+    @property
+    def image_digest(self) -> str | None:
+        return self.status.image_digest if self._image_is_resolved else None
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether the status answers this spec, so that a Job may start."""
+        status = self.status
+        return (
+            status.source == self.source_hash and status.recheck >= self.recheck and self._image_is_resolved
+        )
+
+    def without_counts(self) -> Self:
+        """The counts and the refusal change with every verdict, and no node's outcome depends on them."""
+        return replace(self, status=self.status.model_copy(update={"nodes": None, "refusal": None}))
+
+    @property
+    def _image_is_resolved(self) -> bool:
+        return self.status.requested_image == self.spec.image
+
+
+def read_spec(name: str, data: Json) -> tuple[PresetSpec, str | None]:
+    """A stored Preset's spec, and what is wrong with it.
+
+    Taking an invalid Preset for a deleted one would strip the fleet's labels over a typo. So its valid
+    fields are kept, and go on saying which weights and nodes it means.
+    """
+    try:
+        spec = parse(PresetSpec, data, "spec")
+        parse(Metadata, {"name": name}, "metadata")
+        parse_source(spec.model)
+        return spec, None
+    except BadInput as error:
+        problem = str(error)
+    valid: dict[str, object] = {}
+    for key, value in data.items():
+        with contextlib.suppress(BadInput):
+            one = parse(PresetSpec, {"model": "any", key: value}, "spec")
+            valid |= {field: getattr(one, field) for field in one.model_fields_set}
+    return PresetSpec.model_construct(None, **valid | {"model": str(data.get("model"))}), problem

@@ -1,0 +1,113 @@
+"""What one canary run found."""
+
+import base64
+import binascii
+import json
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from gpuvet.base.schema import Model
+from gpuvet.base.text import shorten
+
+Verdict = Literal["pass", "fail", "refused", "error"]
+Outcome = Literal["pass", "fail", "skipped", "error"]
+
+MESSAGE_BYTES = 3000
+"""A kubelet cuts a termination message at 4,096 bytes, and at less in a pod with many containers."""
+
+STEPS_PER_NAT = 16
+MOST_TOKENS = 300
+
+
+class Probe(Model):
+    name: str
+    outcome: Outcome
+    detail: str | None = Field(default=None, description="What was seen, or why the probe was skipped.")
+    figure: float | None = Field(default=None, description="What was measured, where the probe has a limit.")
+    limit: float | None = None
+    excerpt: str | None = Field(default=None, description="The start of what the model wrote.")
+    seconds: float | None = None
+
+
+class Cost(Model):
+    """What the probes asked of the engine."""
+
+    prompt_tokens: int = Field(default=0, description="Less those known to have come from the prefix cache.")
+    decode_steps: int = Field(default=0, description="Tokens generated one after another.")
+
+
+class Engine(Model):
+    """Evidence from the engine's log and API. None of it decides a verdict."""
+
+    version: str | None = None
+    kernels: tuple[str, ...] = ()
+    fallbacks: tuple[str, ...] = Field(default=(), description="Signs that a format did not run natively.")
+
+
+class CanaryResult(Model):
+    verdict: Verdict
+    reason: str
+    cause: str | None = Field(
+        default=None, description="One word for the reason, such as WrongAnswer or OutOfMemory."
+    )
+    probes: tuple[Probe, ...] = ()
+    engine: Engine = Engine()
+    seconds: dict[str, float] = Field(default={}, description="Time spent in each phase.")
+    cost: Cost | None = None
+    sketch: str | None = Field(default=None, description="The fingerprint in brief, to compare nodes by.")
+    tolerance: float | None = Field(default=None, description="How far a healthy peer's sketch may be.")
+
+    def termination_message(self) -> str:
+        """The result as JSON of under MESSAGE_BYTES, giving up the least useful evidence first."""
+        messages = (
+            json.dumps(result.to_json(), ensure_ascii=False, separators=(",", ":"))
+            .encode(errors="replace")
+            .decode()
+            for result in self._ever_smaller()
+        )
+        return next(message for message in messages if len(message.encode()) < MESSAGE_BYTES)
+
+    def _ever_smaller(self) -> Iterator["CanaryResult"]:
+        yield self
+        quiet = {"detail": None, "excerpt": None}
+        probes = tuple(p.model_copy(update=quiet) if p.outcome == "pass" else p for p in self.probes)
+        yield self.model_copy(update={"probes": probes})
+        for width in (160, 60):
+            yield self._cut(probes, width)
+        yield self._cut(tuple(p for p in probes if p.outcome in ("fail", "error"))[:2], 60)
+        yield CanaryResult(verdict=self.verdict, reason=shorten(self.reason, 400), cause=self.cause)
+
+    def _cut(self, probes: tuple[Probe, ...], width: int) -> "CanaryResult":
+        def cut(text: str | None) -> str | None:
+            return text and shorten(text, width)
+
+        engine = Engine(
+            version=cut(self.engine.version),
+            kernels=tuple(shorten(kernel, width) for kernel in self.engine.kernels[:4]),
+            fallbacks=tuple(shorten(fallback, width) for fallback in self.engine.fallbacks[:2]),
+        )
+        probes = tuple(
+            p.model_copy(update={"detail": cut(p.detail), "excerpt": cut(p.excerpt)}) for p in probes
+        )
+        return self.model_copy(
+            update={"reason": shorten(self.reason, 400), "probes": probes, "engine": engine}
+        )
+
+
+def sketch_of(logprobs: Sequence[float]) -> str:
+    """A fingerprint at one byte a token, small enough to travel in a termination message.
+
+    `logprobs` must hold no NaN. Anything below -16 counts as -16.
+    """
+    steps = (round(min(max(-value * STEPS_PER_NAT, 0), 255)) for value in logprobs[:MOST_TOKENS])
+    return base64.b64encode(bytes(steps)).decode()
+
+
+def steps_of(sketch: str) -> bytes:
+    """One byte for each token; none for what is not a sketch."""
+    try:
+        return base64.b64decode(sketch, validate=True)
+    except (binascii.Error, ValueError):
+        return b""
