@@ -198,6 +198,9 @@ spec:
                     cause:
                       type: string
                       description: One word for the reason.
+                    wait:
+                      type: string
+                      description: One word for what a pending or stale node awaits.
                     stale:
                       type: boolean
                       description: Eligible by an earlier run, until the retest.
@@ -752,6 +755,9 @@ spec:
               error:
                 type: string
                 description: Why NVML could not be read at all.
+              cause:
+                type: string
+                description: One word for that error.
               displayOnly:
                 type: array
                 items:

@@ -1,4 +1,4 @@
-"""Writes the files under manifests/ that are derived from others. `make manifests` runs it."""
+"""Writes the manifests and reference pages that are derived from others. `make manifests` runs it."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ import yaml
 
 from lab.install import MANIFESTS, NAMESPACE
 from lab.tools import TOOLS_BIN, installed
-from scripts import alerts, dashboard
+from scripts import alerts, causes_page, dashboard
 from scripts.crds import definitions
 from scripts.values_schema import values_schema
 
@@ -33,6 +33,7 @@ def generated() -> Iterator[tuple[Path, str]]:
     schema = values_schema(yaml.safe_load((_CHART / "values.yaml").read_text()))
     yield _CHART / "values.schema.json", json.dumps(schema, indent=2) + "\n"
     yield MANIFESTS / "install.yaml", _HEADER + _plain_install()
+    yield MANIFESTS.parent / "docs" / "causes.md", causes_page.as_text()
 
 
 def _plain_install() -> str:

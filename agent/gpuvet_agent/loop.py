@@ -15,6 +15,7 @@ from gpuvet.gpus.reading import Reading
 from gpuvet.kube import ApiError, Client, Mirror
 from gpuvet.kube.objects import node_from, stored_from
 from gpuvet.kube.resources import ACCELERATOR_CLASSES, INVENTORIES, NODES
+from gpuvet.records.causes import Cause
 from gpuvet_agent.probe import Prober
 from gpuvet_agent.publish import publish
 
@@ -78,7 +79,7 @@ class Agent:
     def _read(self) -> Reading:
         reading = self._prober.read()
         # A new container is the cure where NVML fails to start, and no cure where it hangs.
-        failed_to_start = (reading.error or "").startswith("NVML did not start")
+        failed_to_start = reading.cause == Cause.NVML_DID_NOT_START
         self._blind_readings = self._blind_readings + 1 if failed_to_start else 0
         if self._blind_readings > _BLIND_READINGS_BEFORE_RESTART:
             raise CouldNotTell(f"{reading.error}. Exiting, so that a new container can find the driver.")

@@ -49,7 +49,8 @@ def read() -> dict[str, Any]:
         pynvml.nvmlInit()
         count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
-        return {"error": f"NVML did not start: {_START_ADVICE.get(error.value, error)}"}
+        problem = f"NVML did not start: {_START_ADVICE.get(error.value, error)}"
+        return {"error": problem, "cause": "NvmlDidNotStart"}
     system = _Fields()
     cuda = system.read("cudaVersion", pynvml.nvmlSystemGetCudaDriverVersion)
     return {

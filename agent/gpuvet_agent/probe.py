@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from gpuvet.base.text import shorten
 from gpuvet.gpus.reading import Reading
+from gpuvet.records.causes import Cause
 
 
 class Prober:
@@ -22,7 +23,10 @@ class Prober:
         self._child: subprocess.Popen[bytes] | None = None
 
     def read(self) -> Reading:
-        hung = Reading(error=f"NVML gave no answer in {self._timeout:g} s: a GPU or its driver hangs")
+        hung = Reading(
+            error=f"NVML gave no answer in {self._timeout:g} s: a GPU or its driver hangs",
+            cause=Cause.NVML_HANGS,
+        )
         if self._child and self._child.poll() is None:
             return hung
         command = [sys.executable, "-P", "-m", "gpuvet_agent.nvml"]
@@ -43,7 +47,8 @@ class Prober:
                 errors.decode(errors="replace").strip().rpartition("\n")[2] or "its answer is malformed"
             )
             return Reading(
-                error=f"the NVML reader failed (exit {child.returncode}): {shorten(last_line, 200)}"
+                error=f"the NVML reader failed (exit {child.returncode}): {shorten(last_line, 200)}",
+                cause=Cause.NVML_READER_FAILED,
             )
 
 

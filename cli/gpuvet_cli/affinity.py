@@ -8,7 +8,6 @@ import typer
 
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import parse
-from gpuvet.base.text import without_advice
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import Target, target_of_instance_type
 from gpuvet.objects.preset import Metadata, read_preset
@@ -93,7 +92,7 @@ def _candidates(cloud: str | None, instance_types: list[str] | None) -> list[Tar
     names = given or [kind.name for kind in known if cloud is None or kind.cloud == cloud.lower()]
     if not names:
         clouds = ", ".join(sorted({kind.cloud for kind in known}))
-        raise BadInput(f"{cloud!r} is not a known cloud; --cloud takes one of {clouds}")
+        raise BadInput(f"{cloud!r} is not a known cloud", fix=f"--cloud takes one of {clouds}")
     return [target_of_instance_type(name, catalog) for name in names]
 
 
@@ -127,7 +126,7 @@ def _fitting(subject: "Subject", targets: list[Target], judge: "Judge") -> tuple
         raise CouldNotTell(subject.unread)
     return (
         fitting,
-        subject.unread and f"judged by the Preset's requirements alone: {without_advice(subject.unread)}",
+        subject.unread and f"judged by the Preset's requirements alone: {subject.problem}",
     )
 
 

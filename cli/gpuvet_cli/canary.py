@@ -81,7 +81,7 @@ def canary(
     model, vllm_args = model_and_args(words or [])
     name, spec = named_spec(model, file)
     if url is not None and vllm_args:
-        raise BadInput("a running server takes no flags; give either --url or -- VLLM_ARGS")
+        raise BadInput("a running server takes no flags", fix="give either --url or -- VLLM_ARGS")
     chosen = {
         "suite": suite and suite.value,
         "tolerance": tolerance,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuvet.base.errors import BadInput
-from gpuvet.base.text import without_advice
+from gpuvet.records.causes import Cause
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.options import Context, InFull, Kubeconfig, Presets
 from gpuvet_cli.output import Format, OutputOption, print_json, undecided_as
@@ -35,10 +35,10 @@ def explain(
 
     kind, _, name = target.rpartition("/")
     if kind.lower() not in (*_NODE, *_POD) or not name:
-        raise BadInput(f"cannot explain {target}; give a node's name, or pod/NAME")
+        raise BadInput(f"cannot explain {target}", fix="give a node's name, or pod/NAME")
     is_pod, invocation = kind.lower() in _POD, Invocation(kubeconfig, context)
     if is_pod and preset:
-        raise BadInput("--preset is for a node; a pod names its own Presets")
+        raise BadInput("--preset is for a node", fix="a pod names its own Presets")
     with undecided_as(output, {"pod" if is_pod else "node": name}):
         told = _pod(name, namespace, invocation) if is_pod else _node(name, preset or [], invocation)
     if output is Format.JSON:
@@ -61,8 +61,8 @@ def _node(name: str, presets: list[str], invocation: Invocation) -> "NodeExplana
     try:
         return read_snapshot(client, Scope(presets, [name])).explain(name)
     except BadInput as error:
-        if "no Node" in str(error):
-            raise BadInput(f"{without_advice(error)}; for a pod, write pod/{name}") from None
+        if error.cause == Cause.NO_SUCH_NODE:
+            raise BadInput(error.problem, fix=f"for a pod, write pod/{name}") from None
         raise
 
 

@@ -6,7 +6,6 @@ import typer
 
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import Json
-from gpuvet.base.text import without_advice
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.objects.preset import PresetSpec, Requirements
 from gpuvet_cli import hardware
@@ -52,7 +51,7 @@ def fit(
         targets = hardware.targets(instance_types, gpus, compute_capability, labels, spec.resource_name)
         specs = [hardware.spec_for(spec, target, labels) for target in targets]
         checkpoint, unread = _read(spec)
-        cause = unread and without_advice(unread)
+        cause = unread and unread.problem
         warnings = [f"judged by the Preset's requirements alone: {cause}"] if unread else []
         warnings += [WEIGHTS_NOT_COUNTED] if unread and not spec.requirements.weights_gib else []
         warnings += hardware.unknown_classes(spec, targets, labels)
@@ -62,7 +61,7 @@ def fit(
         chosen = next((fit for fit in fits if fit.fits), fits[0])
         # Declared sizes can refuse, but say nothing of the capability that its format needs.
         if unread and chosen.fits and spec.requirements.min_compute_capability is None:
-            raise CouldNotTell(f"{cause}; set requirements.minComputeCapability to judge without it")
+            raise CouldNotTell(f"{cause}", fix="set requirements.minComputeCapability to judge without it")
 
     skipped = [(target.name, fit) for target, fit in zip(targets, fits, strict=True) if not fit.fits]
     _report(chosen, skipped if len(fits) > 1 else [], [*warnings, *chosen.warnings], output)

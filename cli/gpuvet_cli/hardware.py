@@ -7,7 +7,6 @@ import typer
 
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import did_you_mean
-from gpuvet.base.text import without_advice
 from gpuvet.fitting.overrides import choose_override
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import Target, target_of_gpu, target_of_instance_type, target_of_labels
@@ -60,7 +59,7 @@ def known_types(names: Sequence[str] | None) -> tuple[Sequence[str], list[str]]:
             errors.append(error)
     if errors and not known:
         raise errors[0]
-    return known, [f"{without_advice(error)}, and is skipped" for error in errors]
+    return known, [f"{error.problem}, and is skipped" for error in errors]
 
 
 def this_machine(resource_name: str = WHOLE_GPU) -> Target:

@@ -47,7 +47,7 @@ def parse_labels(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         if not key.strip() or not equals:
-            raise BadInput(f"{pair!r} is not a label; write KEY=VALUE")
+            raise BadInput(f"{pair!r} is not a label", fix="write KEY=VALUE")
         labels[key.strip()] = value.strip()
     return labels
 

@@ -49,5 +49,5 @@ def undecided_as(output: Format, document: Json) -> Iterator[None]:
         yield
     except CouldNotTell as error:
         if output is Format.JSON:
-            print_json(document | {"reason": str(error)})
+            print_json(document | {"reason": str(error), "cause": error.cause, "fix": error.fix})
         raise

@@ -68,7 +68,9 @@ def reference(
         if finding.figure and finding.outcome == "fail" and scores.get("inChat"):
             finding = judge_fixed_text(scores["inChat"])
         if finding.outcome != "pass":
-            raise CouldNotTell(f"under transformers, {name} {finding.detail}; check its files, or {_WAY_OUT}")
+            raise CouldNotTell(
+                f"under transformers, {name} {finding.detail}", fix=f"check its files, or {_WAY_OUT}"
+            )
     made = new_reference(
         str(Path(spec.model).absolute()) if os.path.lexists(spec.model) else spec.model,
         checkpoint,
@@ -90,9 +92,9 @@ def reference(
 def _check_reproducible(name: str, checkpoint: Checkpoint, flags: Flags) -> None:
     """A reference for another model than the one that vLLM serves would fail every healthy node."""
     if "gguf" in checkpoint.formats:
-        raise BadInput(f"{name} has GGUF weights, which `gpuvet reference` does not read; {_WAY_OUT}")
+        raise BadInput(f"{name} has GGUF weights, which `gpuvet reference` does not read", fix=_WAY_OUT)
     if flag := next(iter(changing_flags(flags, checkpoint)), None):
-        raise BadInput(f"{flag} changes {name} in a way that only vLLM can reproduce; {_WAY_OUT}")
+        raise BadInput(f"{flag} changes {name} in a way that only vLLM can reproduce", fix=_WAY_OUT)
 
 
 def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: Precision) -> Json:
@@ -123,8 +125,9 @@ def _python_with_torch(env: dict[str, str]) -> str:
         if found and subprocess.run([found, "-c", _HAS_TORCH], env=_isolated(env)).returncode == 0:
             return found
     raise CouldNotTell(
-        "a reference needs torch and transformers; install the canary extra (pip install 'gpuvet[canary]'), "
-        "or put a `vllm` on PATH whose Python has them"
+        "a reference needs torch and transformers",
+        fix="install the canary extra (pip install 'gpuvet[canary]'), "
+        "or put a `vllm` on PATH whose Python has them",
     )
 
 

@@ -75,7 +75,7 @@ def status(
 
     scope = Scope(preset or (), node or (), selector)
     if bad := [name for name in scope.nodes if not is_object_name(name)]:
-        raise BadInput(f"{bad[0]!r} is not a node's name; `kubectl get nodes` lists them")
+        raise BadInput(f"{bad[0]!r} is not a node's name", fix="`kubectl get nodes` lists them")
     try:
         client = Client.connect(kubeconfig, context)
         if wait:

@@ -173,6 +173,11 @@ MOVED = {
     "gpuvet_controller.tokens": "gpuvet_controller.reconcile.tokens",
     "gpuvet_controller.workers": "gpuvet_controller.runtime.workers",
     "gpuvet_controller.workloads": "gpuvet_controller.watching.workloads",
+    # Names.
+    "gpuvet.base.text:without_advice": "gpuvet._retired:without_advice",
+    "gpuvet.lint.findings:Finding": "gpuvet.lint.findings:RuleFinding",
+    "gpuvet.planner.states:Finding": "gpuvet.planner.states:Decision",
+    "gpuvet_cli.fleet.advice:BY_CAUSE": "gpuvet.records.causes:FIXES",
 }
 
 

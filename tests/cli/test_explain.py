@@ -2,10 +2,12 @@ from typing import get_args
 
 import pytest
 
+from gpuvet.base.errors import BadInput
 from gpuvet.fitting import fit
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import target_of_gpu
 from gpuvet.records.causes import Cause
 from gpuvet_cli.cluster.workloads import workload_from
-from gpuvet_cli.fleet.advice import BY_CAUSE
 from gpuvet_cli.fleet.pod_explanation import explain_pod
 from gpuvet_cli.render.explain_text import write_node, write_pod
 from tests.agent.machines import A10G
@@ -29,8 +31,26 @@ def states(told):
     return {group.state: group.nodes for group in told.groups}
 
 
-def test_every_cause_has_advice():
-    assert {*Cause, *get_args(fit.Cause)} <= BY_CAUSE.keys()
+def test_every_cause_has_a_meaning_and_a_remedy():
+    assert set(get_args(fit.Cause)) <= set(Cause)
+    assert all(cause.meaning.endswith(".") and cause.fix.endswith(".") for cause in Cause)
+
+
+def test_advice_follows_the_code_of_a_wait_whatever_its_words():
+    world = World(cordoned=True).step()
+    misleading = world.entry().model_copy(update={"reason": "canaries are paused: the agent has no free GPU"})
+    world.report = world.report.model_copy(update={"presets": {"chat": misleading}})
+    (told,) = snapshot(n=world).explain("n").presets
+    assert (told.wait, told.fix) == ("Cordoned", "No canary starts on a cordoned node.")
+    assert [step.command for step in told.next] == ["kubectl uncordon n"]
+
+
+def test_an_error_keeps_its_fix_apart_whatever_a_name_holds():
+    with pytest.raises(BadInput) as raised:
+        target_of_gpu("a;b", load_catalog())
+    assert (raised.value.cause, raised.value.problem) == (Cause.BAD_INPUT, "'a;b' is not a known GPU")
+    assert raised.value.fix.startswith("give --compute-capability")
+    assert str(raised.value) == f"{raised.value.problem}; {raised.value.fix}"
 
 
 def test_a_failed_node_shows_claim_fit_evidence_log_and_the_way_out():

@@ -116,7 +116,7 @@ def _parse(url: str) -> tuple[str, str]:
             return f"{parts.scheme}://{parts.netloc}{path}", parts.hostname
     except ValueError:
         pass
-    raise BadInput("--url is not the address of a server; write it as http://HOST:PORT")
+    raise BadInput("--url is not the address of a server", fix="write it as http://HOST:PORT")
 
 
 def _is_loopback(host: str) -> bool:

@@ -164,15 +164,15 @@ def new_reference(
 
 def parse_reference(data: object, source: str) -> Reference:
     if not isinstance(data, dict) or "version" not in data:
-        raise BadInput(f"{source} is not a reference; {_MAKE_ONE}")
+        raise BadInput(f"{source} is not a reference", fix=_MAKE_ONE)
     if isinstance(data["version"], int) and data["version"] > VERSION:
         raise BadInput(
-            f"{source} is a reference of version {data['version']}, and this gpuvet reads up to {VERSION}; "
-            f"upgrade gpuvet, or {_MAKE_ONE}"
+            f"{source} is a reference of version {data['version']}, and this gpuvet reads up to {VERSION}",
+            fix=f"upgrade gpuvet, or {_MAKE_ONE}",
         )
     reference = parse(Reference, data, source)
     if reference.text != _digest(FIXED_TEXT):
-        raise BadInput(f"{source} was made from another fixed text than this gpuvet's; {_MAKE_ONE}")
+        raise BadInput(f"{source} was made from another fixed text than this gpuvet's", fix=_MAKE_ONE)
     return reference
 
 
@@ -212,7 +212,8 @@ def write_reference(path: Path, reference: Reference) -> None:
 def another_tokenizer(reference: Reference) -> BadInput:
     return BadInput(
         f"the reference was made for {reference.model} with another tokenizer, which splits the fixed text "
-        f"differently; {_MAKE_ONE}"
+        f"differently",
+        fix=_MAKE_ONE,
     )
 
 
@@ -222,7 +223,7 @@ def _stored(logprobs: Sequence[float]) -> tuple[float, ...]:
 
 
 def _made_for(made: str, given: str, way_out: str = "") -> BadInput:
-    return BadInput(f"the reference was made for {made}, and this is {given}; {way_out}{_MAKE_ONE}")
+    return BadInput(f"the reference was made for {made}, and this is {given}", fix=f"{way_out}{_MAKE_ONE}")
 
 
 def _setting(flags: Flags, name: str) -> str:

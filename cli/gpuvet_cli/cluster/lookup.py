@@ -12,6 +12,7 @@ from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import NODES, PRESETS
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
+from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 
 
@@ -23,7 +24,7 @@ def named_presets(client: Client, names: Sequence[str]) -> list[ResolvedPreset]:
         if name not in presets:
             hint = did_you_mean(name, presets)
             raise BadInput(
-                f"there is no Preset named {name}{hint}; `kubectl get presets.gpuvet.io` lists them"
+                f"there is no Preset named {name}{hint}", fix="`kubectl get presets.gpuvet.io` lists them"
             )
     return [preset for name, preset in presets.items() if not names or name in names]
 
@@ -31,7 +32,9 @@ def named_presets(client: Client, names: Sequence[str]) -> list[ResolvedPreset]:
 def find_node(client: Client, name: str) -> Node:
     item = client.get(NODES, name) if keys.is_object_name(name) else None
     if item is None:
-        raise BadInput(f"there is no Node named {name}; `kubectl get nodes` lists them")
+        raise BadInput(
+            f"there is no Node named {name}", fix="`kubectl get nodes` lists them", cause=Cause.NO_SUCH_NODE
+        )
     return node_from(item)
 
 

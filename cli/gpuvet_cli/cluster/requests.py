@@ -37,7 +37,9 @@ def allow(client: Client, preset: str, nodes: Sequence[str], allowance: Allowanc
 def pause(client: Client, reason: str | None) -> None:
     found = list(client.list(CONFIG_MAPS, fieldSelector=f"metadata.name={keys.CONTROLLER}"))
     if not found:
-        raise CouldNotTell(f"no namespace has a ConfigMap {keys.CONTROLLER}; is gpuvet's chart installed?")
+        raise CouldNotTell(
+            f"no namespace has a ConfigMap {keys.CONTROLLER}", fix="is gpuvet's chart installed?"
+        )
     for item in found:
         _annotate(client, CONFIG_MAPS, keys.CONTROLLER, keys.PAUSED, reason, item["metadata"]["namespace"])
 
@@ -48,8 +50,8 @@ def _check(client: Client, preset: str | None, nodes: Sequence[str]) -> None:
     for name in nodes:
         if lacking := lacking_labels(find_node(client, name).labels, selector):
             raise BadInput(
-                f"the nodeSelector of {preset} does not select {name}, which lacks {lacking}; "
-                "label the node, or widen the Preset"
+                f"the nodeSelector of {preset} does not select {name}, which lacks {lacking}",
+                fix="label the node, or widen the Preset",
             )
 
 

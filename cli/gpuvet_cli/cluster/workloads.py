@@ -16,7 +16,7 @@ def read_workload(client: Client, namespace: str, name: str) -> Workload:
         is_valid = keys.is_object_name(name) and keys.is_object_name(namespace)
         item = client.get(PODS, name, namespace) if is_valid else None
     if item is None:
-        raise BadInput(f"there is no pod {name} in the namespace {namespace}; name another with -n")
+        raise BadInput(f"there is no pod {name} in the namespace {namespace}", fix="name another with -n")
     return workload_from(item)
 
 

@@ -1,10 +1,10 @@
 """Like problems and like nodes put together, the gravest first, so that a large fleet fits a screen."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from gpuvet.records.causes import Cause
 from gpuvet_cli.fleet.overview import Cell, NodeRow, Overview
 
 GRAVITY = (
@@ -20,7 +20,7 @@ GRAVITY = (
     "refused",
 )
 
-_OWN_WORDS = re.compile(r"(?<=Job )\S+|(?<=until )\d\S+")
+_OF_THE_NODE = (Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.NO_AGENT)
 _HELD = "the startup taint keeps pods off until the Presets that the node was born with are judged"
 
 
@@ -43,9 +43,10 @@ def gravity(word: str) -> int:
 
 def gist(cell: Cell) -> tuple[str, str | None, str]:
     """Equal for verdicts that differ only in names, figures or what the model wrote."""
-    if cell.word in ("failed", "error", "outlier"):
-        return cell.word, cell.cause, ""
-    return cell.word, cell.cause, _OWN_WORDS.sub("", cell.reason.removeprefix(cell.preset))
+    if cell.word == "refused":
+        # Its reason is the same wherever the need and the hardware are.
+        return cell.word, cell.cause, cell.reason.removeprefix(cell.preset)
+    return cell.word, cell.cause, cell.detail or cell.wait or ""
 
 
 def problems(overview: Overview, *, coarse: bool = False) -> list[Problem]:
@@ -68,7 +69,8 @@ def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
     by_preset = defaultdict(list)
     for node in overview.nodes:
         for cell in node.cells:
-            if cell.word != "eligible" and cell.reason != node.claim_problem:
+            is_told = node.claim_problem and (cell.cause or cell.wait) in _OF_THE_NODE
+            if cell.word != "eligible" and not is_told:
                 by_preset[cell.preset, gist(cell)].append((node.name, cell))
     merged: dict[object, list[tuple[str, Cell]]] = defaultdict(list)
     for (_, alike), members in sorted(by_preset.items(), key=lambda item: item[0][0]):

@@ -12,9 +12,10 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import lacking_labels
 from gpuvet.planner.assignment import Assigner
 from gpuvet.planner.node_view import NodeView
+from gpuvet.records.causes import FIXES
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Entry
-from gpuvet_cli.fleet.advice import BY_CAUSE, Step, about_agent, about_gpuvet, next_steps
+from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
 from gpuvet_cli.fleet.grouping import gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on, hardware_of
@@ -26,6 +27,8 @@ class PresetOnNode(Entry):
     label: str | None
     """What the scheduler sees. It runs ahead of `state` behind a startup taint."""
     mark: str | None
+    fix: str | None = None
+    """The remedy for its cause, or for what it waits for."""
     fit: Fit | None
     retry_at: datetime | None
     log: str | None
@@ -81,7 +84,7 @@ def _preset_on_node(
     if is_running := bool(running and running.preset == preset.name):
         jobs = [running.job] if running else []
     steps = next_steps(view.node.name, cell, installation)
-    if error and cell.mark == "stale" and (remedy := BY_CAUSE.get(error.evidence.cause or "")):
+    if error and cell.mark == "stale" and (remedy := FIXES.get(error.evidence.cause or "")):
         steps.append(Step(text=remedy))
     retry_at = error.tested_at + installation.policy.backoff(entry.errors or 1) if error else None
     return PresetOnNode(
@@ -90,6 +93,7 @@ def _preset_on_node(
         model=preset.spec.model,
         label=view.node.labels.get(keys.PRESET_PREFIX + preset.name),
         mark=cell.mark,
+        fix=FIXES.get(entry.wait or entry.cause or ""),
         fit=fit,
         retry_at=None if is_running else retry_at,
         log=f"kubectl logs -n {jobs[0].namespace} job/{jobs[0].name} -c canary" if jobs else None,

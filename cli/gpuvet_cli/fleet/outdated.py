@@ -11,6 +11,7 @@ from gpuvet.planner.assignment import Assigner
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.allowance import allowance_on
 from gpuvet.records.binding import hardware_binding
+from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Entry
 
@@ -31,11 +32,11 @@ class Lag:
             return True
         if entry.allowance != allowance_on(self._view.node, preset.name, self._now):
             return True
-        if entry.cause == "Allowed":
+        if entry.cause == Cause.ALLOWED:
             return False
         standing = self._view.standing(in_grace=False)
-        if standing.mismatch or entry.cause == "ClaimMismatch":
-            return not (standing.mismatch and entry.cause == "ClaimMismatch")
+        if standing.mismatch or entry.cause == Cause.CLAIM_MISMATCH:
+            return not (standing.mismatch and entry.cause == Cause.CLAIM_MISMATCH)
         if standing.lost:
             return entry.state == "eligible"
         if preset.problem or preset.status.problem:
@@ -44,7 +45,7 @@ class Lag:
 
     def _is_outdated(self, preset: ResolvedPreset, entry: Entry) -> bool:
         seen = self._seeing.assign(preset, entry.override)
-        if entry.cause == "InvalidPreset" or (entry.stale and not entry.last_error):
+        if entry.cause == Cause.INVALID_PRESET or (entry.stale and not entry.last_error):
             return not seen.problem
         if seen.override and seen.override.class_ != entry.override:
             return True

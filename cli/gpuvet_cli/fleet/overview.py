@@ -11,6 +11,7 @@ from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.inventory import Inventory
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.node_view import NodeView
+from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import STATES, Entry
 from gpuvet_cli.fleet.installation import Installation
@@ -39,6 +40,9 @@ class Cell(NamedTuple):
     reason: str = ""
     mark: str | None = None
     will_change: bool = False
+    wait: str | None = None
+    detail: str | None = None
+    """What tells like verdicts apart: an operator's reason, or why a retest could not tell."""
 
     @property
     def word(self) -> str:
@@ -130,7 +134,8 @@ def node_row(
 def entries_on(view: NodeView, presets: Sequence[ResolvedPreset]) -> dict[str, Entry]:
     """An entry for each Preset that concerns the node, whether or not the report has one yet."""
     judged = view.report.presets if view.report else {}
-    unseen = Entry(reason=_UNSEEN if view.inventory else NO_AGENT)
+    reason, wait = (_UNSEEN, Cause.RESOLVING) if view.inventory else (NO_AGENT, Cause.NO_AGENT)
+    unseen = Entry(reason=reason, wait=wait)
     entries = {preset.name: (preset, judged.get(preset.name, unseen)) for preset in presets}
     return {
         name: entry
@@ -148,7 +153,7 @@ def hardware_of(inventory: Inventory | None) -> str:
 
 def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
     mark, reason = None, entry.reason
-    if entry.cause == "Allowed":
+    if entry.cause == Cause.ALLOWED:
         mark = "allowed"
     elif entry.allowance:
         mark, until = "allowed", entry.allowance.until.isoformat()
@@ -162,4 +167,6 @@ def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
         )
     elif entry.state == "eligible":
         reason = ""
-    return Cell(preset, entry.state, entry.cause, sys.intern(reason), mark, will_change)
+    error = entry.last_error.evidence.cause if entry.last_error else None
+    detail = entry.allowance.reason if entry.allowance else error if entry.stale else None
+    return Cell(preset, entry.state, entry.cause, sys.intern(reason), mark, will_change, entry.wait, detail)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuvet.base.text import counted, some
+from gpuvet.records.causes import Cause
 from gpuvet_cli.fleet.overview import Overview, Scope
 
 
@@ -52,7 +53,7 @@ def _objections(overview: Overview, is_final: bool) -> Iterator[str]:
     settled = [(node.name, cell) for node in overview.nodes for cell in node.cells if not cell.will_change]
     if failed := sorted({node for node, cell in settled if cell.state == "failed"}):
         yield f"wrong answers on {some(failed)}"
-    if mismatched := sorted({node for node, cell in settled if cell.cause == "ClaimMismatch"}):
+    if mismatched := sorted({node for node, cell in settled if cell.cause == Cause.CLAIM_MISMATCH}):
         yield f"a claim mismatch on {some(mismatched)}"
     totals = overview.totals().items()
     if is_final and (

@@ -16,6 +16,7 @@ from gpuvet.planner.next_canary import Launch
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.plan import Plan, plan
 from gpuvet.planner.states import record
+from gpuvet.records.causes import Cause
 from gpuvet.records.report import JobRef, Report, Run, Running
 from gpuvet.records.result import CanaryResult
 from gpuvet_controller.jobs import canary_job
@@ -123,7 +124,7 @@ class NodeReconciler:
             if error.status not in _REJECTIONS:
                 raise
             reason = shorten(f"the API server rejected the canary Job: {error}", 600)
-            result = CanaryResult(verdict="error", cause="JobRejected", reason=reason)
+            result = CanaryResult(verdict="error", cause=Cause.JOB_REJECTED, reason=reason)
             run = Run(evidence=result, tested_on=assignment.binding, tested_at=now)
             entries = report.presets | {assignment.name: record(report.presets[assignment.name], run)}
             return report.model_copy(update={"presets": entries})

@@ -6,21 +6,15 @@ chooses among the words here, which also bounds the number of series.
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from gpuvet.fitting import fit
 from gpuvet.objects.node import Node
 from gpuvet.records.causes import Cause
 from gpuvet.records.result import Engine
 
 PHASES = ("download", "load", "probes")
 
-_CONTROLLERS_CAUSES = (
-    *("Allowed", "Stale", "ClaimMismatch", "GpuLost", "GpuUnreadable", "InvalidPreset"),
-    *("ContainerConfig", "Evicted", "ImagePull", "JobRejected", "NoPod", "NoReport"),
-    *("Unschedulable", "WrongNode"),
-)
-_CAUSES = {str(cause): str(cause) for cause in (*Cause, *get_args(fit.Cause), *_CONTROLLERS_CAUSES)}
+_CAUSES = {str(cause): str(cause) for cause in Cause}
 _FORMATS = {"for fp8": "fp8", "for fp4": "fp4", "back to torch.": "bf16", "fp8": "fp8", "fp4": "fp4"}
 _KERNELS = ("marlin", "emulation", "triton", "cutlass", "flashinfer")
 _POOL_LABELS = (

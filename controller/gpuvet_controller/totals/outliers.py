@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median_low
 
+from gpuvet.records.causes import Cause
 from gpuvet.records.report import Entry
 from gpuvet.records.result import STEPS_PER_NAT, steps_of
 
@@ -30,7 +31,7 @@ def sample_of(entry: Entry) -> Sample | None:
     run = entry.last_verdict
     if (
         entry.state != "eligible"
-        or entry.cause == "Allowed"
+        or entry.cause == Cause.ALLOWED
         or run is None
         or not (steps := steps_of(run.evidence.sketch or ""))
     ):

@@ -66,12 +66,14 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is larger than {MAX_BYTES // 2**20} MiB; split it, or give a smaller file")
+        raise BadInput(
+            f"{path} is larger than {MAX_BYTES // 2**20} MiB", fix="split it, or give a smaller file"
+        )
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         return data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+        raise BadInput(f"{path} is not UTF-8 text (byte {error.start})", fix="save it as UTF-8") from None
 
 
 def read_json(path: Path, source: str | None = None) -> Json:
@@ -163,14 +165,14 @@ def _check_size(text: str, source: str) -> None:
     total = aliased = values = 0
     for event in yaml.parse(text, _Loader):
         if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
-            raise BadInput(f"{source} holds more than {MAX_VALUES:,} values; split it")
+            raise BadInput(f"{source} holds more than {MAX_VALUES:,} values", fix="split it")
         if isinstance(event, yaml.AliasEvent):
             # An alias within its own anchor has no size yet, and no end.
             size = MAX_ALIASED + 1 if any(event.anchor == name for name, _ in parents) else 0
             size = size or sizes.get(event.anchor or "", 0)
             total, aliased = total + size, aliased + size
             if aliased > MAX_ALIASED:
-                raise BadInput(f"{source}: its YAML aliases expand too far; write the values out")
+                raise BadInput(f"{source}: its YAML aliases expand too far", fix="write the values out")
         elif isinstance(event, yaml.ScalarEvent):
             total += 1 + len(event.value)
             sizes[event.anchor or ""] = 1 + len(event.value)

@@ -2,12 +2,31 @@
 
 
 class GpuvetError(Exception):
-    """An error whose message is complete enough to show to a user."""
+    """An error whose message is complete enough to show to a user: the `problem`, and then any `fix`."""
+
+    cause: str = "InternalError"
+    """A code from `gpuvet.records.causes`. Logic reads this, and never the message."""
+
+    def __init__(
+        self, *problem: object, fix: str | None = None, cause: str | None = None, source: str | None = None
+    ) -> None:
+        super().__init__(*problem)
+        self.problem, self.fix = super().__str__(), fix
+        self.cause = cause or self.cause
+        self.source = source
+        """The file or object that the message names as the origin, if it names one."""
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.fix}" if self.fix else self.problem
 
 
 class BadInput(GpuvetError):
     """What the user gave is wrong, and trying again will not help."""
 
+    cause = "BadInput"
+
 
 class CouldNotTell(GpuvetError):
     """Something that the answer depends on was out of reach."""
+
+    cause = "OutOfReach"

@@ -100,7 +100,7 @@ class Fields:
         return self.text()
 
     def wrong(self, problem: str) -> BadInput:
-        return BadInput(f"{self.source}: {shorten(self.path, 200)} {problem}")
+        return BadInput(f"{self.source}: {shorten(self.path, 200)} {problem}", source=self.source)
 
     def _mapping(self) -> Json:
         if not isinstance(self.value, dict | None):

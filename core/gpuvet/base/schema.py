@@ -54,7 +54,7 @@ def parse(model: type[M], data: object, source: str) -> M:
         return model.model_validate(data, by_name=False)
     except ValidationError as error:
         problems = [_describe(model, e["type"], e["loc"], e["msg"]) for e in error.errors()]
-        raise BadInput(f"{source}: {'; '.join(problems[:_MOST_PROBLEMS])}") from None
+        raise BadInput(f"{source}: {'; '.join(problems[:_MOST_PROBLEMS])}", source=source) from None
 
 
 def mapping(value: object) -> Json:

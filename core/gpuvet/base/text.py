@@ -42,8 +42,3 @@ def briefly(names: Sequence[str], noun: str) -> str:
 
 def when(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
-
-
-def without_advice(problem: object) -> str:
-    """What an error found, for a caller with another way out. Its own follows a semicolon."""
-    return str(problem).partition(";")[0]

@@ -35,6 +35,8 @@ class Fit(Model):
     blockers: tuple[str, ...] = Field((), exclude=True, description="The warnings that mean it cannot start.")
     cause: Cause | None = None
     fallback: Literal["refuse", "test"] = "refuse"
+    problem: str | None = Field(default=None, exclude=True, description="The reason, less its fix.")
+    fix: str | None = None
 
     @property
     def worth_testing(self) -> bool:
@@ -68,6 +70,7 @@ def judge_fit(
         cause, finding = "Capability", capabilities
         other_ways = _ways_to_lower(needs, has, takes_half=not rejects_float16(checkpoint))
 
+    problem = way_out = None
     if cause is None:
         reason = f"{name} fits {target.name}: {capabilities}."
     else:
@@ -76,7 +79,8 @@ def judge_fit(
         ways = other_ways
         if not (cause == "Memory" and _slice(spec)):
             ways = [_better_pool(cause, need.compute_capability, size, target, catalog), *ways]
-        reason = f"{name} does not fit {target.name}: {finding}. Use {', or '.join(ways)}."
+        problem, way_out = f"{name} does not fit {target.name}: {finding}", ", or ".join(ways)
+        reason = f"{problem}. Use {way_out}."
     blocking = tuple(blockers(checkpoint, spec, target, gib, catalog))
     return Fit(
         fits=cause is None,
@@ -93,6 +97,8 @@ def judge_fit(
         blockers=blocking,
         cause=cause,
         fallback=spec.fallback,
+        problem=problem,
+        fix=way_out and f"use {way_out}",
     )
 
 

@@ -123,5 +123,5 @@ def parse_classes(objects: Iterable[Json], source: str) -> list[AcceleratorClass
 def read_classes(path: Path) -> list[AcceleratorClass]:
     classes = parse_classes(read_objects(path), str(path))
     if not classes:
-        raise BadInput(f"{path} holds no object with `kind: {KIND}`; give a file of OME's classes")
+        raise BadInput(f"{path} holds no object with `kind: {KIND}`", fix="give a file of OME's classes")
     return classes

@@ -84,7 +84,7 @@ class Catalog:
     def _add_instance_types(self, group: _InstanceGroup, path: Path) -> None:
         product = self.product(group.gpu)
         if product is None:
-            raise BadInput(f"{path}: the GPU {group.gpu} is not known; add it under `products`")
+            raise BadInput(f"{path}: the GPU {group.gpu} is not known", fix="add it under `products`")
         for name, count in group.types.items():
             self.instance_types[name.lower()] = InstanceType(
                 name, group.cloud, product, count, group.memory_mib, group.fractional

@@ -41,3 +41,4 @@ class Reading(Model):
     driver_version: str | None = None
     cuda_version: str | None = None
     error: str | None = Field(default=None, description="Why NVML could not be read at all.")
+    cause: str | None = Field(default=None, description="One word for that error.")

@@ -55,7 +55,7 @@ def target_of_instance_type(name: str, catalog: Catalog) -> Target:
     if pool is None:
         name = shorten(name, 80)
         hint = did_you_mean(name, (known.name for known in catalog.instance_types.values()))
-        raise BadInput(f"{name!r} is not a known instance type with an NVIDIA GPU{hint}; {_IF_UNLISTED}")
+        raise BadInput(f"{name!r} is not a known instance type with an NVIDIA GPU{hint}", fix=_IF_UNLISTED)
     return Target(
         name=pool.name,
         compute_capability=pool.product.compute_capability,
@@ -73,7 +73,7 @@ def target_of_gpu(name: str, catalog: Catalog) -> Target:
     if target is None:
         name = shorten(name, 80)
         hint = did_you_mean(re.sub(r"(?i)nvidia|tesla|\d+gb", "", name).strip(" -_"), catalog.products)
-        raise BadInput(f"{name!r} is not a known GPU{hint}; {_IF_UNLISTED}")
+        raise BadInput(f"{name!r} is not a known GPU{hint}", fix=_IF_UNLISTED)
     return target
 
 
@@ -85,7 +85,7 @@ def target_of_labels(name: str, labels: Mapping[str, str], catalog: Catalog) -> 
     found = [target for target in _evidence(labels, catalog) if target]
     if not found:
         raise CouldNotTell(
-            f"the labels of {name} name no known GPU or instance type; add {names.COMPUTE_CAPABILITY}"
+            f"the labels of {name} name no known GPU or instance type", fix=f"add {names.COMPUTE_CAPABILITY}"
         )
     facts: dict[str, object] = {
         "name": name,

@@ -30,5 +30,5 @@ def _within_deadline(read: Callable[[], Checkpoint], model: str) -> Checkpoint:
         return in_background(read).result(DEADLINE)
     except TimeoutError:
         raise CouldNotTell(
-            f"reading {model} took over {DEADLINE:g} s; try again, {WITHOUT_READING}"
+            f"reading {model} took over {DEADLINE:g} s", fix=f"try again, {WITHOUT_READING}"
         ) from None

@@ -18,9 +18,9 @@ def folder_files(path: Path, name: str) -> Files:
         present = filter(os.path.isfile, entries)
         sizes = {entry.relative_to(path).as_posix(): entry.stat().st_size for entry in present}
     except FileNotFoundError:
-        raise BadInput(f"the folder {name} does not exist; check the path, or give a Hub id") from None
+        raise BadInput(f"the folder {name} does not exist", fix="check the path, or give a Hub id") from None
     except NotADirectoryError:
-        raise BadInput(f"{name} is not a folder; give the folder that holds config.json") from None
+        raise BadInput(f"{name} is not a folder", fix="give the folder that holds config.json") from None
     except OSError as error:
         raise BadInput(f"cannot read {name}: {error.strerror}") from None
     return Files(name, sizes, lambda file: read_json(path / file))

@@ -62,7 +62,9 @@ class Reader:
             model = gguf.resolve(files.name, files.sizes, wanted)
         except BadInput as error:
             if isinstance(place, HubSource) and _is_offline():
-                raise CouldNotTell(f"HF_HUB_OFFLINE is set, and in the cache {error}") from None
+                raise CouldNotTell(
+                    f"HF_HUB_OFFLINE is set, and in the cache {error.problem}", fix=error.fix
+                ) from None
             raise
         config_files: Files | None = files
         if name := config_source(self._spec, gguf=True):
@@ -85,8 +87,11 @@ class Reader:
         try:
             return self._files(self._source(name), name, revision)
         except BadInput as error:
+            if not revision:
+                raise
+            fix = f"{error.fix}; " if error.fix else ""
             raise BadInput(
-                f"{error}; vLLM applies --revision to {name} too" if revision else str(error)
+                error.problem, fix=f"{fix}vLLM applies --revision to {name} too", cause=error.cause
             ) from None
 
     def _files(self, source: Source, name: str, revision: str | None) -> Files:
@@ -94,7 +99,7 @@ class Reader:
             return self._hub_files(source.repo, revision or "main")
         if isinstance(source, LocalSource) and self._disk:
             return folder_files(local_path(source), source.path)
-        raise CouldNotTell(f"{name} can be read only where it is mounted; {WITHOUT_READING}")
+        raise CouldNotTell(f"{name} can be read only where it is mounted", fix=WITHOUT_READING)
 
     def _hub_files(self, repo: str, revision: str) -> Files:
         from huggingface_hub import constants
@@ -107,7 +112,8 @@ class Reader:
         ):
             raise CouldNotTell(
                 f"HF_HUB_OFFLINE is set and the cache has no config.json or GGUF file for {repo} at "
-                f"{revision}; unset it, {WITHOUT_READING}"
+                f"{revision}",
+                fix=f"unset it, {WITHOUT_READING}",
             )
         return files
 

@@ -19,6 +19,7 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json, mapping
 from gpuvet.models import gguf
 from gpuvet.models.files import Files
+from gpuvet.records.causes import Cause
 
 REQUEST_TIMEOUT = 10.0
 WITHOUT_READING = "give a folder that holds its config.json, or declare `requirements` in the Preset"
@@ -34,14 +35,14 @@ class Repository:
         try:
             self._hub = f"the Hub at {urlsplit(endpoint).hostname}"
         except ValueError:
-            raise BadInput("HF_ENDPOINT is not a URL; write it as https://HOST, or unset it") from None
+            raise BadInput("HF_ENDPOINT is not a URL", fix="write it as https://HOST, or unset it") from None
 
     def files(self) -> Files:
         body = self._get(f"api/models/{self._repo}/revision/{quote(self._revision, safe='')}?blobs=true")
         listing = _json_object(body) or {}
         if not isinstance(listing.get("siblings"), list):
             raise CouldNotTell(
-                f"{self._hub} sent no file list for {self._repo}; check HF_ENDPOINT and proxies"
+                f"{self._hub} sent no file list for {self._repo}", fix="check HF_ENDPOINT and proxies"
             )
         sizes = {
             name: size if isinstance(size := entry.get("size"), int) else None
@@ -75,8 +76,8 @@ class Repository:
         except Exception as error:
             # Each major version of huggingface_hub has another HTTP client, with errors of its own.
             raise CouldNotTell(
-                f"cannot reach {self._hub} for {self._repo} ({type(error).__name__}); "
-                f"check the network and HF_ENDPOINT, {WITHOUT_READING}"
+                f"cannot reach {self._hub} for {self._repo} ({type(error).__name__})",
+                fix=f"check the network and HF_ENDPOINT, {WITHOUT_READING}",
             ) from None
         if reply.status_code != 200:
             raise self._error(reply.status_code, reply.headers, listed=not path.startswith("api/models/"))
@@ -85,23 +86,42 @@ class Repository:
     def _error(self, status: int, headers: Any, listed: bool) -> BadInput | CouldNotTell:
         code, repo = headers.get("X-Error-Code"), self._repo
         if code == "GatedRepo":
-            return CouldNotTell(f"{repo} is gated; ask for access on its Hub page, and set HF_TOKEN")
+            return CouldNotTell(
+                f"{repo} is gated",
+                fix="ask for access on its Hub page, and set HF_TOKEN",
+                cause=Cause.ACCESS_DENIED,
+            )
         if code == "RevisionNotFound" and not listed:
-            return BadInput(f"{repo} has no revision {self._revision}; name a branch, tag or commit of it")
+            return BadInput(
+                f"{repo} has no revision {self._revision}",
+                fix="name a branch, tag or commit of it",
+                cause=Cause.MODEL_NOT_FOUND,
+            )
         if status == 401 and "Invalid credentials" in headers.get("X-Error-Message", ""):
-            return CouldNotTell(f"{self._hub} rejected the token for {repo}; check HF_TOKEN")
+            return CouldNotTell(
+                f"{self._hub} rejected the token for {repo}", fix="check HF_TOKEN", cause=Cause.ACCESS_DENIED
+            )
         # The Hub answers 401 for a missing repository too, so as not to reveal private ones.
         if status in (401, 404) and not listed:
             wanted = repo if self._revision == "main" else f"{repo} at revision {self._revision}"
             return BadInput(
-                f"{wanted} is not on {self._hub}; check the name, set HF_TOKEN if it is private, "
-                "or start a path with ./"
+                f"{wanted} is not on {self._hub}",
+                fix="check the name, set HF_TOKEN if it is private, or start a path with ./",
+                cause=Cause.MODEL_NOT_FOUND,
             )
         if status in (401, 403):
-            return CouldNotTell(f"{self._hub} denied access to {repo}; check HF_TOKEN, {WITHOUT_READING}")
+            return CouldNotTell(
+                f"{self._hub} denied access to {repo}",
+                fix=f"check HF_TOKEN, {WITHOUT_READING}",
+                cause=Cause.ACCESS_DENIED,
+            )
         if status == 429:
-            return CouldNotTell(f"{self._hub} is rate-limiting requests for {repo}; wait, or set HF_TOKEN")
-        return CouldNotTell(f"{self._hub} answered HTTP {status} for {repo}; try again, {WITHOUT_READING}")
+            return CouldNotTell(
+                f"{self._hub} is rate-limiting requests for {repo}", fix="wait, or set HF_TOKEN"
+            )
+        return CouldNotTell(
+            f"{self._hub} answered HTTP {status} for {repo}", fix=f"try again, {WITHOUT_READING}"
+        )
 
 
 def _json_object(body: bytes) -> Json | None:

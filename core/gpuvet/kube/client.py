@@ -75,13 +75,15 @@ class Client:
             elif not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(configuration)
             else:
-                raise BadInput(f"there is no kubeconfig at {files}; name one with --kubeconfig or KUBECONFIG")
+                raise BadInput(
+                    f"there is no kubeconfig at {files}", fix="name one with --kubeconfig or KUBECONFIG"
+                )
         except config.ConfigException as error:
             raise BadInput(f"cannot use the cluster's credentials: {error}") from None
         except (yaml.YAMLError, OSError, ValueError, TypeError, AttributeError):
             # The parser's message quotes the file, which holds credentials.
             raise BadInput(
-                f"{files} is not a readable kubeconfig; mend it, or name another with --kubeconfig"
+                f"{files} is not a readable kubeconfig", fix="mend it, or name another with --kubeconfig"
             ) from None
         return cls(configuration, timeout)
 

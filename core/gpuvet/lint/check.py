@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import parse
-from gpuvet.base.text import without_advice
 from gpuvet.engines.flags import Flags, parallel_gpus
 from gpuvet.fitting.fit import Fit
 from gpuvet.gpus.accelerator_classes import KIND
@@ -13,7 +12,7 @@ from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.nodepools import nodepool_from
 from gpuvet.gpus.target import Target
 from gpuvet.lint import nodepools, ome_classes
-from gpuvet.lint.findings import Finding, Severity
+from gpuvet.lint.findings import RuleFinding, Severity
 from gpuvet.lint.fits import Judge, Reader, Subject, targets_named
 from gpuvet.models.sources import parse_source
 from gpuvet.objects import labels as keys
@@ -39,7 +38,7 @@ class Hardware:
 
 def check(
     files: Manifests, hardware: Hardware, read: Reader, catalog: Catalog, taint: str | None = None
-) -> list[Finding]:
+) -> list[RuleFinding]:
     """Raises BadInput for a malformed object, and where there is nothing to check."""
     names = (manifest.name for manifest in files.of(ome_runtimes.GROUP, KIND))
     classes = {name: found for name in names if (found := ome.find_class(name, files))}
@@ -64,7 +63,7 @@ class _Checker:
         pools = (nodepool_from(manifest.fields.json(), judge.catalog) for manifest in self._pools)
         self._promised = {name for pool in pools for name in nodepools.promised(pool)}
 
-    def findings(self, taint: str | None) -> Iterator[Finding]:
+    def findings(self, taint: str | None) -> Iterator[RuleFinding]:
         for manifest, preset in self._presets:
             yield from _guarded(manifest, self._preset(manifest, preset))
         for conversion in self._conversions:
@@ -72,14 +71,14 @@ class _Checker:
         for pool in self._pools:
             yield from _guarded(pool, nodepools.pool_findings(pool, self._subject_named, taint, self._judge))
 
-    def _preset(self, manifest: Manifest, preset: Preset) -> Iterator[Finding]:
+    def _preset(self, manifest: Manifest, preset: Preset) -> Iterator[RuleFinding]:
         if targets := self._targets(preset.name, [equalities(preset.spec.node_selector)]):
             subject = self._judge.subject(preset.name, preset.spec)
             fits = [self._judge.fit(subject, target, must_start=True) for target in targets]
             yield from _fit_findings(manifest, fits, needs_all=False)
             yield from _unread(manifest, subject, fits)
 
-    def _workload(self, conversion: Conversion) -> Iterator[Finding]:
+    def _workload(self, conversion: Conversion) -> Iterator[RuleFinding]:
         draft, origin = conversion.draft, conversion.draft.origin
         service = self._services.get(str(origin)) if origin.group == ome_runtimes.GROUP else None
         yield from _coverage(draft)
@@ -139,18 +138,20 @@ class _Checker:
             raise CouldNotTell("it names no hardware, and no GPU of this machine could be read") from None
 
 
-def _guarded(origin: Manifest, findings: Iterator[Finding]) -> Iterator[Finding]:
+def _guarded(origin: Manifest, findings: Iterator[RuleFinding]) -> Iterator[RuleFinding]:
     """One object that cannot be judged must not hide the findings of the others."""
     try:
         yield from findings
     except CouldNotTell as error:
         fix = "give --instance-type, --gpu, --compute-capability or --node-label"
-        yield Finding(object=str(origin), severity="unknown", rule="fit", message=str(error), fix=fix)
+        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=str(error), fix=fix)
     except BadInput as error:
-        raise BadInput(str(error) if origin.fields.source in str(error) else f"{origin}: {error}") from None
+        if error.source == origin.fields.source:
+            raise
+        raise BadInput(f"{origin}: {error.problem}", fix=error.fix) from None
 
 
-def _coverage(draft: Draft) -> Iterator[Finding]:
+def _coverage(draft: Draft) -> Iterator[RuleFinding]:
     has_model = bool(draft.spec.get("model") or draft.hub_id)
     scope = "only its compute capability is judged" if has_model else "its fit is not judged"
     # An OME service that names no model has no fit to miss, whatever else the files lack.
@@ -158,28 +159,27 @@ def _coverage(draft: Draft) -> Iterator[Finding]:
     for kind, why in draft.gaps:
         if kind == "unsupported" or not (is_moot or (kind == "storage" and draft.hub_id)):
             severity: Severity = "warning" if kind == "unsupported" else "unknown"
-            yield Finding(
+            yield RuleFinding(
                 object=str(draft.origin), severity=severity, rule="coverage", message=f"{scope}: {why}"
             )
 
 
-def _fit_findings(origin: Manifest, fits: Sequence[Fit], needs_all: bool) -> Iterator[Finding]:
+def _fit_findings(origin: Manifest, fits: Sequence[Fit], needs_all: bool) -> Iterator[RuleFinding]:
     """`needs_all` is for a pod that may land on any of them. None lands where there are too few GPUs."""
     has_a_place = any(fit.worth_testing for fit in fits)
     for fit in fits:
         if not fit.fits:
             fails = not has_a_place or (needs_all and fit.cause != "GpuCount")
             severity: Severity = "error" if fails else "warning"
-            message, _, ways = fit.reason.partition(". Use ")
-            fix = f"use {ways.rstrip('.')}" if ways else None
-            yield Finding(object=str(origin), severity=severity, rule="fit", message=message, fix=fix)
+            message = fit.problem or fit.reason
+            yield RuleFinding(object=str(origin), severity=severity, rule="fit", message=message, fix=fit.fix)
         for warning in fit.warnings if fit.fits else ():
-            yield Finding(object=str(origin), severity="warning", rule="fit", message=warning)
+            yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=warning)
 
 
-def _unread(origin: Manifest, subject: Subject, fits: Sequence[Fit]) -> Iterator[Finding]:
+def _unread(origin: Manifest, subject: Subject, fits: Sequence[Fit]) -> Iterator[RuleFinding]:
     if subject.unread and not subject.need_is_unknown:
-        message = f"judged by its requirements alone: {without_advice(subject.unread)}"
-        yield Finding(object=str(origin), severity="warning", rule="fit", message=message)
+        message = f"judged by its requirements alone: {subject.problem}"
+        yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=message)
     elif subject.unread and any(fit.worth_testing for fit in fits):
-        yield Finding(object=str(origin), severity="unknown", rule="fit", message=subject.unread)
+        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=subject.unread)

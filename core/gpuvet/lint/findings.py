@@ -8,7 +8,7 @@ Severity = Literal["error", "unknown", "warning"]
 """`unknown` is what could not be told. It is never counted as a failure, nor as a pass."""
 
 
-class Finding(Model):
+class RuleFinding(Model):
     object: str
     severity: Severity
     rule: Literal["fit", "class", "taint", "pool", "coverage"]

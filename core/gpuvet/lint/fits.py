@@ -30,6 +30,8 @@ class Subject:
     checkpoint: Checkpoint | None
     unread: str | None = None
     """Why there is no checkpoint."""
+    problem: str | None = None
+    """The same without its fix, for a caller that has another way out."""
 
     @property
     def need_is_unknown(self) -> bool:
@@ -43,7 +45,7 @@ class Judge:
     read: Reader
     classes: Mapping[str, AcceleratorClass] = field(default_factory=dict)
     node_labels: Mapping[str, str] = field(default_factory=dict)
-    _read: dict[str, Checkpoint | str] = field(default_factory=dict)
+    _read: dict[str, Checkpoint | GpuvetError] = field(default_factory=dict)
 
     def subject(self, name: str, spec: PresetSpec) -> Subject:
         key = spec.model_dump_json(include={"model", "revision", "tokenizer", "hf_config_path", "args"})
@@ -52,9 +54,11 @@ class Judge:
                 self._read[key] = self.read(spec)
             except GpuvetError as error:
                 # A private repository looks like a misspelt one, and a path may exist only in the pod.
-                self._read[key] = str(error)
+                self._read[key] = error
         found = self._read[key]
-        return Subject(name, spec, None, found) if isinstance(found, str) else Subject(name, spec, found)
+        if isinstance(found, GpuvetError):
+            return Subject(name, spec, None, str(found), found.problem)
+        return Subject(name, spec, found)
 
     def fit(self, subject: Subject, target: Target, *, must_start: bool = False) -> Fit:
         """With `must_start`, what stops vLLM refuses too. Raises BadInput where two overrides match."""
@@ -63,7 +67,8 @@ class Judge:
         fit = judge_fit(subject.name, subject.checkpoint, spec, target, self.catalog)
         if must_start and fit.worth_testing and fit.blockers and parallelism_is_known(spec):
             reason = f"{subject.name} cannot start on {target.name}: {'; also, '.join(fit.blockers)}"
-            return fit.model_copy(update={"fits": False, "fallback": "refuse", "reason": reason})
+            words = {"reason": reason, "problem": reason, "fix": None}
+            return fit.model_copy(update={"fits": False, "fallback": "refuse", **words})
         return fit
 
     def _override(self, subject: Subject, target: Target) -> Override | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from gpuvet.gpus.nodepools import NodePool, nodepool_from
 from gpuvet.gpus.target import target_of_instance_type
-from gpuvet.lint.findings import Finding, Severity
+from gpuvet.lint.findings import RuleFinding, Severity
 from gpuvet.lint.fits import Judge, Subject
 from gpuvet.objects import labels as keys
 from gpuvet.stacks.manifests import Manifest
@@ -19,7 +19,7 @@ def promised(pool: NodePool) -> list[str]:
 
 def pool_findings(
     manifest: Manifest, subject_named: Callable[[str], Subject | None], taint: str | None, judge: Judge
-) -> Iterator[Finding]:
+) -> Iterator[RuleFinding]:
     """With no `taint` given, any key that holds gpuvet's name is taken to be the controller's."""
     pool = nodepool_from(manifest.fields.json(), judge.catalog)
     names = promised(pool)
@@ -31,7 +31,7 @@ def pool_findings(
     likely = [] if taint else [key for key in holding if "gpuvet" in key]
     taint = taint or keys.STARTUP_TAINT
     if names and taint not in holding and likely:
-        yield Finding(
+        yield RuleFinding(
             object=str(manifest),
             severity="warning",
             rule="taint",
@@ -39,7 +39,7 @@ def pool_findings(
             fix=f"set the controller to lift it, and give --startup-taint {likely[0]}",
         )
     elif names and taint not in holding:
-        yield Finding(
+        yield RuleFinding(
             object=str(manifest),
             severity="error",
             rule="taint",
@@ -49,7 +49,7 @@ def pool_findings(
         )
     for name in names:
         for severity, message, fix in _broken_promises(pool, name, subject_named(name), judge):
-            yield Finding(object=str(manifest), severity=severity, rule="pool", message=message, fix=fix)
+            yield RuleFinding(object=str(manifest), severity=severity, rule="pool", message=message, fix=fix)
 
 
 def _broken_promises(

@@ -8,7 +8,7 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.gpus.accelerator_classes import KIND
 from gpuvet.gpus.target import Target
-from gpuvet.lint.findings import Finding, Severity
+from gpuvet.lint.findings import RuleFinding, Severity
 from gpuvet.lint.fits import Judge
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifests
@@ -31,10 +31,12 @@ def has_a_choice(service: Service) -> bool:
 
 def class_findings(
     service: Service, draft: Draft, targets: Sequence[Target], files: Manifests, judge: Judge
-) -> Iterator[Finding]:
-    def finding(severity: Severity, message: str, right: str | None = None) -> Finding:
+) -> Iterator[RuleFinding]:
+    def finding(severity: Severity, message: str, right: str | None = None) -> RuleFinding:
         fix = _patch(service, right) if right else None
-        return Finding(object=str(service.origin), severity=severity, rule="class", message=message, fix=fix)
+        return RuleFinding(
+            object=str(service.origin), severity=severity, rule="class", message=message, fix=fix
+        )
 
     chosen = candidates(service, files)
     if service.runtime is None and not service.pinned_class:

@@ -130,8 +130,8 @@ def _notes(*notes: str | None) -> tuple[str, ...]:
 
 def _needs_a_quant(files: Files) -> BadInput:
     return BadInput(
-        f"{files.name} holds GGUF models ({gguf.choices(gguf.models_among(files.sizes))}); "
-        f"name one as {files.name}:QUANT or {files.name}/FILE.gguf"
+        f"{files.name} holds GGUF models ({gguf.choices(gguf.models_among(files.sizes))})",
+        fix=f"name one as {files.name}:QUANT or {files.name}/FILE.gguf",
     )
 
 
@@ -139,7 +139,7 @@ def _config(files: Files) -> Json:
     name = next((name for name in _CONFIG_NAMES if name in files.sizes), None)
     if name is None:
         raise BadInput(
-            f"{files.name} has no config.json; give a checkpoint's own folder, or set hfConfigPath"
+            f"{files.name} has no config.json", fix="give a checkpoint's own folder, or set hfConfigPath"
         )
     config = files.read(name)
     for level in (config, mapping(config.get("text_config"))):

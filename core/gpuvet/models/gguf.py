@@ -90,7 +90,8 @@ def resolve(place: str, names: Iterable[str], wanted: str) -> GgufModel:
     if missing := model.missing():
         raise BadInput(
             f"{place} has {len(model.shards)} of the {model.total} shards of {wanted}, and lacks "
-            f"{', '.join(missing)}; add them, or choose another quantization"
+            f"{', '.join(missing)}",
+            fix="add them, or choose another quantization",
         )
     return model
 
@@ -113,5 +114,7 @@ def _the_one(place: str, wanted: str, models: list[GgufModel]) -> GgufModel:
     models = [model for model in models if model.stem.upper().endswith(wanted.upper())] or models
     if len({model.stem.rpartition("/")[2] for model in models}) > 1:
         listed = ", ".join(model.files[0] for model in models[:_MOST_NAMED])
-        raise BadInput(f"{place} has several models in {wanted} ({listed}); name one as {place}/FILE.gguf")
+        raise BadInput(
+            f"{place} has several models in {wanted} ({listed})", fix=f"name one as {place}/FILE.gguf"
+        )
     return min(models, key=lambda model: (bool(model.missing()), model.stem.count("/"), model.total or 0))

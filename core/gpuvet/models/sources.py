@@ -59,7 +59,9 @@ def parse_source(model: str) -> Source:
         return HubSource(_checked_repo(match[1]), quant=match[2])
     repo, colon, quant = model.partition(":")
     if colon and (quant.endswith(gguf.SUFFIX) or not _QUANT.fullmatch(quant)):
-        raise BadInput(f"{_quoted(model)} names no GGUF quantization; write one such as OWNER/NAME:Q4_K_M")
+        raise BadInput(
+            f"{_quoted(model)} names no GGUF quantization", fix="write one such as OWNER/NAME:Q4_K_M"
+        )
     return HubSource(_checked_repo(repo), quant=quant or None)
 
 
@@ -92,22 +94,26 @@ def _parse_url(scheme: str, rest: str) -> Source:
     if scheme == "pvc":
         claim, _, path = rest.partition("/")
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", claim) or ".." in path.split("/"):
-            raise BadInput(f"{_quoted(f'pvc://{rest}')} is not a folder in a claim; write pvc://CLAIM/PATH")
+            raise BadInput(
+                f"{_quoted(f'pvc://{rest}')} is not a folder in a claim", fix="write pvc://CLAIM/PATH"
+            )
         return PvcSource(claim, path.strip("/"))
     if scheme == "oci":
         if not re.fullmatch(r"\w[\w.:/@-]*", rest):
-            raise BadInput("what follows oci:// is not an image; write oci://REGISTRY/NAME:TAG")
+            raise BadInput("what follows oci:// is not an image", fix="write oci://REGISTRY/NAME:TAG")
         return OciSource(rest)
     # The rest of the URL is left out: it may hold credentials.
     raise BadInput(
-        f"a model cannot come from {shorten(scheme, 20)}://; "
-        "give a Hub id such as OWNER/NAME, a path, hf://, pvc:// or oci://"
+        f"a model cannot come from {shorten(scheme, 20)}://",
+        fix="give a Hub id such as OWNER/NAME, a path, hf://, pvc:// or oci://",
     )
 
 
 def _checked_repo(repo: str) -> str:
     if not _REPO.fullmatch(repo) or ".." in repo:
-        raise BadInput(f"{_quoted(repo)} is not a Hub id; write OWNER/NAME, or start a path with / or ./")
+        raise BadInput(
+            f"{_quoted(repo)} is not a Hub id", fix="write OWNER/NAME, or start a path with / or ./"
+        )
     return repo
 
 

@@ -169,7 +169,7 @@ def read_preset(path: Path) -> Preset:
     presets = [parse(Preset, item, str(path)) for item in objects if item.get("kind") == "Preset"]
     if len(presets) > 1:
         names = ", ".join(preset.name for preset in presets)
-        raise BadInput(f"{path} holds {len(presets)} Presets ({names}); give a file with one")
+        raise BadInput(f"{path} holds {len(presets)} Presets ({names})", fix="give a file with one")
     if not presets:
         kinds = ", ".join(sorted({str(item.get("kind", "an object with no kind")) for item in objects}))
         raise BadInput(f"{path} holds no object with `kind: Preset`; it has {kinds or 'nothing'}")

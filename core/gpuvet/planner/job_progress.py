@@ -8,16 +8,17 @@ from pydantic import ValidationError
 
 from gpuvet.base.text import printable, shorten
 from gpuvet.planner.policy import Policy
+from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.report import JobRef
 from gpuvet.records.result import CanaryResult
 
 _STUCK = {
     **dict.fromkeys(
-        ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"), "ImagePull"
+        ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"), Cause.IMAGE_PULL
     ),
-    **dict.fromkeys(("CreateContainerConfigError", "CreateContainerError"), "ContainerConfig"),
+    **dict.fromkeys(("CreateContainerConfigError", "CreateContainerError"), Cause.CONTAINER_CONFIG),
 }
-_DEATHS = {"OOMKilled": "OutOfMemory", "DeadlineExceeded": "Timeout"}
+_DEATHS = {"OOMKilled": Cause.OUT_OF_MEMORY, "DeadlineExceeded": Cause.TIMEOUT}
 _MOUNTING_PATIENCE = 4
 """Times `stuck_seconds`, since a volume may be a large image that is being pulled."""
 
@@ -57,7 +58,7 @@ class Progress:
     """Either a `result`, or a `note` on what the Job is doing."""
 
     result: CanaryResult | None = None
-    note: str = ""
+    note: Wait = Wait("")  # noqa: RUF009 (a string)
     unscheduled: bool = False
     waits_for_gpu: bool = False
     has_log: bool = False
@@ -78,18 +79,18 @@ def progress_of(
     patience = timedelta(seconds=policy.stuck_seconds)
     # The Job would replace it, and the next one would fill the same disk.
     if evicted := next((pod for pod in pods if pod.reason == "Evicted"), None):
-        return Progress(_error("Evicted", f"the kubelet evicted the canary: {evicted.message}"))
+        return Progress(_error(Cause.EVICTED, f"the kubelet evicted the canary: {evicted.message}"))
     pod = min((pod for pod in pods if not pod.disrupted), key=lambda pod: not pod.finished, default=None)
     if pod is None:
         return _without_pod(job, now, job.created + patience)
     if pod.node not in (None, job.node):
-        return Progress(_error("WrongNode", f"the canary was put on {pod.node}, and not on this node"))
+        return Progress(_error(Cause.WRONG_NODE, f"the canary was put on {pod.node}, and not on this node"))
     if pod.finished:
         return Progress(_result_of(pod), has_log=True, image_digest=pod.image_digest)
     if pod.unschedulable is not None:
         if f"Insufficient {resource_name}" in pod.unschedulable:
             turn_ends = job.created + patience
-            note = f"waiting for a free GPU: every {resource_name} is taken"
+            note = Wait(f"waiting for a free GPU: every {resource_name} is taken", Cause.NO_FREE_GPU)
             return Progress(
                 note=note,
                 unscheduled=True,
@@ -97,9 +98,9 @@ def progress_of(
                 look_again=turn_ends if now < turn_ends else None,
             )
         problem = f"the canary cannot be scheduled: {pod.unschedulable}"
-        waiting = Progress(note="the canary's pod is waiting to be scheduled", unscheduled=True)
-        return _until(job.created + patience, now, waiting, _error("Unschedulable", problem))
-    running = Progress(note=f"the canary is running as Job {job.ref.namespace}/{job.ref.name}")
+        waiting = Progress(note=Wait("the canary's pod is waiting to be scheduled"), unscheduled=True)
+        return _until(job.created + patience, now, waiting, _error(Cause.UNSCHEDULABLE, problem))
+    running = Progress(note=Wait(f"the canary is running as Job {job.ref.namespace}/{job.ref.name}"))
     started = pod.started or job.created
     if cause := _STUCK.get(pod.reason or ""):
         problem = f"the canary could not start: {pod.reason}: {pod.message}"
@@ -107,7 +108,7 @@ def progress_of(
     if pod.mounting:
         problem = f"the canary's containers never started; a volume may be missing. {pod.message}".strip()
         return _until(
-            started + patience * _MOUNTING_PATIENCE, now, running, _error("ContainerConfig", problem)
+            started + patience * _MOUNTING_PATIENCE, now, running, _error(Cause.CONTAINER_CONFIG, problem)
         )
     return running
 
@@ -119,11 +120,11 @@ def _until(deadline: datetime, now: datetime, meanwhile: Progress, then: CanaryR
 def _without_pod(job: CanaryJob, now: datetime, deadline: datetime) -> Progress:
     name = f"{job.ref.namespace}/{job.ref.name}"
     if now < deadline:
-        return Progress(note=f"the canary is running as Job {name}", look_again=deadline)
+        return Progress(note=Wait(f"the canary is running as Job {name}"), look_again=deadline)
     if job.ended:
-        return Progress(_error("NoReport", f"the pod of Job {name} was deleted before it reported"))
+        return Progress(_error(Cause.NO_REPORT, f"the pod of Job {name} was deleted before it reported"))
     advice = "A quota or an admission policy may forbid it; see the namespace's events"
-    return Progress(_error("NoPod", f"Job {name} could not create its pod. {advice}"))
+    return Progress(_error(Cause.NO_POD, f"Job {name} could not create its pod. {advice}"))
 
 
 def _result_of(pod: CanaryPod) -> CanaryResult:
@@ -131,19 +132,20 @@ def _result_of(pod: CanaryPod) -> CanaryResult:
         result = CanaryResult.model_validate_json(pod.message)
     except ValidationError:
         if pod.message.startswith("{"):
-            return _error("NoReport", f"the report of pod {pod.name} is cut off or malformed")
+            return _error(Cause.NO_REPORT, f"the report of pod {pod.name} is cut off or malformed")
         exit_code = f"exit code {pod.exit_code}" if pod.exit_code is not None else None
         how = ", ".join(filter(None, (pod.reason, exit_code))) or "no status"
         last_words = f": {pod.message.strip()[-300:]}" if pod.message.strip() else ""
         return _error(
-            _DEATHS.get(pod.reason or "", "NoReport"), f"the canary ended with no report ({how}){last_words}"
+            _DEATHS.get(pod.reason or "", Cause.NO_REPORT),
+            f"the canary ended with no report ({how}){last_words}",
         )
     if result.verdict == "pass" and pod.exit_code != 0:
         return _error(
-            "NoReport", f"the canary reported a pass, and then ended with exit code {pod.exit_code}"
+            Cause.NO_REPORT, f"the canary reported a pass, and then ended with exit code {pod.exit_code}"
         )
     return result
 
 
-def _error(cause: str, reason: str) -> CanaryResult:
+def _error(cause: Cause, reason: str) -> CanaryResult:
     return CanaryResult(verdict="error", cause=cause, reason=shorten(printable(reason), 600))

@@ -10,9 +10,10 @@ from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.replicas import Replica, replica_to_ask
 from gpuvet.planner.states import Standing, due_at
+from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.report import Entry, Run, Running
 
-QUEUED = "waiting for its turn to run a canary"
+QUEUED = Wait("waiting for its turn to run a canary", Cause.QUEUED)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Launch:
 class Turn:
     running: Running | None
     launch: Launch | None
-    notes: Mapping[str, str]
+    notes: Mapping[str, Wait]
     """What each preset would be waiting for."""
     due: Collection[datetime]
 
@@ -111,7 +112,7 @@ def _overtaking(
     entries: Mapping[str, Entry],
     waiting: Assignment,
     progress: Progress,
-) -> tuple[Launch | None, str]:
+) -> tuple[Launch | None, Wait]:
     """A canary that can run while `waiting` finds no free GPU; otherwise, what to say of the wait."""
     note, resource = progress.note, waiting.spec.resource_name
     if not progress.waits_for_gpu:
@@ -123,7 +124,7 @@ def _overtaking(
         if replica:
             return Launch(other, replica), note
         if objection and other is waiting:
-            note += f". {objection}"
+            note = Wait(f"{note}. {objection}", note.cause)
     candidates = [o for o in line if o.spec.resource_name == resource and o.spec.gpus < waiting.spec.gpus]
     if progress.look_again is None:
         # It has had its time. The node's other resources take turns, in a ring.
@@ -132,18 +133,23 @@ def _overtaking(
     return Launch(candidates[0]) if candidates else None, note
 
 
-def _obstacle(view: NodeView, assignment: Assignment) -> str | None:
+def _obstacle(view: NodeView, assignment: Assignment) -> Wait | None:
     node, resource = view.node, assignment.spec.resource_name
     if view.paused is not None:
-        return f"canaries are paused: {view.paused}"
+        return Wait(f"canaries are paused: {view.paused}", Cause.PAUSED)
     if not assignment.preset.is_resolved:
-        return "the controller is reading the checkpoint"
+        return Wait("the controller is reading the checkpoint", Cause.RESOLVING)
     if node.cordoned:
-        return "the node is cordoned"
+        return Wait("the node is cordoned", Cause.CORDONED)
     if not node.ready:
-        return "the node is not Ready"
+        return Wait("the node is not Ready", Cause.NODE_NOT_READY)
     if resource not in node.devices:
-        return f"the node offers no {resource}; is NVIDIA's device plugin running?"
+        return Wait(
+            f"the node offers no {resource}; is NVIDIA's device plugin running?", Cause.NO_DEVICE_PLUGIN
+        )
     if node.shares(resource) and not assignment.spec.test_shared_gpus:
-        return "its GPUs are shared, and a canary could take a neighbour's memory; see testSharedGpus"
+        return Wait(
+            "its GPUs are shared, and a canary could take a neighbour's memory; see testSharedGpus",
+            Cause.SHARED_GPUS,
+        )
     return None

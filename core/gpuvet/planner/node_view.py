@@ -12,6 +12,7 @@ from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.replicas import Replica
 from gpuvet.planner.states import Standing
+from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Report
 
@@ -40,17 +41,17 @@ class NodeView:
     def standing(self, in_grace: bool) -> Standing:
         inventory = self.inventory
         if inventory is None:
-            return Standing(blind="the agent has not reported this node's GPUs", in_grace=in_grace)
+            blind = Wait("the agent has not reported this node's GPUs", Cause.NO_AGENT)
+            return Standing(blind=blind, in_grace=in_grace)
         if inventory.claim.status == "mismatch":
             return Standing(mismatch=inventory.claim.reason)
         if inventory.has_lost_gpu:
             return Standing(lost=inventory.claim.reason)
         if inventory.claim.status == "unknown":
-            return Standing(blind=inventory.claim.reason, in_grace=in_grace)
+            return Standing(blind=Wait(inventory.claim.reason, Cause.GPU_UNREADABLE), in_grace=in_grace)
         if not self.agent_is_running:
-            return Standing(
-                blind="gpuvet's agent is not running on this node, or cannot publish", in_grace=in_grace
-            )
+            blind = Wait("gpuvet's agent is not running on this node, or cannot publish", Cause.NO_AGENT)
+            return Standing(blind=blind, in_grace=in_grace)
         return Standing()
 
     def selecting(

@@ -18,6 +18,7 @@ from gpuvet.planner.policy import Policy
 from gpuvet.planner.startup_taint import next_stage, promises
 from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record
 from gpuvet.records.allowance import allowance_on
+from gpuvet.records.causes import Wait
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import STATES, Entry, JobRef, Report
 
@@ -95,21 +96,22 @@ def _described(
     assignment: Assignment,
     view: NodeView,
     standing: Standing,
-    waiting: str,
+    waiting: Wait,
     unselected_since: datetime | None,
     now: datetime,
 ) -> Entry:
-    finding = find(entry, assignment, standing, waiting)
+    decision = find(entry, assignment, standing, waiting)
     distance = (
-        view.outliers.get(assignment.name, entry.differs_from_fleet) if finding.state == "eligible" else None
+        view.outliers.get(assignment.name, entry.differs_from_fleet) if decision.state == "eligible" else None
     )
     if allowance := allowance_on(view.node, assignment.name, now):
-        finding = allowed(finding, allowance)
+        decision = allowed(decision, allowance)
     derived = {
-        "state": finding.state,
-        "cause": finding.cause,
-        "reason": finding.reason,
-        "stale": finding.stale or None,
+        "state": decision.state,
+        "cause": decision.cause,
+        "reason": str(decision.reason),
+        "wait": (standing.blind or waiting).cause if decision.state == "pending" or decision.stale else None,
+        "stale": decision.stale or None,
         "allowance": allowance,
         "differs_from_fleet": distance,
         "unselected_since": unselected_since,

@@ -8,6 +8,7 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.policy import Policy
 from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import Change
+from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.report import Entry, JobRef, Run, State
 
 
@@ -17,7 +18,7 @@ class Standing:
 
     mismatch: str | None = None
     lost: str | None = None
-    blind: str | None = None
+    blind: Wait | None = None
     in_grace: bool = False
 
     @property
@@ -26,7 +27,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Decision:
     state: State
     cause: str | None
     reason: str
@@ -77,51 +78,53 @@ def _still_counts(run: Run, assignment: Assignment, standing: Standing) -> bool:
     return change <= (Change.SETTINGS if keeps else Change.RECHECK)
 
 
-def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str) -> Finding:
+def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str) -> Decision:
     """The state of an up-to-date entry. `waiting` says what a preset with no verdict waits for."""
     verdict, fit = entry.last_verdict, assignment.fit
     if standing.mismatch:
-        return Finding("refused", "ClaimMismatch", standing.mismatch)
+        return Decision("refused", Cause.CLAIM_MISMATCH, standing.mismatch)
     if verdict and verdict.evidence.verdict == "fail":
-        return Finding("failed", verdict.evidence.cause, verdict.evidence.reason)
+        return Decision("failed", verdict.evidence.cause, verdict.evidence.reason)
     if standing.lost:
-        return Finding("error", "GpuLost", standing.lost)
+        return Decision("error", Cause.GPU_LOST, standing.lost)
     if standing.blind and not standing.in_grace:
-        return Finding("error", "GpuUnreadable", standing.blind)
+        return Decision("error", Cause.GPU_UNREADABLE, standing.blind)
     if fit and not fit.worth_testing:
-        return Finding("refused", fit.cause, fit.reason)
+        return Decision("refused", fit.cause, fit.reason)
     if verdict and verdict.evidence.verdict == "refused":
-        return Finding("refused", verdict.evidence.cause, verdict.evidence.reason)
+        return Decision("refused", verdict.evidence.cause, verdict.evidence.reason)
     if verdict:
         return _passed(verdict, entry, assignment, standing.blind or waiting)
     if assignment.problem:
-        return Finding("error", "InvalidPreset", assignment.problem)
+        return Decision("error", Cause.INVALID_PRESET, assignment.problem)
     if entry.last_error:
-        return Finding("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
-    if standing.blind and entry.state == "refused" and entry.cause != "ClaimMismatch":
-        return Finding("refused", entry.cause, entry.reason)
-    return Finding("pending", None, standing.blind or waiting)
+        return Decision("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
+    if standing.blind and entry.state == "refused" and entry.cause != Cause.CLAIM_MISMATCH:
+        return Decision("refused", entry.cause, entry.reason)
+    return Decision("pending", None, standing.blind or waiting)
 
 
-def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) -> Finding:
+def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) -> Decision:
     change = assignment.binding.change_since(verdict.tested_on)
     if change is Change.NONE:
-        return Finding("eligible", None, verdict.evidence.reason)
+        return Decision("eligible", None, verdict.evidence.reason)
     reason = "it passed before the Preset was edited" if change is Change.SETTINGS else "it passed earlier"
     if obstacle := assignment.problem or (entry.last_error and entry.last_error.evidence.reason):
-        return Finding(
-            "eligible", "Stale", f"{reason}, and the retest could not tell: {obstacle}", stale=True
+        return Decision(
+            "eligible", Cause.STALE, f"{reason}, and the retest could not tell: {obstacle}", stale=True
         )
-    return Finding(
-        "eligible", "Stale", f"{reason}, and stays eligible until the retest: {waiting}", stale=True
+    return Decision(
+        "eligible", Cause.STALE, f"{reason}, and stays eligible until the retest: {waiting}", stale=True
     )
 
 
-def allowed(finding: Finding, allowance: Allowance) -> Finding:
+def allowed(finding: Decision, allowance: Allowance) -> Decision:
     if finding.state == "eligible":
         return finding
     why = f"allowed by an operator until {allowance.until.isoformat()}: {allowance.reason}"
-    return Finding("eligible", "Allowed", f"{why}. Otherwise it would be {finding.state}: {finding.reason}")
+    return Decision(
+        "eligible", Cause.ALLOWED, f"{why}. Otherwise it would be {finding.state}: {finding.reason}"
+    )
 
 
 def due_at(entry: Entry, assignment: Assignment, now: datetime, policy: Policy) -> datetime | None:

@@ -37,6 +37,7 @@ class Entry(Model):
     state: State = "pending"
     reason: str = ""
     cause: str | None = Field(default=None, description="One word for the reason.")
+    wait: str | None = Field(default=None, description="One word for what a pending or stale node awaits.")
     stale: bool | None = Field(default=None, description="Eligible by an earlier run, until the retest.")
     allowance: Allowance | None = None
     override: str | None = Field(default=None, description="The class of the override that applies.")

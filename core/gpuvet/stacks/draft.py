@@ -95,7 +95,9 @@ class Draft:
         try:
             source = parse_source(uri)
         except BadInput as error:
-            raise BadInput(f"{self.origin.fields.source}: {self._redacted(str(error))}") from None
+            raise BadInput(
+                f"{self.origin.fields.source}: {self._redacted(str(error))}", source=self.origin.fields.source
+            ) from None
         self.spec["model"] = str(source) if isinstance(source, HubSource) else uri
         if isinstance(source, HubSource) and source.revision:
             self.spec["revision"] = source.revision

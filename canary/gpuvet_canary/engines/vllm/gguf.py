@@ -140,9 +140,11 @@ def _plugin_problem(spec: PresetSpec, env: Mapping[str, str]) -> Undecided | Non
     if support != [b"plugin"]:
         return Undecided(
             Cause.ENGINE_MISSING,
-            f"{spec.model} is GGUF, and {python} has no vllm-gguf-plugin; use an image built from "
-            "Dockerfile.cuda, or install the plugin beside vLLM",
+            f"{spec.model} is GGUF, and {python} has no vllm-gguf-plugin",
+            fix="use an image built from Dockerfile.cuda, or install the plugin beside vLLM",
         )
     if "gguf" not in env.get("VLLM_PLUGINS", "gguf").split(","):
-        return Undecided(Cause.ENGINE_MISSING, "VLLM_PLUGINS turns vllm-gguf-plugin off; add gguf to it")
+        return Undecided(
+            Cause.ENGINE_MISSING, "VLLM_PLUGINS turns vllm-gguf-plugin off", fix="add gguf to it"
+        )
     return None

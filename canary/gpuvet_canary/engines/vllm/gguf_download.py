@@ -57,10 +57,12 @@ def _explained(error: Exception, what: str) -> Undecided:
         return Undecided(Cause.ACCESS_DENIED, reason)
     number = getattr(error, "errno", None)
     if number in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
-        return Undecided(Cause.DISK_FULL, f"the disk is too small for {what}; mount a larger one at HF_HOME")
+        return Undecided(
+            Cause.DISK_FULL, f"the disk is too small for {what}", fix="mount a larger one at HF_HOME"
+        )
     is_unwritable = number in (errno.EACCES, errno.EROFS)
     way_out = "set HF_HOME to a writable folder" if is_unwritable else "check the network and HF_ENDPOINT"
-    return Undecided(Cause.DOWNLOAD_FAILED, f"cannot download {what} ({type(error).__name__}); {way_out}")
+    return Undecided(Cause.DOWNLOAD_FAILED, f"cannot download {what} ({type(error).__name__})", fix=way_out)
 
 
 def main() -> None:

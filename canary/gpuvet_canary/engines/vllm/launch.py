@@ -27,11 +27,13 @@ def locate(spec: PresetSpec) -> PresetSpec:
     if isinstance(source, HubSource):
         return spec.model_copy(update={"model": str(source), "revision": wanted_revision(source, spec) or ""})
     if not isinstance(source, LocalSource):
-        raise BadInput(f"only a canary Job can mount {spec.model}; here, give a folder or a Hub id")
+        raise BadInput(f"only a canary Job can mount {spec.model}", fix="here, give a folder or a Hub id")
     path = os.path.expanduser(source.path)  # noqa: PTH111 (never raises)
     place = (gguf_of(source) or (source,))[0]
     if isinstance(place, LocalSource) and not os.path.lexists(local_path(place)):
-        raise Undecided(Cause.MODEL_NOT_FOUND, f"the model {source.path} does not exist; check the path")
+        raise Undecided(
+            Cause.MODEL_NOT_FOUND, f"the model {source.path} does not exist", fix="check the path"
+        )
     return spec.model_copy(update={"model": path})
 
 

@@ -58,6 +58,9 @@ spec:
                     cause:
                       type: string
                       description: One word for the reason.
+                    wait:
+                      type: string
+                      description: One word for what a pending or stale node awaits.
                     stale:
                       type: boolean
                       description: Eligible by an earlier run, until the retest.

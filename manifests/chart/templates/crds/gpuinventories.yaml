@@ -93,6 +93,9 @@ spec:
               error:
                 type: string
                 description: Why NVML could not be read at all.
+              cause:
+                type: string
+                description: One word for that error.
               displayOnly:
                 type: array
                 items:
