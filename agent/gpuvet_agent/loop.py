@@ -90,7 +90,7 @@ class Agent:
         if node is None:
             _log.warning("there is no Node named %s; check --node or NODE_NAME", self._node_name)
             return
-        inventory = take_inventory(reading, node.labels, self._classes.values(), self._catalog)
+        inventory = take_inventory(reading, node.labels, self._classes.values(), self._catalog, node.name)
         if publish(self._client, node, self._inventories.get(node.name), inventory):
             _log.info("claim %s: %s", inventory.claim.status, inventory.claim.reason)
         self._current_until = time.monotonic() + self._patience

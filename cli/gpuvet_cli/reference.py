@@ -18,6 +18,7 @@ from gpuvet.base.schema import Json
 from gpuvet.base.text import shorten
 from gpuvet.engines.flags import Flags
 from gpuvet.engines.redact import Redactor
+from gpuvet.engines.tokenizer import config_source, tokenizer_revision, tokenizer_source
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.judge.fingerprint import judge_new_readings
@@ -112,10 +113,8 @@ def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: Prec
         "request": CHAT_REQUEST,
         "dtype": dtype,
         "model": source(spec.model),
-        "config": source(spec.hf_config_path or flags.value("--hf-config-path")),
-        "tokenizer": source(
-            spec.tokenizer or flags.value("--tokenizer"), flags.value("--tokenizer-revision")
-        ),
+        "config": source(config_source(spec, flags, gguf=False)),
+        "tokenizer": source(tokenizer_source(spec, flags), tokenizer_revision(spec, flags)),
     }
 
 

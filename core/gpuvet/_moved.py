@@ -178,6 +178,8 @@ MOVED = {
     "gpuvet.lint.findings:Finding": "gpuvet.lint.findings:RuleFinding",
     "gpuvet.planner.states:Finding": "gpuvet.planner.states:Decision",
     "gpuvet_cli.fleet.advice:BY_CAUSE": "gpuvet.records.causes:FIXES",
+    "gpuvet.models.gguf_layout:config_source": "gpuvet.engines.tokenizer:config_source",
+    "gpuvet.models.gguf_layout:tokenizer_source": "gpuvet.engines.tokenizer:tokenizer_source",
 }
 
 

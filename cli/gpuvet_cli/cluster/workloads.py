@@ -6,7 +6,7 @@ from gpuvet.kube.client import Client
 from gpuvet.kube.objects import condition
 from gpuvet.kube.resources import PODS
 from gpuvet.objects import labels as keys
-from gpuvet.objects.selectors import Expression, equalities
+from gpuvet.objects.selectors import Affinity
 from gpuvet_cli.cluster.lookup import explaining
 from gpuvet_cli.fleet.workload import Workload
 
@@ -22,21 +22,14 @@ def read_workload(client: Client, namespace: str, name: str) -> Workload:
 
 def workload_from(item: Json) -> Workload:
     spec, status = item["spec"], item.get("status", {})
-    selector = equalities(spec.get("nodeSelector") or {})
-    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
-    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}
-    terms = [
-        [Expression.model_validate(need) for need in needs]
-        for term in required.get("nodeSelectorTerms", ())
-        if (needs := [*term.get("matchExpressions", ()), *term.get("matchFields", ())])
-    ]
+    affinity = Affinity.model_validate(spec.get("affinity") or {})
     limits = (container.get("resources", {}).get("limits", {}) for container in spec["containers"])
     containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     waiting: Json = next(filter(None, (each.get("state", {}).get("waiting") for each in containers)), {})
     return Workload(
         namespace=item["metadata"]["namespace"],
         name=item["metadata"]["name"],
-        terms=[[*selector, *term] for term in terms or [[]]],
+        terms=affinity.with_selector(spec.get("nodeSelector") or {}),
         tolerations=spec.get("tolerations", ()),
         devices=frozenset(key for each in limits for key, n in each.items() if "/" in key and str(n) != "0"),
         phase=status.get("phase", "Pending"),

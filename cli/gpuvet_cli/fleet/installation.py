@@ -25,7 +25,7 @@ class Installation:
         """Whether an agent is bound to report this node, if none has yet."""
         if node.has_taint(self.policy.startup_taint) or any(map(keys.is_a_verdict, node.labels)):
             return True
-        holds = self.agent_affinity.holds(node.labels) if self.agent_affinity else None
+        holds = self.agent_affinity.holds(node.labels, node.name) if self.agent_affinity else None
         if holds is None and not self.agent_selector:
             return any(device.startswith("nvidia.com/") for device in node.devices)
         return holds is not False and has_labels(node.labels, self.agent_selector)

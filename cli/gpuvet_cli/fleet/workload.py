@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
-from gpuvet.objects.selectors import Expression
+from gpuvet.objects.selectors import NO_NODE, Expression
 
 _SIGNS = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}
 
@@ -26,8 +26,7 @@ class Workload:
 
     def unmet_on(self, node: Node) -> list[Expression]:
         """What the node lacks for the term that it comes closest to, counting gpuvet's labels last."""
-        labels = {**node.labels, "metadata.name": node.name}
-        unmet = ([need for need in term if not need.holds(labels)] for term in self.terms)
+        unmet = ([need for need in term if not need.holds(node.labels, node.name)] for term in self.terms)
         return min(unmet, key=lambda needs: (sum(not is_gpuvets(need) for need in needs), len(needs)))
 
     def repelling_taints(self, node: Node) -> list[str]:
@@ -45,6 +44,8 @@ def is_gpuvets(need: Expression) -> bool:
 
 def spell(need: Expression) -> str:
     """As `kubectl get -l` takes it."""
+    if need == NO_NODE:
+        return "a node affinity term that is not empty"
     if need.operator in ("Exists", "DoesNotExist"):
         return need.key if need.operator == "Exists" else f"!{need.key}"
     if len(need.values) == 1 and need.operator in _SIGNS:

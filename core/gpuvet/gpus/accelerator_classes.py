@@ -16,7 +16,7 @@ from gpuvet.gpus.matching import Description, all_hold
 from gpuvet.gpus.reading import Gpu
 from gpuvet.objects.capability import NATIVE_FROM, Capability
 from gpuvet.objects.preset import Text
-from gpuvet.objects.selectors import Affinity, has_labels
+from gpuvet.objects.selectors import Affinity, has_labels, read_affinity
 
 KIND = "AcceleratorClass"
 
@@ -80,10 +80,10 @@ class AcceleratorClass(Model):
         said = words(self.spec.vendor)
         return "nvidia" in said or not said & _OTHER_VENDORS
 
-    def selects(self, labels: Mapping[str, str]) -> bool:
+    def selects(self, labels: Mapping[str, str], node_name: str | None = None) -> bool:
         """Whether OME would put this class's pods here. A class with no selector claims no node."""
         discovery = self.spec.discovery
-        affinity = discovery.affinity.holds(labels)
+        affinity = discovery.affinity.holds(labels, node_name)
         if affinity is None and not discovery.node_selector:
             return False
         return affinity is not False and has_labels(labels, discovery.node_selector)
@@ -108,10 +108,7 @@ def parse_class(item: Json, source: str) -> AcceleratorClass:
     spec.check_spelling("vendor", "model")
     spec["capabilities"].check_spelling("computeCapability", "memoryGB", "features")
     spec["discovery"].check_spelling("nodeSelector")
-    required = spec.at("discovery.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution")
-    for term in required["nodeSelectorTerms"].each():
-        for expression in term["matchExpressions"].each():
-            expression.check_spelling("values")
+    read_affinity(spec.at("discovery.affinity"))
     return found
 
 

@@ -1,6 +1,5 @@
 """What a node's labels say about its GPUs, checked against what NVML saw."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from pydantic import Field
 from gpuvet.base.schema import Model
 from gpuvet.gpus.accelerator_classes import AcceleratorClass
 from gpuvet.gpus.catalog import Catalog
-from gpuvet.gpus.matching import Description, all_hold, is_fraction, same_size
+from gpuvet.gpus.cloud_labels import cloud_gpus, number
+from gpuvet.gpus.matching import Description, all_hold, is_fraction
 from gpuvet.gpus.reading import Gpu
 from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import Capability
@@ -63,6 +63,7 @@ def check_claims(
     gpus: Sequence[Gpu],
     set_aside: Sequence[Gpu],
     catalog: Catalog,
+    node_name: str | None = None,
 ) -> list[Claim]:
     """Every claim made of the node, with its result. `set_aside` holds its display-only cards."""
     checker = _Checker(gpus, catalog)
@@ -70,7 +71,7 @@ def check_claims(
         *_instance_type(labels, checker),
         *_feature_discovery(labels, checker, set_aside),
         *_cloud_labels(labels, checker),
-        *_classes(labels, classes, checker),
+        *_classes(labels, node_name, classes, checker),
     ]
 
 
@@ -92,11 +93,11 @@ def _feature_discovery(labels: Labels, checker: _Checker, set_aside: Sequence[Gp
     """On a mixed node its labels describe one of the products, which may be the display card."""
     product = labels.get(f"{_GFD}product", "").removesuffix("-SHARED")
     name, slices, _ = product.partition("-MIG-")
-    count = None if slices else _number(labels.get(f"{_GFD}count"))
+    count = None if slices else number(labels.get(f"{_GFD}count"))
     description = Description(
         name or None,
         _capability(labels.get(f"{_GFD}compute.major"), labels.get(f"{_GFD}compute.minor")),
-        None if slices else _number(labels.get(f"{_GFD}memory")),
+        None if slices else number(labels.get(f"{_GFD}memory")),
     )
     if description == Description() and count is None:
         return
@@ -117,23 +118,20 @@ def _feature_discovery(labels: Labels, checker: _Checker, set_aside: Sequence[Gp
 def _cloud_labels(labels: Labels, checker: _Checker) -> Iterator[Claim]:
     known = checker.catalog.instance_type(keys.instance_type(labels) or "")
     whole = not (known and known.fractional)
-    for prefix in keys.PROVISIONER_PREFIXES:
-        # A fractional GPU is given the count 0, which `_number` drops.
-        name, count = labels.get(f"{prefix}name"), _number(labels.get(f"{prefix}count"))
-        memory = _number(labels.get(f"{prefix}memory"))
-        # EC2 has given the memory of some types as the sum over their GPUs.
-        total = sum(gpu.memory_mib or 0 for gpu in checker.gpus)
-        if memory and count and count == len(checker.gpus) and same_size(memory, total):
-            memory //= count
-        if name or count or memory:
-            is_whole = whole and labels.get(f"{prefix}count") != "0"
-            yield checker.every_gpu(f"{prefix}*", Description(name, memory_mib=memory, whole=is_whole), count)
-    if name := labels.get(keys.GKE_ACCELERATOR):
-        description = Description(checker.catalog.spell_out(name), whole=whole)
-        yield checker.every_gpu(f"{keys.GKE_ACCELERATOR}={name}", description)
+    sizes = [gpu.memory_mib for gpu in checker.gpus if gpu.memory_mib]
+    for said in cloud_gpus(labels):
+        name, count = said.name, said.count
+        if name and said.is_accelerator_type:
+            name, count = checker.catalog.spell_out(name), None
+        description = Description(
+            name, memory_mib=said.memory_mib(sizes), whole=whole and not said.is_fractional
+        )
+        yield checker.every_gpu(said.source, description, count)
 
 
-def _classes(labels: Labels, classes: Sequence[AcceleratorClass], checker: _Checker) -> Iterator[Claim]:
+def _classes(
+    labels: Labels, node_name: str | None, classes: Sequence[AcceleratorClass], checker: _Checker
+) -> Iterator[Claim]:
     if name := labels.get(keys.CLAIMED_CLASS):
         source = f"{keys.CLAIMED_CLASS}={name}"
         if named := next((accelerator for accelerator in classes if accelerator.name == name), None):
@@ -141,16 +139,12 @@ def _classes(labels: Labels, classes: Sequence[AcceleratorClass], checker: _Chec
         else:
             yield checker.every_gpu(source, Description(_as_product(name, checker.catalog), whole=True))
     for accelerator in sorted(classes, key=lambda accelerator: accelerator.name):
-        if accelerator.selects(labels):
+        if accelerator.selects(labels, node_name):
             yield checker.accelerator_class(f"AcceleratorClass {accelerator.name}", accelerator)
 
 
 def _as_product(name: str, catalog: Catalog) -> str:
     return name.upper() if catalog.product(name) else name
-
-
-def _number(value: str | None) -> int | None:
-    return (int(value) or None) if value and re.fullmatch(r"[0-9]{1,9}", value) else None
 
 
 def _capability(major: str | None, minor: str | None) -> Capability | None:

@@ -109,7 +109,11 @@ class Inventory(Reading):
 
 
 def take_inventory(
-    reading: Reading, node_labels: Mapping[str, str], classes: Sequence[AcceleratorClass], catalog: Catalog
+    reading: Reading,
+    node_labels: Mapping[str, str],
+    classes: Sequence[AcceleratorClass],
+    catalog: Catalog,
+    node_name: str | None = None,
 ) -> Inventory:
     displays = tuple(gpu for gpu in reading.gpus if _is_display_card(gpu, catalog))
     if len(displays) == len(reading.gpus):
@@ -118,7 +122,7 @@ def take_inventory(
     facts: Json = dict(reading) | {"gpus": gpus, "display_only": displays}
     if blindness := _blindness(reading.error, gpus):
         return Inventory(**facts, claim=ClaimSummary(status="unknown", reason=blindness))
-    claims = check_claims(node_labels, classes, gpus, displays, catalog)
+    claims = check_claims(node_labels, classes, gpus, displays, catalog, node_name)
     satisfied = {accelerator.name for accelerator in classes if accelerator.describes(gpus, catalog)}
     return Inventory(
         **facts,

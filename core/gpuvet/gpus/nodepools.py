@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import Catalog, InstanceType
+from gpuvet.gpus.cloud_labels import is_a_sum, number
 from gpuvet.gpus.target import memory_of
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Expression, equalities
@@ -80,7 +81,7 @@ def nodepool_from(item: Json, catalog: Catalog) -> NodePool:
         name=name,
         labels=fixed | labels,
         startup_taints=tuple(taint["key"].word() for taint in template.at("spec.startupTaints").each()),
-        instance_types=tuple(kind for kind in offered if _allows(rules, _traits(kind))),
+        instance_types=tuple(kind for kind in offered if _allows_type(rules, kind)),
         has_unknown_gpus=_reaches_beyond(rules, [_traits(kind) for kind in offered]),
         requirements=tuple(requirements),
         without_gpus=_listed_without_gpus(rules, [_traits(kind) for kind in offered]),
@@ -93,7 +94,7 @@ def instance_types_named(selector: Sequence[Expression], catalog: Catalog) -> li
     if not any(rule.operator == "In" and rule.key in ("type", "family", "gpu-name") for rule in rules):
         return None
     offered = _offered(catalog, _cloud_named(selector))
-    return [kind for kind in offered if _allows(rules, _traits(kind))]
+    return [kind for kind in offered if _allows_type(rules, kind)]
 
 
 def _cloud_named(requirements: Sequence[Expression]) -> str | None:
@@ -152,6 +153,16 @@ def _traits_of_name(name: str) -> dict[str, str]:
 
 def _allows(rules: Sequence[Expression], traits: Mapping[str, str]) -> bool:
     return all(rule.holds(traits) for rule in rules)
+
+
+def _allows_type(rules: Sequence[Expression], kind: InstanceType) -> bool:
+    """A size that is listed may be the sum over the type's GPUs. A bound is taken to be on one GPU."""
+    sizes = [memory] if (memory := memory_of(kind)) else []
+    sums = (
+        size for size in _named(rules, "gpu-memory") or () if is_a_sum(number(size) or 0, kind.count, sizes)
+    )
+    traits = _traits(kind)
+    return _allows(rules, traits) or any(_allows(rules, traits | {"gpu-memory": size}) for size in sums)
 
 
 def _named(rules: Sequence[Expression], trait: str) -> set[str] | None:

@@ -7,6 +7,7 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Model, did_you_mean
 from gpuvet.base.text import shorten
 from gpuvet.gpus.catalog import EXTRA_FILES_VARIABLE, Catalog, InstanceType, Product
+from gpuvet.gpus.cloud_labels import cloud_gpus, number
 from gpuvet.gpus.matching import size_in_name, size_of_variant
 from gpuvet.gpus.reading import Gpu
 from gpuvet.objects import labels as names
@@ -102,14 +103,11 @@ def target_of_labels(name: str, labels: Mapping[str, str], catalog: Catalog) -> 
 
 def _evidence(labels: Mapping[str, str], catalog: Catalog) -> Iterator[Target | None]:
     def described(product: str, memory: str, count: str, has: Capability | None = None) -> Target | None:
-        """The arguments are label keys. A number that is 0 or malformed is not known."""
+        """The arguments are label keys."""
         target = _of_product(labels.get(product, ""), catalog)
         if has and (target is None or target.compute_capability != has):
             target = Target(name="", compute_capability=has, product=labels.get(product) or None)
-        numbers = {"memory_mib": labels.get(memory, ""), "count": labels.get(count, "")}
-        known = {field: int(text) for field, text in numbers.items() if re.fullmatch(r"[1-9]\d{0,8}", text)}
-        settled: dict[str, object] = {"open_sizes_mib": ()} if "memory_mib" in known else {}
-        return target and target.model_copy(update=known | settled)
+        return _with_numbers(target, number(labels.get(memory)), number(labels.get(count)))
 
     stated = _capability(labels, names.COMPUTE_CAPABILITY) or _capability(labels, names.SM)
     yield described(names.PRODUCT, names.MEMORY_MIB, names.COUNT, stated)
@@ -118,10 +116,17 @@ def _evidence(labels: Mapping[str, str], catalog: Catalog) -> Iterator[Target | 
     for key in names.INSTANCE_TYPE_KEYS:
         if catalog.instance_type(labels.get(key, "")):
             yield target_of_instance_type(labels[key], catalog)
-    for prefix in names.PROVISIONER_PREFIXES:
-        yield described(f"{prefix}name", f"{prefix}memory", f"{prefix}count")
-    yield described(names.GKE_ACCELERATOR, "", f"{names.GKE_ACCELERATOR}-count")
+    for said in cloud_gpus(labels):
+        if said.name and (product := catalog.product(said.name)):
+            yield _with_numbers(
+                _of_product(said.name, catalog), said.memory_mib(product.memory_mib), said.count
+            )
     yield described(names.CLAIMED_CLASS, "", "")
+
+
+def _with_numbers(target: Target | None, memory_mib: int | None, count: int | None) -> Target | None:
+    sized: dict[str, object] = {"memory_mib": memory_mib, "open_sizes_mib": ()} if memory_mib else {}
+    return target and target.model_copy(update=sized | {"count": count})
 
 
 def _capability(labels: Mapping[str, str], *keys: str) -> Capability | None:

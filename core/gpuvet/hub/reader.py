@@ -5,12 +5,13 @@ from pathlib import Path
 
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.engines.flags import flags_of
+from gpuvet.engines.tokenizer import config_source, tokenizer_source
 from gpuvet.hub.folders import cached_files, folder_files
 from gpuvet.hub.repository import WITHOUT_READING, Repository
 from gpuvet.models import gguf
 from gpuvet.models.checkpoint import Checkpoint, summarise, summarise_gguf
 from gpuvet.models.files import Files
-from gpuvet.models.gguf_layout import GgufLayout, config_source, tokenizer_source
+from gpuvet.models.gguf_layout import GgufLayout
 from gpuvet.models.sources import (
     HubSource,
     LocalSource,

@@ -16,7 +16,7 @@ from gpuvet.gpus.target import Target, target_of_instance_type, target_of_labels
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects import labels as keys
 from gpuvet.objects.preset import Override, PresetSpec
-from gpuvet.objects.selectors import Expression
+from gpuvet.objects.selectors import Expression, FieldExpression
 
 Reader = Callable[[PresetSpec], Checkpoint]
 
@@ -98,7 +98,8 @@ class Judge:
 def targets_named(placement: Iterable[Sequence[Expression]], catalog: Catalog) -> list[Target]:
     """The hardware that a workload's own selectors name. Raises CouldNotTell for names that are not known."""
     targets: dict[str, Target] = {}
-    for term in placement:
+    for needs in placement:
+        term = [need for need in needs if not isinstance(need, FieldExpression)]
         if (kinds := instance_types_named(term, catalog)) is not None:
             if not kinds:
                 raise CouldNotTell("it asks for an instance type that is not known to have an NVIDIA GPU")

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from gpuvet.engines.flags import flags_of
 from gpuvet.models.files import Files
 from gpuvet.models.gguf import SUFFIX, GgufModel, plugins_choice
-from gpuvet.objects.preset import PresetSpec
 
 
 @dataclass(frozen=True)
@@ -40,15 +38,3 @@ class GgufLayout:
             f"for :{self.wanted} the GGUF plugin may load {choice or 'nothing'} instead of "
             f"{self.model.files[0]}, which the canary tests; serve that file by its path"
         )
-
-
-def tokenizer_source(spec: PresetSpec) -> str:
-    """The field comes first, since the canary passes it after the Preset's flags."""
-    return spec.tokenizer or flags_of(spec).value("--tokenizer") or ""
-
-
-def config_source(spec: PresetSpec, *, gguf: bool) -> str:
-    """Empty where config.json is beside the weights. For GGUF, the plugin also looks in the tokenizer's."""
-    tokenizer = tokenizer_source(spec)
-    fallback = tokenizer if gguf and not tokenizer.endswith(SUFFIX) else ""
-    return spec.hf_config_path or flags_of(spec).value("--hf-config-path") or fallback

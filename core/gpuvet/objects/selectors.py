@@ -1,10 +1,15 @@
-"""Kubernetes's node selectors, evaluated against a node's labels."""
+"""Kubernetes's node selectors, evaluated against a node's labels and name as the scheduler does it."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from gpuvet.base.schema import Model
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json, Model
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NODE_NAME = "metadata.name"
 
 
 def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
@@ -22,7 +27,7 @@ class Expression(Model):
     operator: str
     values: tuple[str, ...] = ()
 
-    def holds(self, labels: Mapping[str, str]) -> bool:
+    def holds(self, labels: Mapping[str, str], node_name: str | None = None) -> bool:
         value = labels.get(self.key)
         match self.operator:
             case "In":
@@ -39,6 +44,18 @@ class Expression(Model):
         return False
 
 
+class FieldExpression(Expression):
+    """One of `matchFields`. A node's only field is its name, and no label can stand in for it."""
+
+    def holds(self, labels: Mapping[str, str], node_name: str | None = None) -> bool:
+        is_valid = self.operator in ("In", "NotIn") and len(self.values) == 1
+        return is_valid and super().holds({_NODE_NAME: node_name} if node_name else {})
+
+
+NO_NODE = FieldExpression(key=_NODE_NAME, operator="In")
+"""What an affinity comes to when all of its terms are empty."""
+
+
 def equalities(selector: Mapping[str, str]) -> list[Expression]:
     """A nodeSelector, in the terms of an affinity."""
     return [Expression(key=key, operator="In", values=(value,)) for key, value in selector.items()]
@@ -46,6 +63,7 @@ def equalities(selector: Mapping[str, str]) -> list[Expression]:
 
 class _Term(Model):
     match_expressions: tuple[Expression, ...] = ()
+    match_fields: Annotated[tuple[FieldExpression, ...], BeforeValidator(lambda value: value or ())] = ()
 
 
 class _Required(Model):
@@ -59,13 +77,40 @@ class _NodeAffinity(Model):
 class Affinity(Model):
     node_affinity: _NodeAffinity = _NodeAffinity()
 
-    def holds(self, labels: Mapping[str, str]) -> bool | None:
-        """Whether the required node affinity selects these labels; None where there is none."""
-        terms = [term.match_expressions for term in self.node_affinity.required.node_selector_terms]
-        if not terms:
+    def terms(self) -> list[list[Expression]]:
+        """A node must meet all of any one. There are none where no node affinity is required."""
+        written = self.node_affinity.required.node_selector_terms
+        terms = [[*term.match_expressions, *term.match_fields] for term in written]
+        # To the scheduler, an empty term selects no node.
+        return list(filter(None, terms)) or ([[NO_NODE]] if written else [])
+
+    def with_selector(self, selector: Mapping[str, str]) -> list[list[Expression]]:
+        """The terms of a pod that also has this nodeSelector. There is always at least one."""
+        return [[*equalities(selector), *term] for term in self.terms() or [[]]]
+
+    def holds(self, labels: Mapping[str, str], node_name: str | None = None) -> bool | None:
+        """Whether the required node affinity selects this node; None where there is none."""
+        if not (terms := self.terms()):
             return None
-        return any(term and all(expression.holds(labels) for expression in term) for term in terms)
+        return any(all(need.holds(labels, node_name) for need in term) for term in terms)
 
     def keys(self) -> set[str]:
-        terms = self.node_affinity.required.node_selector_terms
-        return {expression.key for term in terms for expression in term.match_expressions}
+        """The labels that it reads."""
+        return {need.key for term in self.terms() for need in term if not isinstance(need, FieldExpression)}
+
+
+def read_affinity(affinity: Fields) -> Affinity:
+    """From a file, where no API server has rejected a misspelt field or a value of the wrong type."""
+
+    def tidied(need: Fields) -> Json:
+        return {
+            "key": need["key"].word(),
+            "operator": need["operator"].word(),
+            "values": need["values"].texts(),
+        }
+
+    terms = [
+        {kind: [tidied(need) for need in term[kind].each()] for kind in ("matchExpressions", "matchFields")}
+        for term in affinity.at(f"nodeAffinity.{_REQUIRED}.nodeSelectorTerms").each()
+    ]
+    return Affinity.model_validate({"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}})

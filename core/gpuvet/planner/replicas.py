@@ -9,6 +9,7 @@ from datetime import datetime
 
 from gpuvet.base.errors import BadInput
 from gpuvet.engines.flags import Flags, flags_of
+from gpuvet.engines.tokenizer import fields_as_flags
 from gpuvet.models.sources import HubSource, LocalSource, PvcSource, parse_source
 from gpuvet.objects.preset import EnvVar
 from gpuvet.objects.selectors import has_labels
@@ -91,8 +92,7 @@ def _difference(replica: Replica, assignment: Assignment) -> str | None:
         return f"it does not hold {spec.gpus} {spec.resource_name}"
     if difference := _other_weights(replica, assignment.preset):
         return difference
-    sources = {"--tokenizer": spec.tokenizer, "--hf-config-path": spec.hf_config_path}
-    wanted = flags_of(spec).as_dict() | {flag: [value] for flag, value in sources.items() if value}
+    wanted = flags_of(spec).as_dict() | {flag: [value] for flag, value in fields_as_flags(spec).items()}
     if flags := _differing(_that_matter(wanted), _that_matter(Flags(replica.args).as_dict())):
         return f"it differs in {', '.join(flags)}"
     if variables := _differing(_engine_settings(spec.env), _engine_settings(replica.env)):

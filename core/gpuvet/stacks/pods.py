@@ -7,7 +7,7 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import parallel_gpus
 from gpuvet.objects import labels as keys
-from gpuvet.objects.selectors import Expression, equalities
+from gpuvet.objects.selectors import Affinity, read_affinity
 from gpuvet.stacks import command_line
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import CORE, Manifests
@@ -71,17 +71,9 @@ def expanded(words: Fields, variables: Mapping[str, str]) -> list[str]:
 def read_placement(draft: Draft, selector: Mapping[str, str], affinity: Fields | None = None) -> None:
     # A Preset that selected its own verdict would never be tried on any node.
     draft.spec["nodeSelector"] = {key: value for key, value in selector.items() if not keys.is_a_verdict(key)}
-    always = equalities(selector)
-    path = "nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
-    terms = [
-        [
-            Expression(key=e["key"].word(), operator=e["operator"].word(), values=tuple(e["values"].texts()))
-            for e in term["matchExpressions"].each()
-        ]
-        for term in (affinity.at(path).each() if affinity else ())
-    ]
-    draft.placement = [[*always, *term] for term in terms or [[]]]
-    if any(not keys.is_a_verdict(expression.key) for term in terms for expression in term):
+    required = read_affinity(affinity) if affinity else Affinity()
+    draft.placement = required.with_selector(selector)
+    if any(not keys.is_a_verdict(need.key) for term in required.terms() for need in term):
         draft.note("its node affinity is not carried over; narrow spec.nodeSelector to try fewer nodes")
 
 

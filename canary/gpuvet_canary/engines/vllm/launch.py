@@ -9,6 +9,7 @@ import yaml
 
 from gpuvet.base.errors import BadInput
 from gpuvet.engines.flags import Flags, flag_name, flags_of
+from gpuvet.engines.tokenizer import config_source, fields_as_flags, is_other_repository, tokenizer_revision
 from gpuvet.hub.reader import gguf_of, local_path, source_on_disk
 from gpuvet.models.sources import HubSource, LocalSource, is_commit, wanted_revision
 from gpuvet.objects.preset import PresetSpec
@@ -43,7 +44,7 @@ def engine_command(spec: PresetSpec, port: int) -> list[str]:
     as_flag = any(re.match(r"vllm\.entrypoints\.(?!cli\b)", word) for word in spec.command)
     command = [*spec.command, *(("--model", spec.model) if as_flag else (spec.model,))]
     command += _without_listener(spec.args)
-    command += [f"{name}={value}" for name, value in _source_flags(spec, flags)]
+    command += [f"{name}={value}" for name, value in _source_flags(spec)]
     if "--config" in flags:
         # An empty value overrides what the file says.
         command += ["--uds=", "--ssl-keyfile=", "--ssl-certfile="]
@@ -62,26 +63,16 @@ def effective_args(spec: PresetSpec) -> list[str]:
     return [*(_config_args(Path(path)) if path else ()), *args]
 
 
-def _source_flags(spec: PresetSpec, flags: Flags) -> Iterator[tuple[str, str]]:
-    tokenizer = flags.value("--tokenizer") or spec.tokenizer
-    config = flags.value("--hf-config-path") or spec.hf_config_path
-    if "gguf" in spec.model.lower():
-        config = config or tokenizer
+def _source_flags(spec: PresetSpec) -> Iterator[tuple[str, str]]:
+    flags = Flags(effective_args(spec))
+    config = config_source(spec, flags, gguf="gguf" in spec.model.lower())
     # vLLM looks for --revision in these repositories too, and only the tokenizer can be given its own.
-    is_unusable = _is_other_repository(config, spec) and is_commit(spec.revision)
+    is_unusable = is_other_repository(config, spec) and is_commit(spec.revision)
     if spec.revision not in ("", flags.value("--revision")) and not is_unusable:
         yield "--revision", spec.revision
-        if _is_other_repository(tokenizer, spec) and "--tokenizer-revision" not in flags:
-            yield "--tokenizer-revision", flags.value("--revision") or "main"
-    if spec.tokenizer:
-        yield "--tokenizer", spec.tokenizer
-    if spec.hf_config_path:
-        yield "--hf-config-path", spec.hf_config_path
-
-
-def _is_other_repository(name: str, spec: PresetSpec) -> bool:
-    own = spec.model.partition(":")[0]
-    return bool(name) and name != own and not name.startswith((os.sep, "."))
+        if "--tokenizer-revision" not in flags and (revision := tokenizer_revision(spec, flags)):
+            yield "--tokenizer-revision", revision
+    yield from fields_as_flags(spec).items()
 
 
 def _without_listener(args: Sequence[str]) -> Iterator[str]:
