@@ -2,9 +2,9 @@
 
 import contextlib
 import socket
-import threading
 from collections.abc import Callable
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.errors import BadInput
 
 
@@ -27,4 +27,4 @@ def serve_readiness(address: str, port: int, is_ready: Callable[[], bool]) -> No
                 status = "200 OK" if is_ready() else "503 Service Unavailable"
                 connection.sendall(f"HTTP/1.0 {status}\r\nContent-Length: 0\r\n\r\n".encode())
 
-    threading.Thread(target=answer, daemon=True).start()
+    start_thread("readiness", answer)

@@ -85,7 +85,7 @@ class _Run:
                 evidence["engine"] = engine.model_copy(update={"version": self._narrator.clean(version)})
             if subject.scores and not has_nan(subject.scores.logprobs):
                 evidence["sketch"] = sketch_of(subject.scores.logprobs)
-                if self._reading is None or self._reading.done():
+                if self._reading is None or (self._reading.done() and not self._reading.exception()):
                     evidence["tolerance"] = self._tolerances().fingerprint
         return evidence
 
@@ -119,6 +119,10 @@ class _Run:
             # The engine may have a cache or a source of its own, and says what is wrong if it has not.
             self._narrator.progress(f"going on without the checkpoint's format: {error}")
             return None
+        except Exception as error:
+            # A run that never needs the checkpoint would not hear of this.
+            self._narrator.progress(f"reading the checkpoint ended in an {_as_undecided(error)}")
+            raise
 
     def _checkpoint(self) -> Checkpoint | None:
         return self._reading.result() if self._reading else self._order.checkpoint

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.text import printable
 from gpuvet_cli.options import NVML_SECONDS, Context, Kubeconfig, NvmlTimeout, seconds_option
 
@@ -74,4 +75,4 @@ def _become_a_service(stop: Callable[[], None]) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     for number in (signal.SIGTERM, signal.SIGINT):
         # Setting an Event from a handler could wait for a lock that the interrupted code holds.
-        signal.signal(number, lambda *_: threading.Thread(target=stop).start())
+        signal.signal(number, lambda *_: start_thread("stop", stop))

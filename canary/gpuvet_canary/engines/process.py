@@ -8,11 +8,13 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
 from contextlib import suppress
-from typing import IO, Self
+from functools import partial
+from typing import IO, Self, cast
 
+from gpuvet.base.background import in_background
 from gpuvet.base.text import shorten
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock, Phase
@@ -54,18 +56,19 @@ class EngineProcess:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-        self._reader = threading.Thread(target=self._read_log, args=(self._supervisor.stdout,), daemon=True)
-        self._reader.start()
+        self._reader = in_background(partial(self._read_log, cast(IO[bytes], self._supervisor.stdout)))
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *raised: object) -> None:
         try:
             self._stop()
         except KeyboardInterrupt:
             # The run is over, and a signal now must neither cost its result nor leave the engine behind.
             self._stop()
+        if not any(raised):
+            self._check_reader()
 
     def wait_until_ready(self, is_ready: Callable[[], bool], clock: Clock, *, downloads: bool) -> None:
         reports = 0
@@ -86,11 +89,13 @@ class EngineProcess:
                 self._narrator.progress(f"{phase}ing, {waited:.0f} s: {doing}")
 
     def check_alive(self, when: str, wait: float = 0) -> None:
+        self._check_reader()
         try:
             status = self._supervisor.wait(wait)
         except subprocess.TimeoutExpired:
             return
-        self._reader.join(_LAST_WORDS_SECONDS)
+        futures.wait([self._reader], _LAST_WORDS_SECONDS)
+        self._check_reader()
         raise self._log.explain(f"vLLM {_describe_exit(status)} {when}", Cause.ENGINE_DIED)
 
     def explain(self, error: Undecided) -> Undecided:
@@ -102,6 +107,12 @@ class EngineProcess:
         except Undecided as death:
             return death
         return self._log.explain(str(error), error.cause)
+
+    def _check_reader(self) -> None:
+        """With no reader the engine's output is a broken pipe, and what it then does is no evidence."""
+        if self._reader.done() and (error := self._reader.exception()):
+            reason = f"internal error: the thread that reads the engine's log died of {type(error).__name__}"
+            raise Undecided(Cause.INTERNAL_ERROR, f"{reason}: {error}")
 
     def _read_log(self, pipe: IO[bytes]) -> None:
         with io.TextIOWrapper(pipe, encoding="utf-8", errors="replace") as lines:
@@ -119,7 +130,7 @@ class EngineProcess:
             # The supervisor is stuck or was killed. What it left is most likely still in its process group.
             with suppress(ProcessLookupError):
                 os.killpg(self._supervisor.pid, signal.SIGKILL)
-        self._reader.join(_LAST_WORDS_SECONDS)
+        futures.wait([self._reader], _LAST_WORDS_SECONDS)
 
 
 def _describe_exit(status: int) -> str:

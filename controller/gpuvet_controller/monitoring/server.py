@@ -1,13 +1,13 @@
 """The controller's port: /metrics, /healthz and /readyz."""
 
 import socket
-import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from socketserver import TCPServer, ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.errors import BadInput
 from gpuvet_controller.monitoring.exposition import CONTENT_TYPE
 
@@ -42,6 +42,7 @@ def serve(
         start_response(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]
 
+    # The library logs a request that fails and goes on, which is right: nothing waits on its thread.
     class Server(ThreadingMixIn, WSGIServer):
         daemon_threads = True
         address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -58,4 +59,4 @@ def serve(
         raise BadInput(
             f"cannot listen on {address}:{port}: {error.strerror}. Give another --address or --port."
         ) from None
-    threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+    start_thread("http", server.serve_forever)

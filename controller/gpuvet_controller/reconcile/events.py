@@ -3,10 +3,10 @@
 import contextlib
 import logging
 import queue
-import threading
 from collections.abc import Iterator
 from datetime import datetime
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.schema import Json
 from gpuvet.base.text import printable, shorten
 from gpuvet.kube import ApiError, Client
@@ -45,7 +45,7 @@ class Events:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._backlog: queue.Queue[Json] = queue.Queue(_BACKLOG)
-        threading.Thread(target=self._send, name="events", daemon=True).start()
+        start_thread("events", self._send)
 
     def announce(self, node: Node, before: Report | None, after: Report, now: datetime) -> None:
         for preset, entry in after.presets.items():

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.schema import Json
 from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import LEASES
@@ -58,8 +59,8 @@ class Election:
                     on_loss()
                     return
 
-        for target in (renew, watch):
-            threading.Thread(target=target, daemon=True).start()
+        start_thread("lease renewal", renew)
+        start_thread("lease watchdog", watch)
 
     def resign(self) -> None:
         """Hand over at once, and not only when the Lease runs out."""

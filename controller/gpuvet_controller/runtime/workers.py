@@ -1,10 +1,11 @@
 """Threads that drain a work queue, trying a name again when its work fails."""
 
 import logging
-import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from http import HTTPStatus
 
+from gpuvet.base.background import start_thread
 from gpuvet.kube import ApiError
 from gpuvet_controller.runtime.queue import WorkQueue
 
@@ -18,17 +19,16 @@ class Workers:
         self.failures = 0
         self._queue, self._work = queue, work
         self._delays: dict[str, float] = {}
-        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
+        self._count = count
+        self._running: list[Future[None]] = []
 
     def start(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        self._running = [start_thread("worker", self._run) for _ in range(self._count)]
 
     def stop(self, seconds: float) -> None:
         """Let the work in hand finish."""
         self._queue.close()
-        for thread in filter(threading.Thread.is_alive, self._threads):
-            thread.join(seconds / len(self._threads))
+        wait(self._running, seconds)
 
     def _run(self) -> None:
         while (name := self._queue.take()) is not None:

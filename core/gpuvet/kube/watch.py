@@ -11,6 +11,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.schema import Json
 from gpuvet.kube.client import ApiError, Client, Resource
 
@@ -66,7 +67,7 @@ class Mirror(Generic[T]):
                 self._store(item)
 
     def start(self, stop: threading.Event) -> None:
-        threading.Thread(target=self._run, args=(stop,), name=self._resource.plural, daemon=True).start()
+        start_thread(f"watch {self._resource.plural}", lambda: self._run(stop))
 
     def _run(self, stop: threading.Event) -> None:
         version, backoff = None, 0.25

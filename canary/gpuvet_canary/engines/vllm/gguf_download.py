@@ -7,9 +7,9 @@ import errno
 import json
 import os
 import sys
-import threading
 from pathlib import Path
 
+from gpuvet.base.background import start_thread
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import flags_of
@@ -68,7 +68,7 @@ def _explained(error: Exception, what: str) -> Undecided:
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    start_thread("end with the parent", _end_with_the_parent)
     try:
         answer = fetch_gguf(PresetSpec.model_validate(request["spec"]), download=request["download"])
     except Undecided as error:
