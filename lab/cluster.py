@@ -21,13 +21,12 @@ from lab.images import Registry
 from lab.kubelet import Kubelet
 from lab.node import Node
 from lab.nvml import DRIVER, Fault, Gpu
-from lab.process import Process, tail
+from lab.process import Process
+from lab.timeout import TimedOut
 from lab.tools import TOOLS_BIN, installed
 from lab.volumes import Claims
 
 T = TypeVar("T")
-
-_PODS_SHOWN, _LINES_SHOWN = 12, 15
 
 
 class CommandError(Exception):
@@ -97,13 +96,13 @@ class Cluster:
     def wait_for(
         self, description: str, predicate: Callable[[], T | None], timeout: float = 30, every: float = 0.1
     ) -> T:
-        """Return the predicate's first truthy value, or raise TimeoutError with the pods' last words."""
+        """Return the predicate's first truthy value, or raise TimedOut with the pods' last words."""
         deadline = time.monotonic() + timeout
         while not (value := predicate()):
             self._plane.check_alive()
             self._kubelet.check_alive()
             if time.monotonic() > deadline:
-                raise TimeoutError(f"waited {timeout:g} s for {description}\n{self._describe_pods()}")
+                raise TimedOut(description, timeout, self._pod_logs())
             time.sleep(every)
         return value
 
@@ -194,15 +193,16 @@ class Cluster:
             return process
         raise LookupError(f"pod {namespace}/{pod} has no process running")
 
-    def _describe_pods(self) -> str:
-        runners = sorted(self._kubelet.runners(), key=threading.Thread.is_alive)[-_PODS_SHOWN:]
-        return "".join(
-            f"--- {runner.name} ({container.name}) on {runner.sandbox.node.name}: "
-            f"{container.status()['state'] if runner.is_alive() else 'deleted'}\n"
-            f"{tail(container.logs(), _LINES_SHOWN).rstrip()}\n"
-            for runner in runners
+    def _pod_logs(self) -> builtins.list[tuple[str, str]]:
+        return [
+            (
+                f"{runner.name} ({container.name}) on {runner.sandbox.node.name}: "
+                f"{container.status()['state'] if runner.is_alive() else 'deleted'}",
+                container.logs(),
+            )
+            for runner in sorted(self._kubelet.runners(), key=threading.Thread.is_alive)
             for container in runner.containers
-        )
+        ]
 
     def _run(self, program: str, args: Sequence[str | Path], stdin: str | None) -> str:
         # A home of its own keeps the user's clusters, plugins and caches out of it.

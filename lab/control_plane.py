@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lab.api import Api
 from lab.process import Process, tail
+from lab.timeout import TimedOut
 from lab.tools import TOOLS_BIN, installed
 
 _START_SECONDS = 90
@@ -116,7 +117,7 @@ class ControlPlane:
     def check_alive(self) -> None:
         for name, process in list(self._processes.items()):
             if process.exit_code is not None:
-                raise RuntimeError(f"{name} exited with {process.exit_code}:\n{self._log_tail(name)}")
+                raise RuntimeError(f"{name} exited with {process.exit_code}:\n{tail(self._log(name), 10)}")
 
     def writes(self) -> list[Write]:
         # What follows the last newline is an event still being written.
@@ -145,12 +146,11 @@ class ControlPlane:
         while not ready():
             self.check_alive()
             if time.monotonic() > deadline:
-                logs = "\n".join(self._log_tail(name) for name in self._processes)
-                raise TimeoutError(f"{what} was not ready in {_START_SECONDS} s:\n{logs}")
+                raise TimedOut(what, _START_SECONDS, [(name, self._log(name)) for name in self._processes])
             time.sleep(0.1)
 
-    def _log_tail(self, name: str) -> str:
-        return tail((self._folder / f"{name}.log").read_text(errors="replace"), 10)
+    def _log(self, name: str) -> str:
+        return (self._folder / f"{name}.log").read_text(errors="replace")
 
 
 def free_ports(count: int) -> list[int]:

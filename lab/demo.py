@@ -4,12 +4,17 @@ import argparse
 import contextlib
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Sequence
+
+import requests
 
 from lab import main_job
-from lab.cluster import Cluster
+from lab.cluster import Cluster, CommandError
 from lab.prometheus import Prometheus
+from lab.timeout import TimedOut
 from lab.tools import TOOLS_BIN, VENV_BIN
 
 _INTRODUCTION = """\
@@ -32,12 +37,33 @@ The cluster keeps running until you press Ctrl-C. In another terminal:
 
 Prometheus is at {prometheus}; try gpuvet_preset_nodes, and its Alerts page.
 """
+_TIMED_OUT = """
+The demo timed out: it waited {seconds:g} s for {what}.
+The logs are in {path}
+It needs two free cores. `make demo TIMEOUT=1800` waits longer for the verdicts."""
 
 
-def main() -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", action="store_true", help="leave the cluster running until Ctrl-C")
-    keep, started = parser.parse_args().keep, time.monotonic()
+    parser.add_argument(
+        "--timeout", type=float, default=main_job.VERDICT_SECONDS, help="seconds to wait for the verdicts"
+    )
+    options = parser.parse_args(argv)
+    try:
+        return _show(options.keep, options.timeout)
+    except TimedOut as error:
+        with tempfile.NamedTemporaryFile("w", prefix="gpuvet-demo-", suffix=".log", delete=False) as file:
+            file.write(error.logs)
+        print(_TIMED_OUT.format(seconds=error.seconds, what=error.what, path=file.name), file=sys.stderr)
+    except (CommandError, requests.Timeout) as error:
+        # helm, kubectl and the API client have time limits of their own.
+        print(f"\nThe demo stopped: {error}", file=sys.stderr)
+    return 1
+
+
+def _show(keep: bool, timeout: float) -> int:
+    started = time.monotonic()
 
     def say(line: str) -> None:
         print(f"[{time.monotonic() - started:3.0f} s] {line}", flush=True)
@@ -45,7 +71,7 @@ def main() -> int:
     print(_INTRODUCTION)
     say("Starting the control plane")
     with Cluster() as cluster, Prometheus(cluster) if keep else contextlib.nullcontext() as prometheus:
-        main_job.play(cluster, say)
+        main_job.play(cluster, say, timeout)
         print("\n$ gpuvet status", flush=True)
         subprocess.run([VENV_BIN / "gpuvet", "status", "--kubeconfig", cluster.kubeconfig], check=True)
         placed = main_job.node_of_pod(cluster) == main_job.L4_NODE

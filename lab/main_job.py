@@ -33,7 +33,7 @@ _VERDICTS = {
     A10G_NODE: (FP8, FP8_TESTED, BF16),
     H100_NODE: (FP8, FP8_TESTED, BF16),
 }
-_LONGEST_SECONDS = 900
+VERDICT_SECONDS = 900
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Record:
     """The L4's state for the FP8 preset, read after the pod was first seen on a node."""
 
 
-def play(cluster: Cluster, say: Callable[[str], None]) -> Record:
+def play(cluster: Cluster, say: Callable[[str], None], timeout: float = VERDICT_SECONDS) -> Record:
     record = Record()
     say("Installing the chart with helm")
     # Two engines on two cores would each take twice as long. The cache spares the later ones a process
@@ -56,7 +56,11 @@ def play(cluster: Cluster, say: Callable[[str], None]) -> Record:
     cluster.add_claim(_CACHE_CLAIM, NAMESPACE)
     say("Adding three nodes; the DaemonSet reads their GPUs")
     _add_nodes(cluster)
-    cluster.wait_for("claims", lambda: all("gpuvet.io/claim" in labels_of(cluster, n) for n in _VERDICTS), 60)
+    cluster.wait_for(
+        "the agents to label the nodes",
+        lambda: all("gpuvet.io/claim" in labels_of(cluster, node) for node in _VERDICTS),
+        60,
+    )
 
     say(f"Creating the example pod, which needs preset.gpuvet.io/{FP8}=eligible")
     cluster.apply(_example_pod())
@@ -67,7 +71,7 @@ def play(cluster: Cluster, say: Callable[[str], None]) -> Record:
     cluster.apply(*_presets())
     told: dict[tuple[str, str], str | None] = {}
     # Looking more often would take the cores from vLLM.
-    cluster.wait_for("every verdict", lambda: _observe(cluster, record, told, say), _LONGEST_SECONDS, every=1)
+    cluster.wait_for("every verdict", lambda: _observe(cluster, record, told, say), timeout, every=1)
     return record
 
 
