@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from lab.api import Object
@@ -13,10 +14,9 @@ NAMESPACE = "gpuvet"
 MANIFESTS = ROOT / "manifests"
 
 
-def install_chart(cluster: Cluster, values: Object | None = None) -> None:
+def install_chart(cluster: Cluster, values: Object | None = None, chart: Path = MANIFESTS / "chart") -> None:
     file = cluster.folder / "values.json"
     file.write_text(json.dumps(values or {}))
-    chart = MANIFESTS / "chart"
     cluster.helm("upgrade", "--install", "gpuvet", chart, "-n", NAMESPACE, "--create-namespace", "-f", file)
     cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
