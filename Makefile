@@ -1,12 +1,15 @@
 BIN := .venv/bin
 
-.PHONY: setup test test-gpu lint demo manifests bench-canary bench-detection bench-fleet
+.PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet
 
 setup:
 	@scripts/setup
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-quick: setup
+	$(BIN)/pytest -m 'not (cluster or vllm or slow or gpu)'
 
 test-gpu: setup
 	$(BIN)/pytest -m gpu
@@ -18,7 +21,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 demo: setup
-	$(BIN)/python -m lab.demo $(if $(KEEP),--keep)
+	$(BIN)/python -m lab.demo $(if $(KEEP),--keep) $(if $(TIMEOUT),--timeout=$(TIMEOUT))
 
 manifests: setup
 	$(BIN)/python -m scripts.generate

@@ -12,16 +12,20 @@ settings.load_profile("seeded")
 # Two workers may share two cores, where a second torch thread would mostly wait for the other worker.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-WAITING = {"cluster", "monitoring", "lab"}
+MARKER_OF_FIXTURE = {"cluster": "cluster", "image": "slow", "trial_of": "slow", "on_the_cpu": "slow"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` has two workers: one for tests that mostly wait, and one for those that compute."""
+    """A test gets the markers of the fixtures that it uses, and its markers choose its worker.
+
+    `make test` has two workers: one for tests that mostly wait, and one for those that compute.
+    """
     for item in items:
-        item.add_marker(
-            pytest.mark.xdist_group("waiting" if item.path.parent.name in WAITING else "computing")
-        )
+        for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKER_OF_FIXTURE[fixture])
+        waits = item.get_closest_marker("cluster") and not item.get_closest_marker("vllm")
+        item.add_marker(pytest.mark.xdist_group("waiting" if waits else "computing"))
 
 
 @pytest.fixture

@@ -35,6 +35,7 @@ def vllm_whose_python(tmp_path):
     return install
 
 
+@pytest.mark.slow
 def test_the_python_of_the_vllm_on_path_reproduces_the_stored_reference(run_gpuvet, tmp_path):
     done = run_gpuvet("reference", healthy_checkpoint(), "--save-reference=new.json", env=WITH_VLLM)
     assert done.returncode == 0, done.stderr
