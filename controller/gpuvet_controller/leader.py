@@ -17,6 +17,7 @@ from gpuvet_controller.watching.cluster import Cluster
 _log = logging.getLogger(__name__)
 _COUNTS_DELAY_SECONDS = 1.0
 _PRESET_WORKERS = 4
+_GUARD_WORKERS = 16
 _SHUTDOWN_SECONDS = 5.0
 
 
@@ -30,6 +31,7 @@ class Leader:
         self.crews = {
             "nodes": Workers(cluster.node_queue, self.nodes.reconcile, settings.workers),
             "presets": Workers(cluster.preset_queue, presets.reconcile, _PRESET_WORKERS),
+            "guards": Workers(cluster.guards.queue, cluster.guards.ask, _GUARD_WORKERS),
         }
 
     def work(self, stop: threading.Event) -> None:

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from gpuvet.objects.preset import EnvVar
-from gpuvet.planner.replicas import Replica
+from gpuvet.records.replica import Replica
 from tests.planner.world import COMMITTED, World, resolved
 
 REPLICA = Replica(

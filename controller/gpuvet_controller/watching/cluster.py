@@ -12,17 +12,19 @@ from gpuvet.gpus.nodepools import NodePool, nodepool_from
 from gpuvet.kube import Client, Mirror, Resource
 from gpuvet.kube.objects import Stored, content, node_from, stored_from
 from gpuvet.kube.presets import preset_from
+from gpuvet.kube.replicas import replica_from
 from gpuvet.kube.resources import CONFIG_MAPS, INVENTORIES, JOBS, NODE_POOLS, NODES, PODS, PRESETS, REPORTS
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.node_view import NodeView
-from gpuvet.planner.replicas import Replica
+from gpuvet.planner.replicas import is_selected
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.replica import Replica
 from gpuvet.records.report import Report
 from gpuvet_controller.runtime.queue import WorkQueue
 from gpuvet_controller.settings import Settings
-from gpuvet_controller.watching.replicas import replica_from
+from gpuvet_controller.watching.guards import Guards
 from gpuvet_controller.watching.workloads import AgentPod, agent_from, job_from, pod_from
 
 T = TypeVar("T")
@@ -63,6 +65,7 @@ class Cluster:
         self._jobs = _Groups[CanaryJob](lambda job: job.node)
         self._pods = _Groups[CanaryPod](lambda pod: pod.meant_for)
         self._replicas = _Groups[Replica](lambda replica: replica.node)
+        self.guards = Guards(self._is_selected, self.node_queue.add)
 
         self.nodes = self._mirror(NODES, node_from, self._node_changed)
         self.presets = self._mirror(
@@ -87,7 +90,7 @@ class Cluster:
                 JOBS, job_from, partial(self._regroup, self._jobs), namespace, _ours("canary")
             )
             self._mirror(PODS, pod_from, partial(self._regroup, self._pods), namespace, _ours("canary"))
-            self._mirror(PODS, replica_from, partial(self._regroup, self._replicas), namespace, _NOT_OURS)
+            self._mirror(PODS, replica_from, self._replica_changed, namespace, _NOT_OURS)
 
     def start(self, stop: threading.Event) -> None:
         for mirror in self._mirrors:
@@ -115,7 +118,7 @@ class Cluster:
                 job: [pod for pod in self._pods[node.name] if pod.job_uid == job.ref.uid]
                 for job in self._jobs[node.name]
             },
-            replicas=self._replicas[node.name],
+            replicas=[self.guards.heard(replica) for replica in self._replicas[node.name]],
             paused=self.paused,
         )
 
@@ -150,6 +153,17 @@ class Cluster:
             self.preset_queue.add(changed.name)
         if not (old and new and old.without_counts() == new.without_counts()):
             self._wake_every_node(old, new)
+        if new and not (
+            old and (old.namespace, old.spec.serving_pods) == (new.namespace, new.spec.serving_pods)
+        ):
+            self.guards.ask_all()
+
+    def _replica_changed(self, old: Replica | None, new: Replica | None) -> None:
+        self.guards.changed(old, new)
+        self._regroup(self._replicas, old, new)
+
+    def _is_selected(self, replica: Replica) -> bool:
+        return any(is_selected(replica, preset) for preset in self.presets.values())
 
     def _wake_every_node(self, _old: object, _new: object) -> None:
         self.node_queue.add_all(node.name for node in self.nodes.values())

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from gpuvet.base.schema import Json
 from gpuvet.kube.objects import condition
+from gpuvet.kube.replicas import digest_of
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.records.report import JobRef
 from gpuvet_controller.jobs import CONTAINER, NODE_ANNOTATION, PRESET_LABEL
@@ -57,12 +58,6 @@ def pod_from(item: Json) -> CanaryPod:
         exit_code=ended.get("exitCode", state.get("exitCode") or None),
         image_digest=digest_of(canary),
     )
-
-
-def digest_of(container_status: Json) -> str | None:
-    """An image that was loaded onto the node has an ID, and no digest that another node could pull."""
-    image_id: str = container_status.get("imageID", "").removeprefix("docker-pullable://")
-    return image_id if "@sha256:" in image_id else None
 
 
 def _telling_state(init_containers: list[Json], canary: Json) -> Json:

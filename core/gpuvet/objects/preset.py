@@ -121,13 +121,23 @@ class PresetSpec(_Part):
     on_change: Literal["keep", "withdraw"] = Field(
         "keep", description="Whether a node stays eligible while edited flags are retested."
     )
+    test_by: Literal["job", "replica"] = Field(
+        default="job", description="With `replica`, no Job runs: the guard of a pod in servingPods decides."
+    )
     serving_pods: ServingPods = Field(
-        default=ServingPods(), description="Live replicas to ask where no GPU is free."
+        default=ServingPods(),
+        description="Its replicas, whose guards are read, or that are asked themselves.",
     )
     test_shared_gpus: bool = Field(
         default=False, description="Run canaries on time-sliced and MPS GPUs, beside whatever runs there."
     )
     pod: PodOptions = PodOptions()
+
+    @model_validator(mode="after")
+    def _names_its_replicas(self) -> Self:
+        if self.test_by == "replica" and not self.serving_pods.match_labels:
+            raise ValueError("`testBy: replica` needs servingPods.matchLabels, to know whose guards decide")
+        return self
 
     def with_override(self, override: Override | None) -> Self:
         """The spec as it runs on one kind of hardware."""

@@ -17,7 +17,7 @@ from gpuvet.records.preset_status import ResolvedPreset
 
 _NOT_SETTINGS = {
     *("model", "revision", "tokenizer", "hf_config_path", "image"),
-    *("node_selector", "on_change", "serving_pods", "test_shared_gpus"),
+    *("node_selector", "on_change", "serving_pods", "test_shared_gpus", "test_by"),
 }
 
 

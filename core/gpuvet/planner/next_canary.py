@@ -8,12 +8,14 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.job_progress import Progress, progress_of, was_displaced
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
-from gpuvet.planner.replicas import Replica, replica_to_ask
+from gpuvet.planner.replicas import replica_to_ask
 from gpuvet.planner.states import Standing, due_at
 from gpuvet.records.causes import Cause, Wait
+from gpuvet.records.replica import Replica
 from gpuvet.records.report import Entry, Run, Running
 
 QUEUED = Wait("waiting for its turn to run a canary", Cause.QUEUED)
+_NO_REPLICA = Wait("waiting for the guard of a matching replica to pass", Cause.NO_REPLICA)
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,11 @@ def next_turn(
         return name not in promised, gpus, entry.last_verdict is not None, entry.errors or 0, name
 
     line = [assignments[name] for name in sorted(due, key=place_in_line) if due[name] <= now]
-    notes = {name: obstacle or QUEUED for name, obstacle in obstacles.items()}
+    notes = {name: _NO_REPLICA for name, one in assignments.items() if one.spec.test_by == "replica"}
+    notes |= {name: obstacle or QUEUED for name, obstacle in obstacles.items()}
     launch = None
-    if standing.mismatch or standing.lost:
+    is_unwanted = running and running.preset not in wanted
+    if standing.mismatch or standing.lost or (is_unwanted and progress.unscheduled):
         running = None
     elif running and progress.unscheduled:
         launch, note = _overtaking(view, line, entries, assignments[running.preset], progress)
@@ -117,7 +121,8 @@ def _overtaking(
     note, resource = progress.note, waiting.spec.resource_name
     if not progress.waits_for_gpu:
         return None, note
-    for other in line:
+    # A guard's failure is followed up by a whole canary, and never by another replica.
+    for other in (one for one in line if not entries[one.name].awaits_follow_up):
         replica, objection = replica_to_ask(
             view.replicas, other, entries[other.name].failed_in_full is not None
         )

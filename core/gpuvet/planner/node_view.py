@@ -10,10 +10,10 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.policy import Policy
-from gpuvet.planner.replicas import Replica
 from gpuvet.planner.states import Standing
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.replica import Replica
 from gpuvet.records.report import Report
 
 

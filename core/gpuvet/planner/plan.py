@@ -12,6 +12,7 @@ from datetime import datetime
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
 from gpuvet.planner.assignment import Assigner, Assignment
+from gpuvet.planner.guards import hear, overrule
 from gpuvet.planner.next_canary import QUEUED, Launch, finished_run, follow, next_turn
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
@@ -20,7 +21,7 @@ from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_o
 from gpuvet.records.allowance import allowance_on
 from gpuvet.records.causes import Wait
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import STATES, Entry, JobRef, Report
+from gpuvet.records.report import STATES, Entry, JobRef, Report, Run
 
 _NEW = Entry()
 
@@ -52,13 +53,14 @@ def plan(
     for preset, since in view.selecting(presets, now, policy):
         name, entry = preset.name, forget_logs(before.presets.get(preset.name, _NEW), jobs)
         assignments[name] = assigner.assign(preset, entry.override)
-        entries[name], unselected_since[name] = forget_outdated(entry, assignments[name], standing), since
+        entry, unselected_since[name] = forget_outdated(entry, assignments[name], standing), since
+        entries[name] = hear(entry, assignments[name], view.replicas, standing, now)
 
     running, progress = follow(view, assignments, now, policy)
     if running and progress.result:
         name = running.preset
         if run := finished_run(running, progress, assignments[name], now):
-            entries[name] = forget_outdated(record(entries[name], run), assignments[name], standing)
+            entries[name] = _after(run, entries[name], assignments[name], standing)
         running = None
     turn = next_turn(view, assignments, entries, (running, progress), standing, promised, now, policy)
 
@@ -91,6 +93,13 @@ def plan(
     )
 
 
+def _after(run: Run, entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
+    if run.is_light and entry.awaits_follow_up:
+        return entry
+    entry = overrule(entry) if run.evidence.verdict != "error" and not run.is_light else entry
+    return forget_outdated(record(entry, run), assignment, standing)
+
+
 def _described(
     entry: Entry,
     assignment: Assignment,
@@ -106,11 +115,12 @@ def _described(
     )
     if allowance := allowance_on(view.node, assignment.name, now):
         decision = allowed(decision, allowance)
+    is_owed = decision.state == "pending" or decision.stale or entry.awaits_follow_up
     derived = {
         "state": decision.state,
         "cause": decision.cause,
         "reason": str(decision.reason),
-        "wait": (standing.blind or waiting).cause if decision.state == "pending" or decision.stale else None,
+        "wait": (standing.blind or waiting).cause if is_owed else None,
         "stale": decision.stale or None,
         "allowance": allowance,
         "differs_from_fleet": distance,

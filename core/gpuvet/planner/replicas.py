@@ -1,11 +1,9 @@
 """Whether a pod that already serves on a node is the very thing that a Preset describes.
 
-Its answers then stand in for a canary that would find no free GPU. Any doubt is a no.
+Only then do its answers, or its guard's verdict, say anything about that Preset. Any doubt is a no.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 
 from gpuvet.base.errors import BadInput
 from gpuvet.engines.flags import Flags, flags_of
@@ -17,6 +15,7 @@ from gpuvet.objects.volumes import stored_at
 from gpuvet.planner.assignment import Assignment
 from gpuvet.records.binding import names_commit
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.replica import Replica
 
 # These say where and how a server is reached, and change no answer.
 _INCIDENTAL_FLAGS = ("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision")
@@ -24,47 +23,20 @@ _INCIDENTAL_VARIABLES = ("VLLM_API_KEY", "VLLM_LOG", "VLLM_NO_USAGE", "VLLM_HOST
 _ENGINE_VARIABLES = ("VLLM_", "NCCL_", "CUDA_", "TORCH", "PYTORCH_", "FLASHINFER_", "TRITON_")
 
 
-@dataclass(frozen=True, slots=True)
-class Replica:
-    """A Ready container that holds GPUs."""
-
-    identity: str
-    """Its pod's namespace and name, and when it started."""
-    namespace: str
-    node: str
-    address: str
-    started: datetime
-    labels: Mapping[str, str]
-    image: str
-    image_digest: str | None
-    gpus: Mapping[str, str]
-    port: str
-    served_name: str
-    model: str | None
-    """As vLLM was given it. None where the command cannot be read."""
-    origin: str | None = None
-    """Where that path's content comes from, if a volume or an init container says."""
-    args: Sequence[str] = field(default=(), repr=False)
-    env: Sequence[EnvVar] = field(default=(), repr=False)
-
-    @property
-    def url(self) -> str:
-        host = f"[{self.address}]" if ":" in self.address else self.address
-        return f"http://{host}:{self.port}"
+def is_selected(replica: Replica, preset: ResolvedPreset) -> bool:
+    """Whoever can create a pod can make it say anything, so only the Preset's own namespace counts."""
+    selector = preset.spec.serving_pods.match_labels
+    return bool(selector) and replica.namespace == preset.namespace and has_labels(replica.labels, selector)
 
 
 def replica_to_ask(
     replicas: Sequence[Replica], assignment: Assignment, has_failed: bool
 ) -> tuple[Replica | None, str | None]:
     """A replica that matches or, where one is selected and does not, a sentence on why."""
-    selector, objection = assignment.spec.serving_pods.match_labels, None
+    objection = None
     for replica in sorted(replicas, key=lambda replica: replica.identity):
-        if (
-            selector
-            and replica.namespace == assignment.preset.namespace
-            and has_labels(replica.labels, selector)
-        ):
-            difference = _needs_full_canary(assignment, has_failed) or _difference(replica, assignment)
+        if replica.ready and is_selected(replica, assignment.preset):
+            difference = _needs_full_canary(assignment, has_failed) or drift_of(replica, assignment)
             if difference is None:
                 return replica, None
             objection = objection or f"Pod {replica.identity.partition(' ')[0]} cannot stand in: {difference}"
@@ -77,17 +49,18 @@ def _needs_full_canary(assignment: Assignment, has_failed: bool) -> str | None:
     return "the pinned reference cannot be checked on a live server" if assignment.spec.reference else None
 
 
-def _difference(replica: Replica, assignment: Assignment) -> str | None:
-    """Values are never quoted, since flags and variables may hold secrets."""
+def drift_of(replica: Replica, assignment: Assignment) -> str | None:
+    """How it differs from the Preset. Flags and variables may hold secrets, so no value is quoted."""
     spec, pinned = assignment.spec, assignment.binding.image_digest
     if replica.model is None:
         return "its command is not a plain start of vLLM"
-    if pinned:
+    if pinned and replica.is_running:
         is_same_image = (replica.image_digest or "").partition("@")[2] == pinned.partition("@")[2]
     else:
-        is_same_image = replica.image == assignment.binding.image
+        is_same_image = replica.image in (assignment.binding.image, pinned)
     if not is_same_image:
-        return "it runs another image"
+        is_same_tag = replica.image == assignment.binding.image
+        return f"it runs another image, {replica.image}" + (" at another digest" if is_same_tag else "")
     if replica.gpus.get(spec.resource_name) != str(spec.gpus):
         return f"it does not hold {spec.gpus} {spec.resource_name}"
     if difference := _other_weights(replica, assignment.preset):

@@ -10,6 +10,7 @@ from datetime import datetime
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.planner.policy import Policy
+from gpuvet.records.causes import Cause
 from gpuvet.records.report import Birth, Entry
 
 _NOT_YET_LABELLED = "karpenter.sh/unregistered"
@@ -37,7 +38,9 @@ def next_stage(
     if not node.has_taint(policy.startup_taint):
         return None
     since = birth.held_since if birth else now
-    states = {entries[name].state if name in entries else None for name in promises(node, birth, policy)}
+    promised = (entries.get(name) for name in promises(node, birth, policy))
+    # No replica can land until the taint is lifted.
+    states = {e.state if e else None for e in promised if not (e and e.wait == Cause.NO_REPLICA)}
     if is_seen and not node.has_taint(_NOT_YET_LABELLED) and not states & {"pending", "error"}:
         return Birth(held_since=since, outcome="passed" if states <= {"eligible"} else "failed")
     return Birth(held_since=since, outcome="deadline" if now >= since + policy.startup_deadline else None)

@@ -38,6 +38,9 @@ def record(entry: Entry, run: Run) -> Entry:
     if run.evidence.verdict == "error":
         return entry.model_copy(update={"last_error": run, "errors": (entry.errors or 0) + 1})
     changes: dict[str, object] = {"last_verdict": run, "last_error": None, "errors": None}
+    whole = (old for old in (entry.last_verdict, entry.last_whole) if old and not old.is_light)
+    kept = next(whole, None) if run.is_light and run.evidence.verdict == "pass" else None
+    changes["last_whole"] = kept if kept and kept.evidence.verdict == "pass" else None
     if run.replica is None:
         changes["failed_in_full"] = run.tested_on if run.evidence.verdict == "fail" else None
     return entry.model_copy(update=changes)
@@ -46,10 +49,11 @@ def record(entry: Entry, run: Run) -> Entry:
 def forget_outdated(entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
     """Drop the runs that say nothing about this assignment."""
     changes: dict[str, None] = {}
-    if entry.last_error and assignment.binding.change_since(entry.last_error.tested_on):
+    has_no_jobs = assignment.spec.test_by == "replica" and not entry.awaits_follow_up
+    if entry.last_error and (has_no_jobs or assignment.binding.change_since(entry.last_error.tested_on)):
         changes |= {"last_error": None, "errors": None}
     if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, standing):
-        changes["last_verdict"] = None
+        changes |= {"last_verdict": None, "last_whole": None}
     if entry.failed_in_full and assignment.binding.change_since(entry.failed_in_full) is Change.SUBSTANCE:
         changes["failed_in_full"] = None
     return entry.model_copy(update=changes) if changes else entry
@@ -131,9 +135,13 @@ def due_at(entry: Entry, assignment: Assignment, now: datetime, policy: Policy) 
     """When a canary should next run; None if none is called for."""
     if assignment.fit is None or not assignment.fit.worth_testing:
         return None
+    if assignment.spec.test_by == "replica" and not entry.awaits_follow_up:
+        return None
     if entry.last_error:
         return entry.last_error.tested_at + policy.backoff(entry.errors or 1)
     if entry.last_verdict is None or assignment.binding.change_since(entry.last_verdict.tested_on):
+        return now
+    if entry.awaits_follow_up:
         return now
     if policy.retest_seconds and entry.last_verdict.evidence.verdict == "pass":
         return entry.last_verdict.tested_at + timedelta(seconds=policy.retest_seconds)

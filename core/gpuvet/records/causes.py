@@ -326,6 +326,12 @@ class Cause(StrEnum):
         "The node's GPUs are time-sliced or shared through MPS.",
         "Set spec.testSharedGpus if a canary may run beside other pods here.",
     )
+    NO_REPLICA = (
+        "NoReplica",
+        "pending",
+        "The Preset has `testBy: replica`, and no matching pod here has passed its guard.",
+        "Nothing is needed until a pod lands here. If one has, see `gpuvet explain pod/NAME`.",
+    )
     NO_AGENT = (
         "NoAgent",
         "pending",

@@ -17,6 +17,8 @@ from gpuvet.objects.preset import Metadata, PresetSpec
 from gpuvet.objects.volumes import stored_at
 from gpuvet.records.binding import digest
 
+_VALID_WITH_ANY: Json = {"model": "any", "servingPods": {"matchLabels": {"any": "any"}}}
+
 
 class NodeCounts(Model):
     eligible: int = 0
@@ -147,6 +149,6 @@ def read_spec(name: str, data: Json) -> tuple[PresetSpec, str | None]:
     valid: dict[str, object] = {}
     for key, value in data.items():
         with contextlib.suppress(BadInput):
-            one = parse(PresetSpec, {"model": "any", key: value}, "spec")
-            valid |= {field: getattr(one, field) for field in one.model_fields_set}
+            one = parse(PresetSpec, _VALID_WITH_ANY | {key: value}, "spec")
+            valid |= {n: getattr(one, n) for n, info in PresetSpec.model_fields.items() if info.alias == key}
     return PresetSpec.model_construct(None, **valid | {"model": str(data.get("model"))}), problem

@@ -8,6 +8,7 @@ from pydantic import Field
 from gpuvet.base.schema import Model
 from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import Binding
+from gpuvet.records.guard import GuardState
 from gpuvet.records.result import CanaryResult
 
 State = Literal["eligible", "pending", "refused", "failed", "error"]
@@ -28,7 +29,32 @@ class Run(Model):
     tested_on: Binding
     tested_at: datetime
     job: JobRef | None = Field(default=None, description="Kept, with its log, unless the canary passed.")
-    replica: str | None = Field(default=None, description="The live pod that was asked, if no GPU was free.")
+    replica: str | None = Field(
+        default=None, description="The live pod that was asked, in place of a new engine."
+    )
+    by_guard: bool | None = Field(default=None, description="That pod's guard asked, and no Job.")
+    whole: bool | None = Field(default=None, description="The guard ran the whole suite.")
+
+    @property
+    def is_light(self) -> bool:
+        """Whether it asked only the little that is safe beside live traffic."""
+        return self.replica is not None and not self.whole
+
+
+class ReplicaStatus(Model):
+    """A running pod in the Preset's servingPods."""
+
+    pod: str = Field(description="Its namespace and name.")
+    identity: str = Field(description="The same, with when its engine started.")
+    guarded: bool = False
+    verdict: GuardState | None = Field(default=None, description="Its guard's.")
+    cause: str | None = None
+    reason: str | None = None
+    whole: bool | None = Field(default=None, description="Its guard ran the whole suite.")
+    audit: bool | None = Field(default=None, description="Its guard only reports.")
+    drift: str | None = Field(default=None, description="How it differs from the Preset, if it does.")
+    overruled: bool | None = Field(default=None, description="A Job has judged the node since it failed.")
+    hardware: str | None = Field(default=None, description="A hash of the GPUs and driver it started on.")
 
 
 class Entry(Model):
@@ -49,11 +75,19 @@ class Entry(Model):
         default=None, description="Since when a label in the Preset's nodeSelector has been missing."
     )
     last_verdict: Run | None = Field(default=None, description="The latest run that could tell.")
+    last_whole: Run | None = Field(default=None, description="The whole pass that a light one followed.")
     last_error: Run | None = Field(default=None, description="A later run that could not.")
     failed_in_full: Binding | None = Field(
         default=None, description="What a whole canary last failed on. No live replica can overturn that."
     )
     errors: int | None = Field(default=None, description="How many runs in a row could not tell.")
+    replicas: tuple[ReplicaStatus, ...] | None = Field(default=None, description="The gravest 16.")
+
+    @property
+    def awaits_follow_up(self) -> bool:
+        """Whether a guard has failed the node, and no canary Job has judged it since."""
+        run = self.last_verdict
+        return bool(run and run.by_guard and run.evidence.verdict == "fail")
 
 
 class Running(Model):

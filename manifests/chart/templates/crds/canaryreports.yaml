@@ -243,8 +243,174 @@ spec:
                               type: string
                         replica:
                           type: string
-                          description: The live pod that was asked, if no GPU was
-                            free.
+                          description: The live pod that was asked, in place of a
+                            new engine.
+                        byGuard:
+                          type: boolean
+                          description: That pod's guard asked, and no Job.
+                        whole:
+                          type: boolean
+                          description: The guard ran the whole suite.
+                    lastWhole:
+                      type: object
+                      description: The whole pass that a light one followed.
+                      required:
+                      - evidence
+                      - testedOn
+                      - testedAt
+                      properties:
+                        evidence:
+                          type: object
+                          required:
+                          - verdict
+                          - reason
+                          properties:
+                            verdict:
+                              type: string
+                              enum:
+                              - pass
+                              - fail
+                              - refused
+                              - error
+                            reason:
+                              type: string
+                            cause:
+                              type: string
+                              description: One word for the reason, such as WrongAnswer
+                                or OutOfMemory.
+                            probes:
+                              type: array
+                              items:
+                                type: object
+                                required:
+                                - name
+                                - outcome
+                                properties:
+                                  name:
+                                    type: string
+                                  outcome:
+                                    type: string
+                                    enum:
+                                    - pass
+                                    - fail
+                                    - skipped
+                                    - error
+                                  detail:
+                                    type: string
+                                    description: What was seen, or why the probe was
+                                      skipped.
+                                  figure:
+                                    type: number
+                                    description: What was measured, where the probe
+                                      has a limit.
+                                  limit:
+                                    type: number
+                                  excerpt:
+                                    type: string
+                                    description: The start of what the model wrote.
+                                  seconds:
+                                    type: number
+                            engine:
+                              type: object
+                              description: Evidence from the engine's log and API.
+                                None of it decides a verdict.
+                              properties:
+                                version:
+                                  type: string
+                                kernels:
+                                  type: array
+                                  items:
+                                    type: string
+                                fallbacks:
+                                  type: array
+                                  description: Signs that a format did not run natively.
+                                  items:
+                                    type: string
+                            seconds:
+                              type: object
+                              description: Time spent in each phase.
+                              additionalProperties:
+                                type: number
+                            cost:
+                              type: object
+                              description: What the probes asked of the engine.
+                              properties:
+                                promptTokens:
+                                  type: integer
+                                  description: Less those known to have come from
+                                    the prefix cache.
+                                decodeSteps:
+                                  type: integer
+                                  description: Tokens generated one after another.
+                            sketch:
+                              type: string
+                              description: The fingerprint in brief, to compare nodes
+                                by.
+                            tolerance:
+                              type: number
+                              description: How far a healthy peer's sketch may be.
+                        testedOn:
+                          type: object
+                          description: A field is absent while it is not known, and
+                            what is not known is never taken to have changed.
+                          properties:
+                            products:
+                              type: string
+                              description: A hash of the GPUs' names.
+                            gpus:
+                              type: string
+                              description: A hash of the GPUs' UUIDs.
+                            mig:
+                              type: string
+                              description: A hash of the MIG layout.
+                            driver:
+                              type: string
+                            weights:
+                              type: string
+                              description: A hash of where the weights come from.
+                            revision:
+                              type: string
+                              description: The revision that was asked for.
+                            commit:
+                              type: string
+                            image:
+                              type: string
+                            imageDigest:
+                              type: string
+                            settings:
+                              type: string
+                              description: A hash of the Preset after overrides.
+                            recheck:
+                              type: string
+                              description: The requests to test again that this run
+                                answers.
+                        testedAt:
+                          type: string
+                          format: date-time
+                        job:
+                          type: object
+                          description: Kept, with its log, unless the canary passed.
+                          required:
+                          - namespace
+                          - name
+                          - uid
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            uid:
+                              type: string
+                        replica:
+                          type: string
+                          description: The live pod that was asked, in place of a
+                            new engine.
+                        byGuard:
+                          type: boolean
+                          description: That pod's guard asked, and no Job.
+                        whole:
+                          type: boolean
+                          description: The guard ran the whole suite.
                     lastError:
                       type: object
                       description: A later run that could not.
@@ -397,8 +563,14 @@ spec:
                               type: string
                         replica:
                           type: string
-                          description: The live pod that was asked, if no GPU was
-                            free.
+                          description: The live pod that was asked, in place of a
+                            new engine.
+                        byGuard:
+                          type: boolean
+                          description: That pod's guard asked, and no Job.
+                        whole:
+                          type: boolean
+                          description: The guard ran the whole suite.
                     failedInFull:
                       type: object
                       description: What a whole canary last failed on. No live replica
@@ -436,6 +608,52 @@ spec:
                     errors:
                       type: integer
                       description: How many runs in a row could not tell.
+                    replicas:
+                      type: array
+                      description: The gravest 16.
+                      items:
+                        type: object
+                        description: A running pod in the Preset's servingPods.
+                        required:
+                        - pod
+                        - identity
+                        properties:
+                          pod:
+                            type: string
+                            description: Its namespace and name.
+                          identity:
+                            type: string
+                            description: The same, with when its engine started.
+                          guarded:
+                            type: boolean
+                          verdict:
+                            type: string
+                            description: Its guard's.
+                            enum:
+                            - pending
+                            - pass
+                            - fail
+                            - error
+                          cause:
+                            type: string
+                          reason:
+                            type: string
+                          whole:
+                            type: boolean
+                            description: Its guard ran the whole suite.
+                          audit:
+                            type: boolean
+                            description: Its guard only reports.
+                          drift:
+                            type: string
+                            description: How it differs from the Preset, if it does.
+                          overruled:
+                            type: boolean
+                            description: A Job has judged the node since it failed.
+                          hardware:
+                            type: string
+                            description: A hash of the GPUs and driver it started
+                              on.
               running:
                 type: object
                 description: The one Job whose result will be believed.

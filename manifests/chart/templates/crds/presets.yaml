@@ -192,9 +192,17 @@ spec:
                 enum:
                 - keep
                 - withdraw
+              testBy:
+                type: string
+                description: 'With `replica`, no Job runs: the guard of a pod in servingPods
+                  decides.'
+                enum:
+                - job
+                - replica
               servingPods:
                 type: object
-                description: Live replicas to ask where no GPU is free.
+                description: Its replicas, whose guards are read, or that are asked
+                  themselves.
                 properties:
                   matchLabels:
                     type: object

@@ -1,0 +1,48 @@
+"""What a guard tells others about its engine, and the names by which they find it in a pod."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gpuvet.base.schema import Model
+from gpuvet.objects.labels import GROUP
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.binding import digest
+from gpuvet.records.result import CanaryResult, Cost, Engine, Probe
+
+CONTAINER = "gpuvet-guard"
+PORT = 8091
+PORT_NAME = "gpuvet-guard"
+LABEL = f"{GROUP}/guard"
+"""On a pod, it asks for a guard to be injected."""
+SPEC_VARIABLE = "GPUVET_GUARD_SPEC"
+"""Holds a Preset's `spec` as JSON, in place of `-f`, so that a pod needs no file."""
+
+GuardState = Literal["pending", "pass", "fail", "error"]
+
+
+class GuardVerdict(Model):
+    """The document at a guard's /verdict."""
+
+    verdict: GuardState
+    reason: str
+    cause: str | None = None
+    probes: tuple[Probe, ...] = Field(default=(), description="Those that the verdict rests on.")
+    whole: bool = Field(default=False, description="Whether the whole suite ran, or only the light check.")
+    audit: bool = False
+    exam: str | None = Field(default=None, description="A hash of its own prompts and reference, if any.")
+    engine: Engine = Engine()
+    cost: Cost | None = None
+    sketch: str | None = None
+    tolerance: float | None = None
+
+    def evidence(self) -> CanaryResult:
+        """Cut down as a Job's result is. Only a `pass` or a `fail` is evidence."""
+        result = CanaryResult.model_validate(dict(self))
+        return CanaryResult.model_validate_json(result.termination_message())
+
+
+def exam_of(spec: PresetSpec) -> str | None:
+    """Equal for two specs that ask the same questions and expect the same. None for the built-in ones."""
+    asked = spec.model_dump(mode="json", include={"prompts", "reference", "tolerance"}, exclude_defaults=True)
+    return digest(asked) if asked else None
