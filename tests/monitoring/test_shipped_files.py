@@ -45,6 +45,6 @@ def test_every_alert_points_to_its_entry_in_the_runbook():
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_served():
-    sources = (ROOT / "controller" / "gpuvet_controller").glob("*metrics.py")
+    sources = (ROOT / "controller" / "gpuvet_controller").rglob("*metrics.py")
     served = {name for path in sources for name in re.findall(r'"(gpuvet_\w+)"', path.read_text())}
     assert set(re.findall(r"`(gpuvet_\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served
