@@ -36,14 +36,16 @@ class CommandError(Exception):
 class Cluster:
     """Use it in a `with` block, which leaves no process and no file behind."""
 
-    def __init__(self) -> None:
+    def __init__(self, mutating_policies: bool = False) -> None:
+        """`mutating_policies` makes the API server serve and enforce MutatingAdmissionPolicy."""
         self.images = Registry()
+        self._mutating_policies = mutating_policies
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             _exit_on_sigterm(stack)
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lab-")))
-            self._plane = ControlPlane(self.folder / "control-plane")
+            self._plane = ControlPlane(self.folder / "control-plane", self._mutating_policies)
             stack.callback(self._plane.stop)
             self._plane.start()
             self.api = self._plane.admin

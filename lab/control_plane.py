@@ -17,6 +17,11 @@ from lab.tools import TOOLS_BIN, installed
 
 _START_SECONDS = 90
 _USERS = ("lab:admin", "lab:kubelet", "system:kube-scheduler", "system:kube-controller-manager")
+# MutatingAdmissionPolicy is in beta in this version, and off by default.
+_MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -36,8 +41,9 @@ class Write:
 
 
 class ControlPlane:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, mutating_policies: bool = False) -> None:
         folder.mkdir()
+        self._features = _MUTATING_POLICIES if mutating_policies else ()
         self._folder = folder
         self._processes: dict[str, Process] = {}
         self._etcd_port, self._peer_port, self._port = free_ports(3)
@@ -99,6 +105,7 @@ class ControlPlane:
             "--audit-policy-file=audit-policy.json",
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=100000",
+            *self._features,
         )
         self._await("the API server", self.admin.ready)
 
