@@ -191,7 +191,7 @@ def _asked_for(old: str) -> str:
 
 
 _PATHS = MOVED | {_asked_for(old): new for old, new in MOVED.items() if _asked_for(old) != new}
-_WITH_OLD_NAMES = {old.partition(":")[0] for old in MOVED if ":" in old}
+_WITH_OLD_NAMES = {old.rpartition(":" if ":" in old else ".")[0] for old in _PATHS}
 
 
 class _Finder:
@@ -213,15 +213,30 @@ class _Alias(SourceFileLoader):
 class _WithOldNames(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        vars(module)["__getattr__"] = self._find
+        _give_old_names(module)
 
-    def _find(self, name: str) -> object:
-        if not (new := MOVED.get(f"{self.name}:{name}")):
-            raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
-        module, _, name = new.partition(":")
-        return getattr(importlib.import_module(module), name)
+
+def _give_old_names(module: ModuleType) -> None:
+    """Its renamed names, also for `import *`, and a package's moved modules as its attributes."""
+    own = module.__name__
+
+    def find(name: str) -> object:
+        if name == "__all__":
+            renamed = [old.partition(":")[2] for old in MOVED if old.startswith(f"{own}:")]
+            return [each for each in (*vars(module), *renamed) if not each.startswith("_")]
+        if new := MOVED.get(f"{own}:{name}"):
+            home, _, name = new.partition(":")
+            return getattr(importlib.import_module(home), name)
+        if new := _PATHS.get(f"{own}.{name}"):
+            return importlib.import_module(new)
+        raise AttributeError(f"module {own!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = find
 
 
 def install() -> None:
     # Behind Python's own finder, the files of a moved package would load a second time.
     sys.meta_path.insert(0, _Finder())
+    # The packages whose import has led here.
+    for name in _WITH_OLD_NAMES & sys.modules.keys():
+        _give_old_names(sys.modules[name])

@@ -81,6 +81,11 @@ def test_an_old_path_gives_the_very_same_thing():
         "import gpuvet_canary.layers.tools as old, gpuvet_canary.probes.tools as new; assert old is new",
         "from gpuvet_controller.ledger import Ledger",
         "from gpuvet_cli.page import Page",
+        "import gpuvet.preset; gpuvet.errors.BadInput",
+        "import gpuvet.judge.verdict; gpuvet.judge.causes.Cause",
+        "import gpuvet.stacks.check; gpuvet.stacks.findings.Finding",
+        "import gpuvet_canary.run; gpuvet_canary.layers.tools",
+        "from gpuvet.verdicts import *; Finding, find",
     ],
 )
 def test_an_old_path_works_as_a_programs_first_import(script):
