@@ -6,18 +6,24 @@ class GpuvetError(Exception):
 
     cause: str = "InternalError"
     """A code from `gpuvet.records.causes`. Logic reads this, and never the message."""
+    problem: str = ""
+    fix: str | None = None
+    source: str | None = None
+    """The file or object that the message names as the origin, if it names one."""
 
     def __init__(
         self, *problem: object, fix: str | None = None, cause: str | None = None, source: str | None = None
     ) -> None:
         super().__init__(*problem)
         self.problem, self.fix = super().__str__(), fix
+        if fix:
+            self.args = (f"{self.problem}; {fix}",)
         self.cause = cause or self.cause
         self.source = source
-        """The file or object that the message names as the origin, if it names one."""
 
-    def __str__(self) -> str:
-        return f"{self.problem}; {self.fix}" if self.fix else self.problem
+    def __reduce__(self) -> tuple[object, ...]:
+        # The default calls __init__ with the message alone, which a subclass may not take.
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class BadInput(GpuvetError):

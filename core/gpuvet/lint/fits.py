@@ -33,6 +33,9 @@ class Subject:
     problem: str | None = None
     """The same without its fix, for a caller that has another way out."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "problem", self.problem or self.unread)
+
     @property
     def need_is_unknown(self) -> bool:
         """Declared sizes can refuse, but say nothing of the capability that its format needs."""
