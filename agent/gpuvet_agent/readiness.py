@@ -16,7 +16,7 @@ def serve_readiness(address: str, port: int, is_ready: Callable[[], bool]) -> No
         )
     except OSError as error:
         raise BadInput(
-            f"cannot listen on {address}:{port}: {error.strerror}. Give another --address or --port."
+            f"cannot listen on {address}:{port}: {error.strerror}", fix="give another --address or --port"
         ) from None
 
     def answer() -> None:

@@ -220,5 +220,5 @@ def _as_undecided(error: BaseException) -> Undecided:
     if isinstance(error, KeyboardInterrupt):
         return Undecided(Cause.INTERRUPTED, "the canary was interrupted")
     if isinstance(error, BadInput):
-        return Undecided(Cause.BAD_INPUT, str(error))
+        return Undecided(Cause.BAD_INPUT, error.problem, fix=error.fix)
     return Undecided(Cause.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")

@@ -106,7 +106,8 @@ def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: s
     except BadInput as error:
         if kubeconfig or context:
             raise
-        raise CouldNotTell(f"{error}, or give the Preset with -f") from None
+        ways = filter(None, (error.fix, "give the Preset with -f"))
+        raise CouldNotTell(error.problem, fix=", or ".join(ways)) from None
     (preset,) = named_presets(client, [name])
     if preset.problem:
         raise CouldNotTell(f"the Preset is invalid: {preset.problem}")

@@ -72,8 +72,8 @@ def this_machine(resource_name: str = WHOLE_GPU) -> Target:
     target = inventory.target("this machine", resource_name)
     if target is None:
         raise CouldNotTell(
-            f"the GPUs of this machine are not known: {inventory.claim.reason.rstrip('.')}. "
-            "To judge other hardware, give --instance-type, --gpu, --compute-capability or --node-label"
+            f"the GPUs of this machine are not known: {inventory.claim.reason.rstrip('.')}",
+            fix="to judge other hardware, give --instance-type, --gpu, --compute-capability or --node-label",
         )
     return target.model_copy(update={"driver": reading.driver_version})
 

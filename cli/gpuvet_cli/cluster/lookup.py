@@ -46,15 +46,14 @@ def explaining(resource: Resource) -> Iterator[None]:
     except ApiError as error:
         match error.status:
             case HTTPStatus.NOT_FOUND:
-                problem = f"this cluster has no {resource.kind} kind; install gpuvet's chart first"
+                problem, fix = f"this cluster has no {resource.kind} kind", "install gpuvet's chart first"
             case HTTPStatus.UNAUTHORIZED:
-                problem = (
-                    "the API server rejects these credentials; log in again, or choose another --context"
-                )
+                problem = "the API server rejects these credentials"
+                fix = "log in again, or choose another --context"
             case HTTPStatus.FORBIDDEN:
-                problem = f"{error}. Ask for the right to get, list and watch {resource.plural}"
+                problem, fix = str(error), f"ask for the right to get, list and watch {resource.plural}"
             case HTTPStatus.BAD_REQUEST:
                 raise BadInput(str(error)) from None
             case _:
                 raise
-        raise CouldNotTell(problem) from None
+        raise CouldNotTell(problem, fix=fix) from None

@@ -31,7 +31,7 @@ def choose_override(
     if len(matching) > 1:
         names = " and ".join(override.class_ for override in matching)
         raise BadInput(
-            f"the overrides for {names} each match the {target.product} of {target.name}. "
-            "Make their classes exclusive, for example by adding a memory size."
+            f"the overrides for {names} each match the {target.product} of {target.name}",
+            fix="make their classes exclusive, for example by adding a memory size",
         )
     return next(iter(matching), None)

@@ -96,7 +96,9 @@ class Draft:
             source = parse_source(uri)
         except BadInput as error:
             raise BadInput(
-                f"{self.origin.fields.source}: {self._redacted(str(error))}", source=self.origin.fields.source
+                f"{self.origin.fields.source}: {self._redacted(error.problem)}",
+                fix=error.fix,
+                source=self.origin.fields.source,
             ) from None
         self.spec["model"] = str(source) if isinstance(source, HubSource) else uri
         if isinstance(source, HubSource) and source.revision:

@@ -66,7 +66,7 @@ class Manifests:
     def nothing_to(self, verb: str, wanted: str) -> BadInput:
         kinds = sorted({f"{m.kind} ({m.group})" if m.group else m.kind for m in self})
         has = shorten(", ".join(kinds), 300) or "nothing"
-        return BadInput(f"there is nothing to {verb}: the files hold {has}. Give {wanted}")
+        return BadInput(f"there is nothing to {verb}: the files hold {has}", fix=f"give {wanted}")
 
 
 def merged(base: Fields, over: Fields) -> Fields:
