@@ -19,7 +19,7 @@ from lab.container import Container
 from lab.control_plane import ControlPlane, Write
 from lab.images import Registry
 from lab.kubelet import Kubelet
-from lab.node import Node
+from lab.node import Network, Node
 from lab.nvml import DRIVER, Fault, Gpu
 from lab.process import Process
 from lab.timeout import TimedOut
@@ -138,11 +138,12 @@ class Cluster:
         env: Mapping[str, str] | None = None,
         host_paths: Mapping[str, Path] | None = None,
         resources: Mapping[str, str] | None = None,
+        network: Network = "open",
     ) -> None:
         """Register a Ready node. `env` reaches each of its containers; `resources` amends its allocatable."""
         if name in self._kubelet.nodes:
             raise ValueError(f"node {name} exists already. Call remove_node first.")
-        node = Node(name, self.folder / "nodes" / name, env or {}, host_paths or {}, resources or {})
+        node = Node(name, self.folder / "nodes" / name, env or {}, host_paths or {}, resources or {}, network)
         node.set_gpus(gpus)
         self._kubelet.add_node(node, labels or {}, taints)
 
@@ -170,16 +171,22 @@ class Cluster:
 
     # Pods
 
-    def logs(self, pod: str, namespace: str = "default") -> str:
-        """Return all that its first container has printed, even after restarts and the pod's deletion."""
-        return self._container(pod, namespace).logs()
+    def logs(self, pod: str, namespace: str = "default", container: str | None = None) -> str:
+        """Return all that a container (by default the first) has printed, even after the pod's deletion."""
+        return self._container(pod, namespace, container).logs()
 
-    def pid(self, pod: str, namespace: str = "default") -> int:
-        return self._process(pod, namespace).pid
+    def pid(self, pod: str, namespace: str = "default", container: str | None = None) -> int:
+        return self._process(pod, namespace, container).pid
 
-    def kill(self, pod: str, namespace: str = "default", signal: int = signal.SIGKILL) -> None:
-        """Signal its first container's main process."""
-        self._process(pod, namespace).signal(signal)
+    def kill(
+        self, pod: str, namespace: str = "default", signal: int = signal.SIGKILL, container: str | None = None
+    ) -> None:
+        """Signal the main process of a container, by default the first."""
+        self._process(pod, namespace, container).signal(signal)
+
+    def address(self, pod: str, namespace: str = "default") -> str:
+        """Return the loopback address on which the pod listens, whatever its status says."""
+        return self._kubelet.runner(pod, namespace).sandbox.ip
 
     def api_as(self, pod: str, namespace: str = "default") -> Api:
         """Return a client with the rights and the node binding of the pod's service account."""
@@ -187,11 +194,12 @@ class Cluster:
             self.api.url, self.api.ca, self.api.pod_token(self._kubelet.runner(pod, namespace).sandbox.pod)
         )
 
-    def _container(self, pod: str, namespace: str) -> Container:
-        return self._kubelet.runner(pod, namespace).main[0]
+    def _container(self, pod: str, namespace: str, name: str | None) -> Container:
+        runner = self._kubelet.runner(pod, namespace)
+        return {each.name: each for each in runner.containers}[name] if name else runner.main[0]
 
-    def _process(self, pod: str, namespace: str) -> Process:
-        if process := self._container(pod, namespace).process:
+    def _process(self, pod: str, namespace: str, container: str | None) -> Process:
+        if process := self._container(pod, namespace, container).process:
             return process
         raise LookupError(f"pod {namespace}/{pod} has no process running")
 

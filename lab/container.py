@@ -1,6 +1,5 @@
 """One container's life: start, exit, restart, readiness, and the status that tells of them."""
 
-import http.client
 import signal
 import time
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from lab.api import Object
 from lab.environment import Waiting
 from lab.node import timestamp
 from lab.process import Process, StartError, tail
+from lab.readiness import Readiness
 from lab.sandbox import Sandbox
 from lab.volumes import rewrite
 
@@ -18,18 +18,18 @@ _POD_MESSAGE_BYTES = 12288
 _FALLBACK_BYTES, _FALLBACK_LINES = 2048, 80
 _RETRY_SECONDS = 1
 _MAX_BACKOFF_SECONDS = 8
-_PROBE_SECONDS = 0.5
 
 
 class Container:
     def __init__(
-        self, spec: Object, policy: str, sandbox: Sandbox, folder: Path, on_exit: Callable[[], None]
+        self, spec: Object, policy: str, sandbox: Sandbox, folder: Path, on_change: Callable[[], None]
     ) -> None:
         folder.mkdir(parents=True)
         self.name: str = spec["name"]
         self.process: Process | None = None
-        self.ready = False
-        self._spec, self._policy, self._sandbox, self._on_exit = spec, policy, sandbox, on_exit
+        self.is_sidecar = spec.get("restartPolicy") == "Always"
+        self._readiness: Readiness | None = None
+        self._spec, self._policy, self._sandbox, self._on_change = spec, policy, sandbox, on_change
         self._folder, self._log, self._message = folder, folder / "log", folder / "termination-log"
         self._log.touch()
         reason = "PodInitializing" if sandbox.pod["spec"].get("initContainers") else "ContainerCreating"
@@ -37,12 +37,16 @@ class Container:
         self._last_state: Object = {}
         self._image_id = self._started_at = ""
         self._mounts: dict[str, str] = {}
-        self._log_start = self._failed_probes = self.starts = 0
-        self._next_start = self._next_probe = 0.0
+        self._log_start = self.starts = 0
+        self._next_start = 0.0
 
     @property
     def running(self) -> bool:
         return "running" in self._state
+
+    @property
+    def ready(self) -> bool:
+        return bool(self._readiness and self._readiness.ready)
 
     @property
     def exit_code(self) -> int | None:
@@ -58,8 +62,12 @@ class Container:
         self._notice_exit(may_restart=True)
         if "waiting" in self._state and time.monotonic() >= self._next_start:
             self._start()
-        if self.running:
-            self._probe()
+
+    def kill(self) -> None:
+        """Return once nothing of it is left."""
+        self._stop_probing()
+        if self.process:
+            self.process.kill()
 
     def signal(self, number: signal.Signals) -> None:
         if self.process:
@@ -99,14 +107,18 @@ class Container:
         self._log_start = self._log.stat().st_size
         self._message.write_bytes(b"")
         try:
-            self.process = Process(launch.argv, launch.env, launch.cwd, self._log, self._on_exit)
+            self.process = Process(launch.argv, launch.env, launch.cwd, self._log, self._on_change)
         except StartError as error:
             self._end(128, "StartError", str(error), may_restart=True)
             return
         self._state = {"running": {"startedAt": self._started_at}}
-        self._next_probe = time.monotonic() + self._spec.get("readinessProbe", {}).get(
-            "initialDelaySeconds", 0
-        )
+        self._readiness = Readiness(self._spec, self._sandbox.ip, self._on_change)
+        self._readiness.start()
+
+    def _stop_probing(self) -> None:
+        if self._readiness:
+            self._readiness.end()
+        self._readiness = None
 
     def _wait(self, waiting: Waiting) -> None:
         reason, message = waiting.reason, str(waiting)
@@ -120,7 +132,8 @@ class Container:
             self._end(code, "Error" if code else "Completed", self._termination_message(code), may_restart)
 
     def _end(self, code: int, reason: str, message: str, may_restart: bool) -> None:
-        self.process, self.ready = None, False
+        self.process = None
+        self._stop_probing()
         ended = {"exitCode": code, "reason": reason, "startedAt": self._started_at, "finishedAt": timestamp()}
         self._state = {"terminated": ended | ({"message": message} if message else {})}
         if may_restart and (self._policy == "Always" or (self._policy == "OnFailure" and code)):
@@ -142,27 +155,3 @@ class Container:
     def _as_the_pod_sees(self, output: bytes) -> bytes:
         places = {place: path for path, place in self._mounts.items()}
         return rewrite(output.decode(errors="replace"), places).encode()
-
-    def _probe(self) -> None:
-        probe = self._spec.get("readinessProbe", {})
-        if "httpGet" not in probe:
-            self.ready = True
-        elif time.monotonic() >= self._next_probe:
-            answered = self._answers(probe["httpGet"], probe["timeoutSeconds"])
-            self._failed_probes = 0 if answered else self._failed_probes + 1
-            self.ready = answered or (self.ready and self._failed_probes < probe["failureThreshold"])
-            self._next_probe = time.monotonic() + (probe["periodSeconds"] if self.ready else _PROBE_SECONDS)
-
-    def _answers(self, request: Object, timeout: float) -> bool:
-        named = {port.get("name"): port["containerPort"] for port in self._spec.get("ports", [])}
-        port = named.get(request["port"], request["port"])
-        if not isinstance(port, int):
-            return False
-        connection = http.client.HTTPConnection(self._sandbox.ip, port, timeout=timeout)
-        try:
-            connection.request("GET", request["path"])
-            return 200 <= connection.getresponse().status < 400
-        except (OSError, http.client.HTTPException):
-            return False
-        finally:
-            connection.close()

@@ -15,6 +15,8 @@ from lab.volumes import Claims
 
 _RECONNECT_SECONDS = 0.2
 _NOT_READY = "node.kubernetes.io/not-ready"
+_CLOSED = 1 << 15
+_TEST_NET = ipaddress.IPv4Address("192.0.2.1")
 
 
 class Kubelet:
@@ -113,7 +115,9 @@ class Kubelet:
             ):
                 number = len(self._runners)
                 ip, folder = str(self._addresses + number), self._folder / str(number)
-                sandbox = Sandbox(self._api, self._images, self._claims, node, pod, ip, folder)
+                first = {"open": self._addresses, "closed": self._addresses + _CLOSED, "endpoints": _TEST_NET}
+                reported = str(first[node.network] + number)
+                sandbox = Sandbox(self._api, self._images, self._claims, node, pod, ip, reported, folder)
                 self._runners[uid] = PodRunner(sandbox)
                 self._runners[uid].start()
 

@@ -5,12 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from lab.api import Object
-from lab.nvml import DRIVER, Fault, Gpu, nvml_env
+from lab.nvml import DRIVER, Fault, Gpu, nvml_env, uuid_of
 
 GPU_RESOURCE = "nvidia.com/gpu"
 _RESOURCES = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "2Ti", "pods": "110"}
+
+Network = Literal["open", "closed", "endpoints"]
+"""Which address a node's pods have in their status. They always listen, and are probed, on loopback.
+
+open: the one on which they listen.
+closed: another of the lab's own, where nothing listens, as if a NetworkPolicy kept everybody out.
+endpoints: one reserved for documentation, since an EndpointSlice takes no loopback address. Use it only in a
+cluster where nothing dials pods by their status, so without gpuvet's controller.
+"""
 
 
 class OutOfDevices(Exception):
@@ -24,6 +34,7 @@ class Node:
     env: Mapping[str, str]
     host_paths: Mapping[str, Path]
     extra_resources: Mapping[str, str]
+    network: Network = "open"
     gpus: Sequence[Gpu] = ()
     _nvml: dict[str, str] = field(default_factory=dict)
     _holders: dict[tuple[str, int], str] = field(default_factory=dict)
@@ -66,6 +77,10 @@ class Node:
     def release(self, holder: str) -> None:
         with self._lock:
             self._holders = {unit: held for unit, held in self._holders.items() if held != holder}
+
+    def uuids(self, indexes: Sequence[int]) -> str:
+        present = [index for index in indexes if index < len(self.gpus)]
+        return ",".join(uuid_of(self.gpus[index], index, self.name) for index in present)
 
     def driver_env(self, indexes: Sequence[int] | None) -> dict[str, str]:
         """Return the variables that show these GPUs to a container, or with None all of them."""

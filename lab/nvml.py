@@ -86,8 +86,12 @@ def nvml_env(
     return {"LD_LIBRARY_PATH": str(installed(NVML_LIBRARY).parent), "LAB_NVML_PROFILE": str(profile)}
 
 
+def uuid_of(gpu: Gpu, slot: int, machine: str) -> str:
+    return gpu.uuid or _uuid("GPU", f"{machine}/{slot}/{gpu.name}")
+
+
 def _gpu_fields(gpu: Gpu, slot: int, machine: str) -> _Fields:
-    identity = gpu.uuid or _uuid("GPU", f"{machine}/{slot}/{gpu.name}")
+    identity = uuid_of(gpu, slot, machine)
     has_mig = gpu.mig_capable or gpu.mig is not None
     fields: _Fields = {
         "handle": 0,

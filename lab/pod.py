@@ -34,6 +34,7 @@ class PodRunner(threading.Thread):
         self.init = [self._container(each, init_policy) for each in spec.get("initContainers", [])]
         self.main = [self._container(each, policy) for each in spec["containers"]]
         self.containers = self.init + self.main
+        self._sidecars = [each for each in self.init if each.is_sidecar]
 
     def update(self, pod: Object) -> None:
         self.sandbox.pod = pod
@@ -60,15 +61,14 @@ class PodRunner(threading.Thread):
             self.crash = error
         finally:
             for container in self.containers:
-                if container.process:
-                    container.process.kill()
+                container.kill()
             self._release_gpus()
             shutil.rmtree(self.sandbox.folder / "volumes", ignore_errors=True)
 
     def _container(self, spec: Object, policy: str) -> Container:
         everyone = self.sandbox.pod["spec"].get("initContainers", []) + self.sandbox.pod["spec"]["containers"]
         folder = self.sandbox.folder / str(everyone.index(spec))
-        return Container(spec, policy, self.sandbox, folder, self._wake.set)
+        return Container(spec, spec.get("restartPolicy", policy), self.sandbox, folder, self._wake.set)
 
     def _admit(self) -> None:
         try:
@@ -82,7 +82,7 @@ class PodRunner(threading.Thread):
         deleted = "deletionTimestamp" in meta
         if not self._finished():
             self._check_deadline()
-            if deleted or self._failure:
+            if deleted or self._failure or (self._sidecars and self._work_is_over()):
                 self._wind_down()
             else:
                 self._advance()
@@ -98,7 +98,7 @@ class PodRunner(threading.Thread):
     def _advance(self) -> None:
         for container in self.init:
             container.advance()
-            if container.exit_code != 0:
+            if not _lets_the_next_start(container):
                 return
         for container in self.main:
             container.advance()
@@ -129,19 +129,22 @@ class PodRunner(threading.Thread):
     def _finished(self) -> bool:
         return self._phase() in ("Succeeded", "Failed")
 
+    def _init_failed(self) -> bool:
+        return any(each.exit_code for each in self.init if not each.is_sidecar)
+
+    def _work_is_over(self) -> bool:
+        return self._init_failed() or all(each.exit_code is not None for each in self.main)
+
     def _phase(self) -> str:
-        codes = [container.exit_code for container in self.main]
-        if not any(container.running for container in self.containers):
-            if any(container.exit_code for container in self.init):
-                return "Failed"
-            if None not in codes:
-                return "Failed" if any(codes) or self._failure else "Succeeded"
+        if self._work_is_over() and not any(container.running for container in self.containers):
+            failed = self._init_failed() or self._failure or any(each.exit_code for each in self.main)
+            return "Failed" if failed else "Succeeded"
         return "Running" if all(container.starts for container in self.main) else "Pending"
 
     def _report(self) -> None:
-        ready = all(container.ready for container in self.main)
+        ready = all(container.ready for container in self._sidecars + self.main)
         conditions = {
-            "Initialized": all(container.exit_code == 0 for container in self.init),
+            "Initialized": all(map(_lets_the_next_start, self.init)),
             "ContainersReady": ready,
             "Ready": ready,
         }
@@ -150,9 +153,12 @@ class PodRunner(threading.Thread):
             "conditions": [self._condition(kind, holds) for kind, holds in conditions.items()],
             "startTime": self._start_time,
             "hostIP": "127.0.0.1",
-            "podIP": self.sandbox.ip,
-            "podIPs": [{"ip": self.sandbox.ip}],
-            "initContainerStatuses": [each.status() | {"ready": each.exit_code == 0} for each in self.init],
+            "podIP": self.sandbox.reported_ip,
+            "podIPs": [{"ip": self.sandbox.reported_ip}],
+            "initContainerStatuses": [
+                each.status() | {"ready": each.ready if each.is_sidecar else each.exit_code == 0}
+                for each in self.init
+            ],
             "containerStatuses": [each.status() for each in self.main],
             **(self._failure if self._finished() else {}),
         }
@@ -167,3 +173,7 @@ class PodRunner(threading.Thread):
         if kind not in self._transitions or self._transitions[kind][0] != holds:
             self._transitions[kind] = holds, timestamp()
         return {"type": kind, "status": str(holds), "lastTransitionTime": self._transitions[kind][1]}
+
+
+def _lets_the_next_start(container: Container) -> bool:
+    return bool(container.starts) if container.is_sidecar else container.exit_code == 0

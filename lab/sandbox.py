@@ -29,6 +29,7 @@ class Sandbox:
     node: Node
     pod: Object
     ip: str
+    reported_ip: str
     folder: Path
     _volumes: dict[str, Path] | None = None
     _gpus: dict[str, list[int]] = field(default_factory=dict)
@@ -98,7 +99,11 @@ class Sandbox:
             return {}
         driver = self.node.driver_env(indexes)
         libraries = filter(None, (driver["LD_LIBRARY_PATH"], env.get("LD_LIBRARY_PATH")))
-        return {**driver, "LD_LIBRARY_PATH": ":".join(libraries)}
+        # The device plugin names a container's GPUs so, and the container's own value wins.
+        given = {
+            "NVIDIA_VISIBLE_DEVICES": env.get("NVIDIA_VISIBLE_DEVICES") or self.node.uuids(indexes or ())
+        }
+        return {**driver, **given, "LD_LIBRARY_PATH": ":".join(libraries)}
 
 
 def _gpu_limits(container: Object) -> dict[str, int]:

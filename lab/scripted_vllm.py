@@ -11,8 +11,12 @@ SCRIPTED_VLLM holds behaviours, separated by commas:
     hang          never answers a prompt
     stubborn      has a child, in a session of its own, that ignores SIGTERM
     fallback      logs that FP8 does not run natively
+    slow          takes SCRIPTED_VLLM_DELAY seconds over each prompt, 5 by default
+    busy          turns each prompt down with 429
 
 Where SCRIPTED_VLLM_GATE names a path, it is ready only once that file exists.
+Where SCRIPTED_VLLM_SWITCH names a path, the behaviours in that file are added at each prompt.
+Where SCRIPTED_VLLM_BAD_GPU is the UUID of a GPU that the container was given, it writes gibberish.
 """
 
 import argparse
@@ -23,6 +27,7 @@ import signal
 import sys
 import threading
 import time
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -34,8 +39,9 @@ FALLBACK = (
 )
 _BEHAVIOURS = {
     *("healthy", "gibberish", "crash", "never-ready", "downloading"),
-    *("die", "hang", "stubborn", "fallback"),
+    *("die", "hang", "stubborn", "fallback", "slow", "busy"),
 }
+_STARTED = time.time()
 
 
 def install(folder: Path) -> Path:
@@ -58,39 +64,82 @@ class _Server(ThreadingHTTPServer):
 
 
 def _handler(behaviours: set[str], name: str, keys: list[str]) -> type[BaseHTTPRequestHandler]:
+    counts: Counter[str] = Counter()
+    counting = threading.Lock()
+
+    def count(**amounts: int) -> None:
+        with counting:
+            counts.update(amounts)
+
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
         def do_GET(self) -> None:
-            self._send(200, {"version": VERSION, "data": [{"id": name, "max_model_len": 4096}]})
+            if self.path == "/metrics":
+                self._write(200, _metrics(counts, name))
+            else:
+                self._send(200, {"version": VERSION, "data": [{"id": name, "max_model_len": 4096}]})
 
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             if not self.path.endswith("/completions"):
                 self._send(404, {"detail": "Not Found"})
                 return
-            if "die" in behaviours:
-                os.kill(os.getpid(), signal.SIGKILL)
-            if "hang" in behaviours:
-                _log("Holding a request")
-                threading.Event().wait()
-            if request["model"] != name:
-                self._send(404, {"error": {"message": f"The model `{request['model']}` does not exist."}})
-            else:
-                self._send(200, {"choices": [_choice(request, broken="gibberish" in behaviours)]})
+            count(running=1)
+            try:
+                status, document = _complete(request, name, behaviours | _switched())
+            finally:
+                count(running=-1)
+            count(answered=status == 200, turned_down=status == 429)
+            self._send(status, document)
 
         def _send(self, status: int, document: dict[str, Any]) -> None:
             given = self.headers.get("Authorization", "").removeprefix("Bearer ")
             if keys and self.path.startswith("/v1") and given not in keys:
                 status, document = 401, {"error": "Unauthorized"}
-            body = json.dumps(document).encode()
+            self._write(status, json.dumps(document))
+
+        def _write(self, status: int, text: str) -> None:
+            body = text.encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
 
     return Handler
+
+
+def _complete(request: dict[str, Any], name: str, now: set[str]) -> tuple[int, dict[str, Any]]:
+    if "die" in now:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if "hang" in now:
+        _log("Holding a request")
+        threading.Event().wait()
+    if "slow" in now:
+        time.sleep(float(os.environ.get("SCRIPTED_VLLM_DELAY", "5")))
+    if "busy" in now:
+        return 429, {"error": {"message": "Too many requests."}}
+    if request["model"] != name:
+        return 404, {"error": {"message": f"The model `{request['model']}` does not exist."}}
+    return 200, {"choices": [_choice(request, broken="gibberish" in now)]}
+
+
+def _switched() -> set[str]:
+    try:
+        return set(Path(os.environ["SCRIPTED_VLLM_SWITCH"]).read_text().strip().split(","))
+    except (KeyError, FileNotFoundError):
+        return set()
+
+
+def _metrics(counts: Counter[str], name: str) -> str:
+    labels = f'engine="0",model_name={json.dumps(name)}'
+    return (
+        f"process_start_time_seconds {_STARTED:.2f}\n"
+        f"vllm:num_requests_running{{{labels}}} {counts['running']:.1f}\n"
+        f'vllm:request_success_total{{{labels},finished_reason="stop"}} {counts["answered"]:.1f}\n'
+        f'http_requests_total{{method="POST",status="4xx"}} {counts["turned_down"]:.1f}\n'
+    )
 
 
 def _choice(request: dict[str, Any], *, broken: bool) -> dict[str, Any]:
@@ -136,6 +185,8 @@ def main() -> None:
     behaviours = set((os.environ.get("SCRIPTED_VLLM") or "healthy").split(","))
     if unknown := behaviours - _BEHAVIOURS:
         sys.exit(f"SCRIPTED_VLLM: no such behaviour: {', '.join(sorted(unknown))}")
+    if os.environ.get("SCRIPTED_VLLM_BAD_GPU") in os.environ.get("NVIDIA_VISIBLE_DEVICES", "").split(","):
+        behaviours.add("gibberish")
     parser = argparse.ArgumentParser(prog="vllm", allow_abbrev=False)
     parser.add_argument("verb", choices=["serve"])
     parser.add_argument("model")

@@ -62,6 +62,10 @@ def state(status, kind):
     return status["containerStatuses"][0]["state"].get(kind, {})
 
 
+def conditions(status):
+    return [{"type": each["type"], "status": each["status"]} for each in status["conditions"]]
+
+
 def alive(pid):
     return Path(f"/proc/{pid}").exists()
 
@@ -167,6 +171,45 @@ def test_a_daemon_is_ready_when_it_answers_and_restarts_when_killed(cluster):
     status = status_when(cluster, name, lambda status: status["containerStatuses"][0]["restartCount"])
     assert status["containerStatuses"][0]["lastState"]["terminated"]["exitCode"] == 137
     cluster.delete("daemonsets", "daemon")
+
+
+@pytest.mark.parametrize("kind", ["containers", "initContainers"])
+def test_one_container_restarts_and_loses_readiness_while_its_neighbour_and_its_volume_stay(cluster, kind):
+    name, folder = kind.lower(), cluster.add_claim(kind.lower())
+    serve = "echo run >>/work/runs; wc -l </work/runs; exec python3 -m http.server --bind=$(IP) -d /claim 80"
+    watcher = shell(
+        f"{serve}81",
+        "watcher",
+        image=PYTHON_IMAGE,
+        env=[{"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        volumeMounts=[{"name": each, "mountPath": f"/{each}"} for each in ("work", "claim")],
+        readinessProbe={"httpGet": {"path": "/ok", "port": 8081}, "periodSeconds": 1, "failureThreshold": 2},
+    )
+    volumes = [
+        {"name": "work", "emptyDir": {}},
+        {"name": "claim", "persistentVolumeClaim": {"claimName": name}},
+    ]
+    beside = [watcher] if kind == "containers" else []
+    sidecars = [] if beside else [watcher | {"restartPolicy": "Always"}]
+    (folder / "ok").touch()
+    main = shell("exec sleep 600")
+    start(cluster, name, main, *beside, initContainers=sidecars, volumes=volumes, restartPolicy="Always")
+
+    def readiness(wanted):
+        status_when(cluster, name, lambda status: {"type": "Ready", "status": wanted} in conditions(status))
+
+    readiness("True")
+    neighbour = cluster.pid(name)
+    (folder / "ok").unlink()
+    readiness("False")
+    assert cluster.logs(name, container="watcher").count('/ok HTTP/1.1" 404') >= 2
+    cluster.kill(name, container="watcher")
+    cluster.wait_for("its second run", lambda: "2" in cluster.logs(name, container="watcher").splitlines())
+    (folder / "ok").touch()
+    readiness("True")
+    assert cluster.pid(name) == neighbour
+    cluster.delete("pods", name)
+    cluster.wait_for("the pod to go", lambda: cluster.get("pods", name) is None)
 
 
 def test_deletion_sends_sigterm_and_then_kills_even_what_left_the_group(cluster):
