@@ -30,7 +30,7 @@ from gpuvet_canary.judge import tool_call
 from gpuvet_canary.judge.fixed_text import has_nan
 from gpuvet_canary.judge.reference import Reference, new_reference, parse_reference
 from gpuvet_canary.judge.tolerances import Tolerances, tolerances_as_served
-from gpuvet_canary.judge.verdict import conclude, undecided
+from gpuvet_canary.judge.verdict import as_undecided, conclude, undecided
 from gpuvet_canary.narrator import Narrator, Sink
 from gpuvet_canary.probes import arithmetic, fingerprint, suite
 from gpuvet_canary.probes.runner import Examination
@@ -72,7 +72,7 @@ class _Run:
             result = self._decide()
         except (Exception, KeyboardInterrupt) as error:
             probes = self._conclude().probes
-            result = undecided(self._order.name, _as_undecided(error), self._narrator.clean)
+            result = undecided(self._order.name, as_undecided(error), self._narrator.clean)
             result = result.model_copy(update={"probes": probes})
         return result.model_copy(update=self._evidence())
 
@@ -121,7 +121,7 @@ class _Run:
             return None
         except Exception as error:
             # A run that never needs the checkpoint would not hear of this.
-            self._narrator.progress(f"reading the checkpoint ended in an {_as_undecided(error)}")
+            self._narrator.progress(f"reading the checkpoint ended in an {as_undecided(error)}")
             raise
 
     def _checkpoint(self) -> Checkpoint | None:
@@ -212,13 +212,3 @@ class _Run:
         if self._clock.is_overdue("probes"):
             limit = self._clock.limit("probes")
             raise Undecided(Cause.TIMEOUT, f"no answer came before the probes deadline of {limit:g} s")
-
-
-def _as_undecided(error: BaseException) -> Undecided:
-    if isinstance(error, Undecided):
-        return error
-    if isinstance(error, KeyboardInterrupt):
-        return Undecided(Cause.INTERRUPTED, "the canary was interrupted")
-    if isinstance(error, BadInput):
-        return Undecided(Cause.BAD_INPUT, error.problem, fix=error.fix)
-    return Undecided(Cause.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")

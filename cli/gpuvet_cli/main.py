@@ -18,6 +18,7 @@ from gpuvet_cli import (
     cleanup,
     explain,
     fit,
+    guard,
     importing,
     operate,
     probe,
@@ -38,6 +39,7 @@ app.command()(probe.probe)
 app.command()(fit.fit)
 app.command()(canary.canary)
 app.command()(reference.reference)
+app.command()(guard.guard)
 app.command("import")(importing.import_presets)
 app.command()(check.check)
 app.command()(affinity.affinity)

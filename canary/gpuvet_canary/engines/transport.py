@@ -23,6 +23,7 @@ _NOT_A_NUMBER = re.compile(
     r"not JSON compliant|(?<![\w/.-])(?<!model )(?<!model [`'\"])nan(?![\w/-]|[.:]\w)", re.IGNORECASE
 )
 _NO_ROUTE = (404, 405, 501)
+_NOT_NOW = (408, 429, 502, 503, 504)
 _NO_MODEL = re.compile(r"\bmodel\b.*(?:does not exist|not found)", re.IGNORECASE)
 _NOT_OFFERED = re.compile(
     r"context length|maximum model length|too long|logprobs|allowed_token_ids|tool.choice|chat.template"
@@ -34,6 +35,10 @@ _NOT_OFFERED = re.compile(
 
 class NotANumber(Exception):
     """The engine computed NaN. It arrives as an HTTP error, and is a wrong answer."""
+
+
+class Busy(Undecided):
+    """The server is loading or overloaded, and may take the same request later."""
 
 
 class Rejected(Undecided):
@@ -52,9 +57,19 @@ class Rejected(Undecided):
 class Transport:
     """Safe to use from several threads. `watch` is called while a request waits, and raises to abandon it."""
 
-    def __init__(self, url: str, api_key: str | None, watch: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        watch: Callable[[], None],
+        *,
+        direct: bool = False,
+        patience: float | None = None,
+    ) -> None:
+        """`direct` ignores any proxy. A request is closed after `patience` seconds of silence."""
         self._root, host = _parse(url)
-        self._direct = _is_loopback(host)
+        self._direct = direct or _is_loopback(host)
+        self._patience = patience
         self._headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         self._watch = watch
         self._answered: set[str] = set()
@@ -78,7 +93,7 @@ class Transport:
     def text(self, path: str, body: Json | None = None) -> str:
         # A socket's timeout restarts with every byte, and knows nothing of a dead engine.
         self._watch()
-        reply = in_background(lambda: self._send(path, body, None))
+        reply = in_background(lambda: self._send(path, body, self._patience))
         while not wait([reply], _POLL_SECONDS).done:
             self._watch()
         status, text = reply.result()
@@ -104,7 +119,9 @@ class Transport:
                 with response:
                     return response.status_code, _read(response)
         except (OSError, UnicodeError) as error:
-            raise Undecided(Cause.UNREACHABLE, f"no reply from {self._root}: {_origin(error)}") from None
+            origin = _origin(error)
+            cause = Cause.TIMEOUT if patience and isinstance(origin, TimeoutError) else Cause.UNREACHABLE
+            raise Undecided(cause, f"no reply from {self._root}: {origin}") from None
 
 
 def _parse(url: str) -> tuple[str, str]:
@@ -152,7 +169,9 @@ def _http_error(path: str, status: int, text: str, *, has_answered: bool) -> Exc
         return Rejected(
             reason, no_route=status in _NO_ROUTE and not has_answered and not _NO_MODEL.search(message)
         )
-    return Undecided(Cause.ENGINE_DIED if "EngineCore" in message else Cause.SERVER_ERROR, reason)
+    if "EngineCore" in message:
+        return Undecided(Cause.ENGINE_DIED, reason)
+    return (Busy if status in _NOT_NOW else Undecided)(Cause.SERVER_ERROR, reason)
 
 
 def _message(text: str) -> str:

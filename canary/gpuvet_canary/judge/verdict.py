@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from gpuvet.base.errors import BadInput
 from gpuvet.base.text import shorten
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import CanaryResult, Outcome, Probe
@@ -58,6 +59,16 @@ def conclude(name: str, findings: Sequence[tuple[str, Finding]], clean: Clean) -
 def undecided(name: str, error: Undecided, clean: Clean) -> CanaryResult:
     reason = shorten(clean(f"could not judge {name}: {error}"), _REASON_WIDTH)
     return CanaryResult(verdict="error", reason=reason, cause=error.cause)
+
+
+def as_undecided(error: BaseException) -> Undecided:
+    if isinstance(error, Undecided):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Undecided(Cause.INTERRUPTED, "the canary was interrupted")
+    if isinstance(error, BadInput):
+        return Undecided(Cause.BAD_INPUT, error.problem, fix=error.fix)
+    return Undecided(Cause.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")
 
 
 def _report(name: str, finding: Finding, clean: Clean) -> Probe:

@@ -11,11 +11,11 @@ from gpuvet_canary.probes.subject import Subject
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    yield Check("embedding", partial(confirmed, partial(_rank, subject.client)), essential=True)
+    yield Check("embedding", partial(confirmed, partial(rank, subject.client)), essential=True)
     yield Check("embedding-batch", partial(confirmed, partial(_batch, subject.client)))
 
 
-def _rank(client: Client, _attempt: int) -> Finding:
+def rank(client: Client, _attempt: int = 0) -> Finding:
     return judge_paraphrases(_one_by_one(client))
 
 

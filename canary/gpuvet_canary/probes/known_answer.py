@@ -34,10 +34,14 @@ BRIEF_TOKENS = 16
 
 
 def answers(subject: Subject) -> Iterator[Check]:
-    asked = questions(subject.spec.prompts)
-    for number, question in enumerate(asked, 1):
-        name = f"known-answer-{number}" if len(asked) > 1 else "known-answer"
+    for name, question in named_questions(subject):
         yield Check(name, partial(_ask, subject, question), essential=True)
+
+
+def named_questions(subject: Subject) -> list[tuple[str, Question]]:
+    """Each question, after the name of its probe."""
+    asked = questions(subject.spec.prompts)
+    return [(f"known-answer-{n}" if len(asked) > 1 else "known-answer", q) for n, q in enumerate(asked, 1)]
 
 
 def fixed_text(subject: Subject) -> Iterator[Check]:
@@ -67,7 +71,7 @@ def _ask(subject: Subject, question: Question) -> Finding:
     try:
         reply = subject.client.chat(question.prompt, max_tokens=limit).reply
     except Unsupported:
-        return _continue(subject, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
+        return continuation(subject, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
     if needs_more_room(question, reply):
         limit = _more_room(subject, question, thinking=is_thinking(reply))
         reply = subject.client.chat(question.prompt, max_tokens=limit).reply
@@ -87,10 +91,10 @@ def _ask_briefly(subject: Subject, question: Question, limit: int) -> Finding:
     try:
         return judge_brief_answer(question, subject.client.chat(question.prompt, max_tokens=limit).reply)
     except Unsupported:
-        return _continue(subject, question, limit)
+        return continuation(subject, question, limit)
 
 
-def _continue(subject: Subject, question: Question, limit: int) -> Finding:
+def continuation(subject: Subject, question: Question, limit: int) -> Finding:
     try:
         return judge_continuation(question, subject.client.complete(question.lead_in, max_tokens=limit).reply)
     except WritesNoText:

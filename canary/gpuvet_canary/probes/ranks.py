@@ -13,13 +13,13 @@ from gpuvet_canary.probes.subject import Subject
 
 def pin_the_first(subject: Subject) -> None:
     """A batch and a cache hit happen only within one rank."""
-    if _count(subject.flags) > 1:
+    if rank_count(subject.flags) > 1:
         subject.client.server.transport.rank = 0
 
 
 def checks(subject: Subject, decode_steps: int) -> Iterator[Check]:
     """The other ranks share `decode_steps`."""
-    if others := range(1, _count(subject.flags)):
+    if others := range(1, rank_count(subject.flags)):
         tokens = max(1, min(known_answer.BRIEF_TOKENS, decode_steps // len(others)))
         yield Check("other-ranks", partial(_ask_each, subject, others, tokens))
 
@@ -45,7 +45,7 @@ def _ask_each(subject: Subject, ranks: range, tokens: int) -> Finding:
     return Finding("pass", f"answered on each of {len(ranks) + 1} data-parallel ranks")
 
 
-def _count(flags: Flags) -> int:
+def rank_count(flags: Flags) -> int:
     """The ranks that this server hands requests to."""
     if "--data-parallel-rank" in flags or "--data-parallel-external-lb" in flags:
         return 1

@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +32,7 @@ _NO_TEMPLATE = re.compile(r"(?:provide|default|no) (?:a )?chat template|does not
 _NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNORECASE)
 # Optional parts of a request, and how a server says that it cannot take them.
 _DISPENSABLE = {
+    "cache_salt": re.compile(r"cache_salt"),
     "chat_template_kwargs": re.compile(r"chat_template"),
     "repetition_penalty": re.compile(r"repetition_penalty"),
     "return_token_ids": re.compile(r"return_token_ids"),
@@ -70,11 +72,15 @@ class Generation:
 class Client:
     """Asks one served model, greedily, and counts what that costs."""
 
-    def __init__(self, server: Server, model: str, narrator: Narrator) -> None:
+    def __init__(self, server: Server, model: str, narrator: Narrator, *, uncached: bool = False) -> None:
+        """`uncached` asks the server to compute each prompt whole, whatever its prefix cache holds."""
         self.server = server
         self.model = model
         self.cost = Cost()
+        self.is_scoring = False
+        """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
         self._narrator = narrator
+        self._uncached = uncached
 
     def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
         """Empty where the server does not offer it. `opens` adds the token that opens a text, if any."""
@@ -196,15 +202,21 @@ class Client:
         return self._generation(completion, Reply(text))
 
     def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
+        self.is_scoring = True
         try:
-            return self._post(_COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})
+            completion = self._post(_COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})
         except Rejected as error:
             if not error.is_not_offered:
                 raise
+            self.is_scoring = False
             raise Unsupported(f"the server does not score prompts: {error}") from None
+        self.is_scoring = False
+        return completion
 
     def _post(self, path: str, body: Json) -> wire.Completion:
         request = {"model": self.model, **_GREEDY, **body}
+        if self._uncached:
+            request["cache_salt"] = secrets.token_hex(16)
         while True:
             try:
                 return wire.call(self.server.transport, wire.Completion, path, request)

@@ -1,0 +1,72 @@
+"""Telling one run of an engine from the next at the same address, and whether it has served anybody."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from gpuvet.base.schema import Model
+
+_SAMPLE = re.compile(r"^(?:\w+:)?(\w+)(?:\{.*\})? +(\d+(?:\.\d*)?(?:[eE][+-]?\d{1,2})?)(?= |$)", re.M)
+_STARTED = "process_start_time_seconds"
+_IN_HAND = ("num_requests_running", "num_requests_waiting", "num_running_reqs", "num_queue_reqs")
+_WARM_UP = {
+    "request_success_total": 1,
+    "num_requests_total": 1,
+    "generation_tokens_total": 32,
+    "prompt_tokens_total": 256,
+}
+"""The counters of vLLM and SGLang, and as much of each as an engine's request to itself can explain."""
+
+
+class Identity(Model):
+    """Whatever an engine shows of these. It may show none."""
+
+    listeners: tuple[str, ...] = ()
+    """The kernel's names for the sockets on which it listens."""
+    started: float | None = None
+    counters: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+
+    def compare(self, later: "Identity") -> Literal["same", "other", "unknown"]:
+        if self.listeners and later.listeners and set(self.listeners).isdisjoint(later.listeners):
+            return "other"
+        if self.started is not None and later.started is not None:
+            if later.started == self.started:
+                return "same"
+            # Several processes may share a port and answer in turn. An older one is no restart.
+            return "other" if later.started > self.started else "unknown"
+        if any(later.counters.get(name, count) < count for name, count in self.counters.items()):
+            return "other"
+        return "same" if self.listeners and later.listeners else "unknown"
+
+    def updated(self, later: "Identity") -> "Identity":
+        """What one look did not show is not forgotten."""
+        starts = [started for started in (self.started, later.started) if started is not None]
+        return Identity(
+            listeners=later.listeners or self.listeners,
+            started=max(starts, default=None),
+            counters=self.counters | later.counters,
+        )
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One look at an address that did not refuse the connection."""
+
+    identity: Identity
+    has_served: bool = False
+    is_serving: bool = False
+    """It holds requests now."""
+
+
+def sighting_of(listeners: tuple[str, ...], metrics: str) -> Sighting:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for name, value in _SAMPLE.findall(metrics):
+        totals[name] += float(value)
+    counters = {name: totals[name] for name in _WARM_UP if name in totals}
+    is_serving = any(totals.get(name) for name in _IN_HAND)
+    return Sighting(
+        Identity(listeners=listeners, started=totals.get(_STARTED), counters=counters),
+        has_served=is_serving or any(count > _WARM_UP[name] for name, count in counters.items()),
+        is_serving=is_serving,
+    )

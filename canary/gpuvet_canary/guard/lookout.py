@@ -1,0 +1,85 @@
+"""Looking at an engine without making it compute.
+
+Containers of a pod share their network, so the kernel's table names the engine's listening socket. That tells
+a restart however quick it was, costs the engine nothing, and is as readable under overload as at rest.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from itertools import islice, takewhile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.transport import NotANumber
+from gpuvet_canary.guard.identity import Identity, Sighting, sighting_of
+from gpuvet_canary.guard.settings import Settings
+
+_Address = IPv4Address | IPv6Address
+
+_CONNECT_SECONDS = 1
+_METRICS_SECONDS = 2
+_TABLES = (Path("/proc/net/tcp"), Path("/proc/net/tcp6"))
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_LISTENING = "0A"
+
+
+class Lookout:
+    def __init__(self, settings: Settings) -> None:
+        self._transport = settings.transport(lambda: None, _METRICS_SECONDS)
+        parts = urlsplit(settings.url)
+        self._host, self._port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+        self._local: _Address | None = None
+        self._boot = ""
+        # A pod's temp folder outlives a reboot, after which the kernel numbers its sockets afresh.
+        with suppress(OSError):
+            self._boot = _BOOT_ID.read_text().strip()
+
+    def glance(self) -> Sighting | None:
+        """None only where the connection is refused. An overloaded engine is slow, or resets it."""
+        if not (listeners := self._listeners()):
+            try:
+                self._connect()
+            except ConnectionRefusedError:
+                return None
+            except (OSError, UnicodeError):
+                pass
+            listeners = self._listeners()
+        return Sighting(Identity(listeners=listeners))
+
+    def look(self) -> Sighting | None:
+        """Also reads the engine's /metrics."""
+        if (seen := self.glance()) is None:
+            return None
+        try:
+            return sighting_of(seen.identity.listeners, self._transport.text("/metrics"))
+        except (Undecided, NotANumber) as error:
+            is_swamped = isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
+            return Sighting(seen.identity, has_served=is_swamped, is_serving=is_swamped)
+
+    def _connect(self) -> None:
+        with socket.create_connection((self._host, self._port), _CONNECT_SECONDS) as connection:
+            ours, theirs = ip_address(connection.getsockname()[0]), ip_address(connection.getpeername()[0])
+            self._local = theirs if theirs == ours or theirs.is_loopback else None
+
+    def _listeners(self) -> tuple[str, ...]:
+        if self._local is None:
+            return ()
+        found = [(address, inode) for address, port, inode in _listening_sockets() if port == self._port]
+        # The kernel prefers a socket that is bound to the very address.
+        inodes = [inode for address, inode in found if address == self._local]
+        inodes = inodes or [inode for address, inode in found if address.is_unspecified]
+        return tuple(sorted(f"{self._boot}/{inode}" for inode in inodes if inode != "0"))
+
+
+def _listening_sockets() -> Iterator[tuple[_Address, int, str]]:
+    for path in _TABLES:
+        with suppress(OSError, ValueError, IndexError), path.open() as table:
+            # They come first, before what may be thousands of connections.
+            for row in takewhile(lambda row: row[3] == _LISTENING, map(str.split, islice(table, 1, None))):
+                address, port = row[1].split(":")
+                words = (int(address[at : at + 8], 16) for at in range(0, len(address), 8))
+                yield ip_address(b"".join(struct.pack("=I", word) for word in words)), int(port, 16), row[9]

@@ -1,0 +1,66 @@
+"""The guard's own series. No label holds anything that a user or a model wrote."""
+
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
+from prometheus_client.metrics import disable_created_metrics
+
+from gpuvet.records.guard import GuardState
+from gpuvet.records.result import Cost
+from gpuvet_canary.guard.state import State, Suite
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Metrics:
+    def __init__(self, *, audit: bool) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = CollectorRegistry()
+        self._verdict = self._gauge("verdict", "1 for the current verdict, and 0 for the others.", "verdict")
+        self._gauge("audit", "1 where the guard only reports, and is always ready.").set(audit)
+        self._strikes = self._gauge("bad_answers", "Bad answers running. The third fails the replica.")
+        self._last = self._gauge(
+            "last_check_timestamp_seconds", "When a check last ended in a pass or a failure; 0 before any."
+        )
+        self._seconds = self._gauge("last_check_duration_seconds", "How long the last check took.", "suite")
+        self._drift = self._gauge("drift_nats", "How far a known answer's scores have moved, for each token.")
+        self._checks = self._counter("checks", "Checks, by what they found.", "suite", "outcome")
+        self._restarts = self._counter("engine_restarts", "Times that the engine was seen to have stopped.")
+        self._tokens = self._counter("prompt_tokens", "Prompt tokens that the checks cost.", "suite")
+        self._steps = self._counter("decode_steps", "Decode steps that the checks cost.", "suite")
+        for suite, outcome in product(get_args(Suite), ("pass", "fail", "error")):
+            self._checks.labels(suite, outcome)
+            self._tokens.labels(suite)
+            self._steps.labels(suite)
+        self._run = 0
+        self.show(State())
+
+    def show(self, state: State) -> None:
+        for verdict in get_args(GuardState):
+            self._verdict.labels(verdict).set(verdict == state.memory.said.verdict)
+        self._strikes.set(state.strikes)
+        self._restarts.inc(state.run - self._run)
+        self._run = state.run
+
+    def count(
+        self, suite: Suite, verdict: GuardState, seconds: float, cost: Cost, drift: float | None
+    ) -> None:
+        is_judged = verdict in ("pass", "fail")
+        self._checks.labels(suite, verdict if is_judged else "error").inc()
+        self._seconds.labels(suite).set(seconds)
+        # The figures are the server's own word.
+        self._tokens.labels(suite).inc(max(cost.prompt_tokens, 0))
+        self._steps.labels(suite).inc(max(cost.decode_steps, 0))
+        self._drift.set(drift or 0)
+        if is_judged:
+            self._last.set_to_current_time()
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"gpuvet_guard_{name}", meaning, labels, registry=self._registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"gpuvet_guard_{name}", meaning, labels, registry=self._registry)

@@ -1,0 +1,93 @@
+"""`gpuvet guard`: run beside an engine, and be ready only while it answers correctly."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import parse
+from gpuvet.engines.flags import flags_of
+from gpuvet.engines.redact import Redactor
+from gpuvet.objects.preset import PresetSpec, read_preset
+from gpuvet.records.guard import PORT, SPEC_VARIABLE
+from gpuvet_canary.judge.reference import parse_reference, read_reference
+from gpuvet_canary.signals import interruptible
+from gpuvet_cli.output import progress
+
+_YEAR = 365 * 86400
+
+
+def _seconds_or_never(seconds: float) -> float:
+    if not 0 <= seconds <= _YEAR:
+        raise typer.BadParameter("give a number of seconds under a year, or 0 for never")
+    return seconds
+
+
+def guard(
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="The engine, as http://HOST:PORT.")],
+    model: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="The served name. The default is the first one.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Where to answer. In a pod, give its IP.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to answer on.")] = PORT,
+    interval: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", callback=_seconds_or_never, help="Time between later checks; 0 is never."
+        ),
+    ] = 60,
+    audit: Annotated[bool, typer.Option("--audit", help="Only report: /readyz always answers 200.")] = False,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", "-f", metavar="PRESET", help="A Preset with prompts or a reference to use."),
+    ] = None,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Compare the model's fingerprint with this one.")
+    ] = None,
+) -> None:
+    """Run beside a model server, and be ready only while it answers correctly.
+
+    The API key comes from VLLM_API_KEY or OPENAI_API_KEY.
+    """
+    with suppress(KeyboardInterrupt), interruptible():
+        from gpuvet_canary.guard.loop import Guard
+        from gpuvet_canary.guard.server import serve
+        from gpuvet_canary.guard.settings import Settings, bracketed
+
+        given = _given_spec(file)
+        spec = given or PresetSpec.model_validate({"model": "served"})
+        if reference:
+            spec = spec.model_copy(update={"reference": read_reference(reference).to_json()})
+        keys = map(os.environ.get, ("VLLM_API_KEY", "OPENAI_API_KEY"))
+        settings = Settings(
+            url=bracketed(url),
+            spec=spec,
+            model=model,
+            checkpoint=given.model if given else None,
+            reference=parse_reference(spec.reference, "spec.reference") if spec.reference else None,
+            interval=interval,
+            audit=audit,
+            api_key=next(filter(None, keys), flags_of(spec).value("--api-key")),
+        )
+        written = {variable.name: variable.value or "" for variable in spec.env}
+        running = Guard(
+            settings, Redactor({**written, **os.environ}, [url, *spec.command, *spec.args]), progress
+        )
+        serve(running, host, port)
+        progress(f"guarding the engine; /readyz and /verdict are on port {port}")
+        running.run()
+
+
+def _given_spec(file: Path | None) -> PresetSpec | None:
+    if file:
+        return read_preset(file).spec
+    if not (text := os.environ.get(SPEC_VARIABLE, "").strip()):
+        return None
+    try:
+        return parse(PresetSpec, json.loads(text), SPEC_VARIABLE)
+    except (ValueError, RecursionError):
+        raise BadInput(f"{SPEC_VARIABLE} is not JSON", fix="set it to a Preset's `spec`") from None

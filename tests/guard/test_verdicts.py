@@ -1,0 +1,174 @@
+"""The rows of the contract, with the guard as a plain process."""
+
+import itertools
+
+import pytest
+
+from gpuvet.records.guard import GuardVerdict
+from tests.canary.toy_engine import Refusal, ToyEngine
+from tests.guard.rig import COMMAS, HangUp
+
+
+def in_turn(*replies):
+    """Each is a text, an error to raise, or None for the healthy reply, as all later ones are."""
+    left = iter(replies)
+
+    def says(_request):
+        if isinstance(reply := next(left, None), Exception):
+            raise reply
+        return reply
+
+    return says
+
+
+def not_a_number(_request):
+    raise Refusal("Out of range float values are not JSON compliant: nan")
+
+
+def test_it_is_pending_until_the_engine_is_up_and_then_runs_the_whole_suite(start_engine, start_guard):
+    engine = start_engine(up=False)
+    guard = start_guard(engine.url)
+    assert {"verdict": "pending", "probes": []}.items() <= guard.verdict().items()
+    assert not guard.is_ready()
+
+    engine.status = 503
+    engine.start()
+    guard.wait_until(lambda: "HTTP 503" in guard.verdict()["reason"])
+    assert guard.verdict()["verdict"] == "pending"
+
+    engine.status = None
+    said = GuardVerdict.model_validate(guard.wait_for("pass"))
+    assert guard.is_ready()
+    assert said.whole
+    assert {"known-answer", "batch", "long-prompt"} <= {p.name for p in said.probes if p.outcome == "pass"}
+    assert said.evidence().sketch
+    assert (said.engine.version, said.exam) == ("0.35.0", None)
+    assert "/health" not in engine.paths
+
+
+def test_the_verdict_does_not_change_while_later_checks_pass(engine, start_guard):
+    guard = start_guard(engine.url)
+    first = guard.wait_for("pass")
+    guard.wait_for_checks(3)
+    assert guard.verdict() == first
+
+
+@pytest.mark.parametrize("audit", [False, True])
+def test_gibberish_fails_and_is_ready_only_in_an_audit(start_engine, start_guard, audit):
+    guard = start_guard(start_engine(ToyEngine(says=lambda _: COMMAS)).url, *["--audit"] * audit)
+    said = guard.wait_for("fail")
+    assert (said["cause"], said["audit"], guard.is_ready()) == ("Gibberish", audit, audit)
+    assert guard.metric("audit") == audit
+    assert [guard.metric("verdict", verdict=v) for v in ("pending", "pass", "fail", "error")] == [0, 0, 1, 0]
+    assert guard.metric("checks_total", suite="whole", outcome="fail") == 1
+    assert guard.metric("last_check_timestamp_seconds") > 0
+
+
+def test_an_engine_that_cannot_be_judged_is_tried_again(start_engine, start_guard):
+    def broken(_request):
+        raise Refusal("something broke", 500)
+
+    engine = start_engine(ToyEngine(says=broken))
+    guard = start_guard(engine.url)
+    assert "something broke" in guard.wait_for("error")["reason"]
+    assert not guard.is_ready()
+    engine.toy = ToyEngine()
+    assert guard.wait_for("pass")["whole"]
+
+
+@pytest.mark.parametrize(
+    ("says", "cause"),
+    [
+        (lambda _: COMMAS, "Gibberish"),
+        (lambda _: "London", "WrongAnswer"),
+        (not_a_number, "NotANumber"),
+        (
+            lambda _: {"content": "We sold the boat and went home early", "finish_reason": "length"},
+            "WrongAnswer",
+        ),
+        (lambda request: None if "France" in str(request) else COMMAS, "Gibberish"),
+    ],
+    ids=["gibberish", "wrong", "nan", "rambling", "behind-a-cache"],
+)
+def test_an_engine_that_goes_bad_fails_until_it_restarts(engine, start_guard, says, cause):
+    guard = start_guard(engine.url)
+    guard.wait_for("pass")
+    engine.toy = ToyEngine(says=says)
+    assert guard.wait_for("fail")["cause"] == cause
+    assert guard.metric("checks_total", suite="light", outcome="fail") == 3
+
+    engine.toy = ToyEngine()
+    guard.kill()
+    guard = start_guard(engine.url)
+    assert guard.wait_for("fail")["cause"] == cause
+    assert not guard.is_ready()
+    assert not engine.toy.requests
+
+    engine.restart()
+    assert guard.wait_for("pass")["whole"]
+
+
+def test_two_bad_answers_take_nothing_out(engine, start_guard):
+    guard = start_guard(engine.url)
+    guard.wait_for("pass")
+    engine.toy.says = in_turn(COMMAS, COMMAS, None, COMMAS, COMMAS)
+    guard.wait_until(lambda: guard.metric("checks_total", suite="light", outcome="fail") == 4)
+    guard.wait_for_checks(2)
+    assert "fail:" not in guard.log
+
+
+def test_an_error_between_bad_answers_neither_counts_nor_clears(engine, start_guard):
+    guard = start_guard(engine.url)
+    guard.wait_for("pass")
+    engine.toy.says = in_turn(COMMAS, Refusal("busy", 429), COMMAS, HangUp(), COMMAS)
+    guard.wait_for("fail")
+    assert guard.metric("checks_total", suite="light", outcome="fail") == 3
+
+
+def test_overload_after_a_pass_takes_nothing_out(engine, start_guard):
+    guard = start_guard(engine.url)
+    first = guard.wait_for("pass")
+    for engine.status in (429, 503, 500):
+        guard.wait_for_checks(4, "error")
+    engine.status = None
+    engine.toy.says = in_turn(*[HangUp()] * 4)
+    guard.wait_for_checks(2)
+    assert guard.verdict() == first
+    assert guard.metric("engine_restarts_total") == 0
+
+
+def test_numeric_drift_is_only_reported(engine, start_guard):
+    guard = start_guard(engine.url)
+    guard.wait_for("pass")
+    guard.wait_for_checks(1)
+    engine.toy.fault = lambda _: 3
+    guard.wait_for_checks(4)
+    assert guard.metric("drift_nats") == pytest.approx(3)
+    assert guard.is_ready()
+
+
+def test_an_engine_that_died_while_being_scored_is_not_scored_again(engine, start_guard):
+    def dies(request):
+        if "prompt_logprobs" in request:
+            engine.stop()
+            raise HangUp
+
+    engine.toy.says = dies
+    guard = start_guard(engine.url)
+    guard.wait_until(lambda: guard.metric("engine_restarts_total"))
+    engine.start(ToyEngine(says=dies))
+    said = guard.wait_for("pass")
+    assert "died while being scored" in said["reason"]
+    assert "fixed-text" in said["reason"].partition("skipped:")[2]
+    assert not engine.scored()
+
+
+def test_a_busy_reply_to_scoring_does_not_weaken_the_suite(engine, start_guard):
+    tries = itertools.count()
+
+    def busy_twice(request):
+        if "prompt_logprobs" in request and next(tries) < 2:
+            raise Refusal("busy", 429)
+
+    engine.toy.says = busy_twice
+    assert start_guard(engine.url).wait_for("pass")["sketch"]
