@@ -22,6 +22,7 @@ from gpuvet_cli import (
     importing,
     operate,
     probe,
+    protect,
     reference,
     services,
     status,
@@ -42,6 +43,7 @@ app.command()(reference.reference)
 app.command()(guard.guard)
 app.command("import")(importing.import_presets)
 app.command()(check.check)
+app.command()(protect.protect)
 app.command()(affinity.affinity)
 app.command()(status.status)
 app.command()(explain.explain)

@@ -153,9 +153,15 @@ def _after_vllm(words: Sequence[str]) -> int | None:
     return None
 
 
+def script_flag(words: Sequence[str]) -> int | None:
+    """Where the `-c` is, in a command line that hands a script to a shell."""
+    if not words or _program(words[0]) not in _SHELLS:
+        return None
+    return next((i for i, word in enumerate(words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
+
+
 def _from_script(draft: Draft, words: Sequence[str], variables: Mapping[str, str]) -> Sequence[str]:
-    at = next((i for i, word in enumerate(words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
-    if at is None:
+    if (at := script_flag(words)) is None:
         return words
     try:
         script = Script(dict(variables), words[at + 2 :]).read(words[at + 1])

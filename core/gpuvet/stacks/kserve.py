@@ -57,8 +57,9 @@ def _pasted_flags(draft: Draft, container: Fields, variables: Mapping[str, str])
     return command_line.pasted(draft, [more, *pods.expanded(container["args"], variables)], variables)
 
 
-def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
-    draft, spec = Draft(manifest), Fields(None, manifest.fields.source)
+def with_configs(manifest: Manifest, files: Manifests) -> tuple[Fields, list[str]]:
+    """An LLMInferenceService's spec over those of its baseRefs, and the names of any that the files lack."""
+    spec, absent = Fields(None, manifest.fields.source), []
     for name in (reference["name"].word() for reference in manifest.spec["baseRefs"].each()):
         # A config may also be in KServe's own namespace.
         configs = (
@@ -67,8 +68,15 @@ def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
         if config := next(filter(None, configs), None):
             spec = merged(spec, config.spec)
         else:
-            draft.lacks(f"the LLMInferenceServiceConfig {name}")
-    spec = merged(spec, manifest.spec)
+            absent.append(name)
+    return merged(spec, manifest.spec), absent
+
+
+def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
+    draft = Draft(manifest)
+    spec, absent = with_configs(manifest, files)
+    for name in absent:
+        draft.lacks(f"the LLMInferenceServiceConfig {name}")
     if not (uri := spec.at("model.uri").word()) and not draft.gaps:
         raise manifest.spec.at("model.uri").wrong("is required")
     if "worker" in spec:
@@ -106,7 +114,7 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     format_name = "huggingface" if "huggingface" in predictor else model.at("modelFormat.name").word().lower()
     pod, container = predictor, model or pods.main_container(predictor, _CONTAINER)
     wanted = model["runtime"].word()
-    if model and (runtime := _runtime(files, wanted, format_name, manifest.namespace)):
+    if model and (runtime := runtime_for(files, wanted, format_name, manifest.namespace)):
         pod, container = merged(runtime.spec, predictor), runtime_container(runtime, container)
     elif not container or (model and not wanted and format_name not in _SERVER_OF_FORMAT):
         draft.block("unsupported", f"its predictor ({format_name[:40] or 'no LLM format'}) is not vLLM")
@@ -125,7 +133,7 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     return draft
 
 
-def _runtime(files: Manifests, name: str, format_name: str, namespace: str) -> Manifest | None:
+def runtime_for(files: Manifests, name: str, format_name: str, namespace: str) -> Manifest | None:
     if name:
         return files.find(GROUP, _RUNTIMES, name, namespace)
     ranked = [

@@ -50,7 +50,7 @@ class Service:
 
 
 def services(files: Manifests) -> list[Service]:
-    found = [_service(manifest, files) for manifest in files.of(GROUP, "InferenceService")]
+    found = [service_of(manifest, files) for manifest in files.of(GROUP, "InferenceService")]
     for model in files.of(GROUP, *MODELS):
         if not any(service.model is model for service in found):
             no_spec = Fields(None, model.fields.source)
@@ -58,7 +58,7 @@ def services(files: Manifests) -> list[Service]:
     return found
 
 
-def _service(manifest: Manifest, files: Manifests) -> Service:
+def service_of(manifest: Manifest, files: Manifests) -> Service:
     spec, older = manifest.spec, manifest.spec.at("predictor.model")
     model_name = spec.at("model.name").word() or older["baseModel"].word()
     runtime_name = spec.at("runtime.name").word() or older["runtime"].word()

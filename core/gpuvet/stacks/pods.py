@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 2**17
 def main_container(pod: Fields, name: str) -> Fields:
     containers = pod["containers"].each()
     named = [container for container in containers if container["name"].word() == name]
-    with_gpus = [container for container in containers if _gpu_resources(container)]
+    with_gpus = [container for container in containers if gpu_resources(container)]
     return next(iter(named or with_gpus or containers), Fields(None, pod.source))
 
 
@@ -51,7 +51,7 @@ def read_pod(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> 
         draft.note(f"its other containers ({', '.join(names)}) do not run in the canary")
     if account := pod["serviceAccountName"].word():
         draft.note(f"the credentials of its service account {account} are not carried over; set them in env")
-    return _read_env(draft, container, files)
+    return read_env(draft, container, files)
 
 
 def read_container(
@@ -118,13 +118,13 @@ def _volume_under(draft: Draft, path: str) -> Json:
     return {}
 
 
-def _gpu_resources(container: Fields) -> dict[str, Fields]:
+def gpu_resources(container: Fields) -> dict[str, Fields]:
     amounts = container.at("resources.requests").entries() | container.at("resources.limits").entries()
     return {name: amount for name, amount in amounts.items() if re.match(r"nvidia\.com/(gpu|mig-)", name)}
 
 
 def _read_resources(draft: Draft, container: Fields) -> Json:
-    gpus = _gpu_resources(container)
+    gpus = gpu_resources(container)
     for name, amount in gpus.items():
         if amount.count():
             draft.spec |= {"gpus": amount.count(), "resourceName": "" if name == keys.WHOLE_GPU else name}
@@ -140,7 +140,8 @@ def _read_resources(draft: Draft, container: Fields) -> Json:
     return resources
 
 
-def _read_env(draft: Draft, container: Fields, files: Manifests) -> dict[str, str]:
+def read_env(draft: Draft, container: Fields, files: Manifests) -> dict[str, str]:
+    """Take the environment. Returns its values; one that only the cluster knows stays `$(NAME)`."""
     variables: dict[str, str] = {}
     for variable in (*_env_from(draft, container, files), *container["env"].each()):
         name, source = variable["name"].word(), variable["valueFrom"]

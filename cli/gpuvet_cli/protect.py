@@ -1,0 +1,54 @@
+"""`gpuvet protect`: the same manifests, with a guard in each pod that serves a model."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuvet import __version__
+from gpuvet.base.errors import BadInput
+from gpuvet_cli.manifests import Files, Syntax, SyntaxOption, print_document
+from gpuvet_cli.output import Exit, progress
+
+
+def protect(
+    files: Files,
+    audit: Annotated[bool, typer.Option("--audit", help="Only report; keep no pod from traffic.")] = False,
+    image: Annotated[str, typer.Option(help="gpuvet's own image.")] = f"gpuvet:{__version__}",
+    interval: Annotated[
+        int | None, typer.Option(min=0, help="Seconds between a guard's checks after a pass; 0 is never.")
+    ] = None,
+    output: SyntaxOption = Syntax.YAML,
+) -> None:
+    """Add a guard to each pod that serves a model, for `kubectl apply -f -`."""
+    from gpuvet.base.documents import read_text
+    from gpuvet.protect import documents, edits
+    from gpuvet.protect.container import Options
+
+    if image.split() != [image]:
+        raise BadInput("--image should name an image, with no spaces")
+    read = [
+        document
+        for path in dict.fromkeys(files)
+        for document in documents.split(read_text(path), "standard input" if str(path) == "-" else str(path))
+    ]
+    results = edits.protect_all(read, Options(image, audit, interval))
+    every = [result for own in results for result in own]
+    for result in every:
+        for refusal in dict.fromkeys(result.refusals):
+            progress(f"not guarded: {result.owner}: {refusal}")
+        for warning in dict.fromkeys(result.warnings):
+            progress(f"warning: {result.owner}: {warning}")
+    if not any(result.guarded or result.refusals for result in every):
+        progress("warning: no pod in these files serves a model, so nothing is changed")
+    if output is Syntax.JSON:
+        items = [documents.applied(result.owner.fields.value, result.edits) for result in every]
+        print_document({"apiVersion": "v1", "kind": "List", "items": items}, output)
+    else:
+        texts = [one.edited([result.edits for result in own]) for one, own in zip(read, results, strict=True)]
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # kubectl reads UTF-8, whatever the terminal's encoding is.
+            sys.stdout.reconfigure(encoding="utf-8")
+        print(documents.joined(texts), end="")
+    raise typer.Exit(Exit.NO if any(result.refusals for result in every) else Exit.YES)

@@ -1,0 +1,1 @@
+"""`gpuvet protect`: the same manifests, with a guard in each pod that serves a model."""

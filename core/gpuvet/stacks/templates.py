@@ -1,0 +1,156 @@
+"""Where an object describes its pods: any pod template, and the fields that KServe and OME make pods of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json, mapping
+from gpuvet.stacks import kserve, ome_runtimes, pods
+from gpuvet.stacks.manifests import Manifest, Manifests, merged
+
+Place = tuple[str | int, ...]
+"""The keys and indexes that lead from the top of an object to one of its values."""
+
+_LLM_FORMATS = ("huggingface", "vllm", "sglang")
+_SERVICE_PORT = 8080
+_LLM_SERVICE_PORT = 8000
+_BEHIND_ROUTING_SIDECAR = 8001
+
+
+@dataclass(frozen=True)
+class Template:
+    owner: Manifest
+    spec_at: Place
+    """The mapping that holds `containers` and `volumes`."""
+    metadata_at: Place
+    """The mapping that holds the pods' `labels` and `annotations`."""
+    engine: Fields | None = None
+    """The container that the stack makes its model server of, where the stack settles that."""
+    port: int = 0
+    """Where the stack has that server listen, unless it is told otherwise."""
+    model: str = ""
+    """What the stack loads for it."""
+    copy_of: Place = ()
+    """The template that stands in for this one, which the object leaves out."""
+
+    @property
+    def spec(self) -> Fields:
+        return fields_at(self.owner, (*self.copy_of, "spec") if self.copy_of else self.spec_at)
+
+    @property
+    def metadata(self) -> Fields:
+        return fields_at(self.owner, (*self.copy_of, "metadata") if self.copy_of else self.metadata_at)
+
+
+def fields_at(owner: Manifest, place: Place) -> Fields:
+    found = owner.fields
+    for step in place:
+        if isinstance(step, int) and isinstance(found.value, list):
+            found = Fields(found.value[step], found.source, f"{found.path}[{step}]")
+        else:
+            found = found[str(step)]
+    return found
+
+
+def templates_of(owner: Manifest, files: Manifests) -> list[Template]:
+    """Those of pods that may answer requests. The workers of a multi-node replica do not."""
+    match owner.group, owner.kind:
+        case kserve.GROUP, "InferenceService":
+            return _predictor(owner, files)
+        case kserve.GROUP, "LLMInferenceService":
+            return _llm_service(owner, files)
+        case ome_runtimes.GROUP, "InferenceService":
+            return _ome_service(owner, files)
+        case ((kserve.GROUP | ome_runtimes.GROUP), _):
+            # A runtime is shared by many services, each of which has its own model.
+            return []
+        case _, "LeaderWorkerSet":
+            return [_leader(owner)]
+        case _, "Pod" | "Deployment" | "StatefulSet" if owner.group in ("", "apps"):
+            return [_plain(owner, () if owner.kind == "Pod" else ("spec", "template"))]
+    return [_plain(owner, place) for place in _search(mapping(owner.fields.value), ())]
+
+
+def _plain(owner: Manifest, place: Place) -> Template:
+    return Template(owner, (*place, "spec"), (*place, "metadata"))
+
+
+def _search(value: object, place: Place) -> Iterator[Place]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _search(item, (*place, index))
+    elif isinstance(value, dict) and isinstance(mapping(value.get("spec")).get("containers"), list):
+        yield place
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(key, str) and (place or key != "status"):
+                yield from _search(item, (*place, key))
+
+
+def _leader(owner: Manifest) -> Template:
+    group = owner.spec["leaderWorkerTemplate"]
+    leader, worker = (("spec", "leaderWorkerTemplate", key) for key in ("leaderTemplate", "workerTemplate"))
+    if group["leaderTemplate"]:
+        return _plain(owner, leader)
+    if group["size"].count() > 1:
+        return replace(_plain(owner, leader), copy_of=worker)
+    return _plain(owner, worker)
+
+
+def _predictor(owner: Manifest, files: Manifests) -> list[Template]:
+    place, predictor = ("spec", "predictor"), owner.spec["predictor"]
+    model = predictor["model"] or predictor["huggingface"]
+    if not model:
+        return [Template(owner, place, place)]
+    name = "huggingface" if "huggingface" in predictor else model.at("modelFormat.name").word().lower()
+    if name not in _LLM_FORMATS:
+        return []
+    runtime = kserve.runtime_for(files, model["runtime"].word(), name, owner.namespace)
+    engine = kserve.runtime_container(runtime, model) if runtime else model
+    return [Template(owner, place, place, engine, _SERVICE_PORT, model["storageUri"].word())]
+
+
+def _llm_service(owner: Manifest, files: Manifests) -> list[Template]:
+    spec, _ = kserve.with_configs(owner, files)
+    uri = spec.at("model.uri").word()
+
+    def part(place: Place, fields: Fields, port: int) -> Template:
+        named = (c for c in fields.at("template.containers").each() if c["name"].word() == "main")
+        engine = next(named, Fields({"name": "main"}, owner.fields.source))
+        return Template(owner, (*place, "template"), place, engine, port, uri)
+
+    if "prefill" not in spec:
+        return [part(("spec",), spec, _LLM_SERVICE_PORT)]
+    return [
+        part(("spec",), spec, _BEHIND_ROUTING_SIDECAR),
+        part(("spec", "prefill"), spec["prefill"], _LLM_SERVICE_PORT),
+    ]
+
+
+def _ome_service(owner: Manifest, files: Manifests) -> list[Template]:
+    service = ome_runtimes.service_of(owner, files)
+    runtime = service.runtime.spec if service.runtime else Fields(None, owner.fields.source)
+    uri = service.model.spec.at("storage.storageUri").word() if service.model else ""
+    found = []
+    for name in ("engine", "decoder") if "decoder" in owner.spec else ("engine",):
+        whole, place = merged(runtime[f"{name}Config"], owner.spec[name]), ("spec", name)
+        is_multi_node = "leader" in whole or "worker" in whole
+        pod = whole["leader"] if is_multi_node else whole
+        engine = pod["runner"] or (
+            pods.main_container(runtime, "ome-container") if runtime else pod["runner"]
+        )
+        spec_at = (*place, "leader") if is_multi_node else place
+        found.append(Template(owner, spec_at, place, engine, _SERVICE_PORT, uri))
+    return found
+
+
+def labels_of(template: Template) -> Json:
+    """With those that KServe and OME give their pods, by which a Preset may select them."""
+    owner = template.owner
+    given = {
+        (kserve.GROUP, "InferenceService"): "serving.kserve.io/inferenceservice",
+        (kserve.GROUP, "LLMInferenceService"): "app.kubernetes.io/name",
+        (ome_runtimes.GROUP, "InferenceService"): "ome.io/inferenceservice",
+    }.get((owner.group, owner.kind))
+    inherited = owner.fields.at("metadata.labels").text_map() | {given: owner.name} if given else {}
+    return inherited | template.metadata["labels"].text_map()
