@@ -88,7 +88,7 @@ _Dumper.add_representer(_Written, _Dumper.represent_written)
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def _as_written(node: yaml.Node) -> Any:
+def _as_written(node: Any) -> Any:
     if isinstance(node, yaml.MappingNode):
         yaml.constructor.SafeConstructor().flatten_mapping(node)
         return {_as_written(key): _as_written(value) for key, value in node.value}
