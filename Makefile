@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet
+.PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet bench-guard
 
 setup:
 	@scripts/setup
@@ -34,3 +34,6 @@ bench-detection: setup
 
 bench-fleet: setup
 	$(BIN)/python -m bench.fleet --nodes 5000 --presets 20 --json
+
+bench-guard: setup
+	$(BIN)/python -m bench.guard
