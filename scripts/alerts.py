@@ -51,6 +51,24 @@ def _rules() -> list[dict[str, object]]:
             f"{_PRESET} answered wrong on {_WHERE}.",
         ),
         _alert(
+            "ReplicaFailing",
+            "critical",
+            0,
+            # The controller repeats what the guards say, so it speaks only where none of them is scraped.
+            'max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1\nor\n'
+            + _lately('gpuvet_preset_replicas{verdict="fail"}', "preset")
+            + f" > 0 unless on () {_lately('gpuvet_guard_verdict', '')}",
+            "A guard has failed {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}"
+            f"{{{{ else }}}}{{{{ $value }}}} of the replicas of {_PRESET}{{{{ end }}}}.",
+        ),
+        _alert(
+            "ReplicaDrift",
+            "warning",
+            30,
+            _on_pairs("gpuvet_node_preset_drifting_replicas", "gpuvet_preset_drifting_replicas"),
+            f"Replicas{{{{ with $labels.node }}}} on {{{{ . }}}}{{{{ end }}}} differ from the Preset {_PRESET}.",
+        ),
+        _alert(
             "ClaimMismatch",
             "warning",
             5,

@@ -142,6 +142,35 @@ def _findings() -> list[table.Panel]:
     ]
 
 
+def _replicas() -> list[table.Panel | timeseries.Panel]:
+    scraped = "From the guards themselves, whatever their Preset."
+    listed = f"sum by (verdict) (max by (preset, verdict) (gpuvet_preset_replicas{{{_PRESET}}}))"
+    guards = "sum by (verdict) (max by (namespace, pod, verdict) (gpuvet_guard_verdict))"
+    checks = "sum by (suite, outcome) (increase(gpuvet_guard_checks_total[1h]))"
+    return [
+        _table(
+            "Failing replicas",
+            f"`gpuvet explain pod/NAME` gives the evidence. {scraped}",
+            'max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1',
+        ),
+        _table(
+            "Drift",
+            "Replicas that differ from their Preset.",
+            f"max by (preset) (gpuvet_preset_drifting_replicas{{{_PRESET}}}) > 0",
+            "replicas",
+        ),
+        _table(
+            "Guards that only report",
+            f"They run with --audit, and take nothing out of service. {scraped}",
+            "sum by (namespace) (max by (namespace, pod) (gpuvet_guard_audit)) > 0",
+            "guards",
+        ),
+        _graph("Replicas by verdict", "Those in a Preset's servingPods.", "short", {"{{verdict}}": listed}),
+        _graph("Guards by verdict", scraped, "short", {"{{verdict}}": guards}),
+        _graph("Guard checks", f"Over the last hour. {scraped}", "short", {"{{suite}} {{outcome}}": checks}),
+    ]
+
+
 def _trends() -> list[timeseries.Panel]:
     def hourly(counter: str, by: str, selector: str = _PRESET) -> str:
         return f"sum by ({by}) (increase({counter}{{{selector}}}[1h]))"
@@ -216,6 +245,7 @@ def _dashboard() -> model.Dashboard:
         *_totals(),
         _matrix(),
         *_findings(),
+        *_replicas(),
         *_trends(),
     ]
     for number, panel in enumerate(panels, 1):

@@ -42,6 +42,9 @@ class Word(StrEnum):
     ALLOWED = "allowed"
     STALE = "stale"
     OUTLIER = "outlier"
+    LIGHT = "light"
+    FAILING = "failing"
+    DRIFT = "drift"
 
 
 def status(

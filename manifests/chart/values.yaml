@@ -133,7 +133,7 @@ monitoring:
     labels: {grafana_dashboard: "1"}
     namespace: "" # the release's
   # These two need the Prometheus Operator.
-  podMonitor:
+  podMonitor: # one for the controller, and one for the guards in every namespace
     enabled: false
     labels: {}
   prometheusRule:

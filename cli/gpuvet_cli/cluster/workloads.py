@@ -2,7 +2,7 @@
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json
-from gpuvet.kube.client import Client
+from gpuvet.kube.client import Client, Resource
 from gpuvet.kube.objects import condition
 from gpuvet.kube.resources import PODS
 from gpuvet.objects import labels as keys
@@ -12,12 +12,17 @@ from gpuvet_cli.fleet.workload import Workload
 
 
 def read_workload(client: Client, namespace: str, name: str) -> Workload:
-    with explaining(PODS):
+    return workload_from(read_named(client, PODS, namespace, name))
+
+
+def read_named(client: Client, resource: Resource, namespace: str, name: str) -> Json:
+    with explaining(resource):
         is_valid = keys.is_object_name(name) and keys.is_object_name(namespace)
-        item = client.get(PODS, name, namespace) if is_valid else None
+        item = client.get(resource, name, namespace) if is_valid else None
     if item is None:
-        raise BadInput(f"there is no pod {name} in the namespace {namespace}", fix="name another with -n")
-    return workload_from(item)
+        kind = resource.kind.lower()
+        raise BadInput(f"there is no {kind} {name} in the namespace {namespace}", fix="name another with -n")
+    return item
 
 
 def workload_from(item: Json) -> Workload:

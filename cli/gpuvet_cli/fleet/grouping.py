@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from gpuvet.records.causes import Cause
 from gpuvet_cli.fleet.overview import Cell, NodeRow, Overview
+from gpuvet_cli.fleet.replicas import faults_of
 
 GRAVITY = (
     "failed",
+    "failing",
+    "drift",
     "mismatch",
     "error",
     "unknown",
@@ -18,6 +21,7 @@ GRAVITY = (
     "held",
     "pending",
     "refused",
+    "light",
 )
 
 _OF_THE_NODE = (Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.NO_AGENT)
@@ -35,6 +39,8 @@ class Problem:
     nodes: Sequence[str]
     varies: bool = False
     """Whether the others word it differently."""
+    pods: Sequence[str] = ()
+    """The replicas that have it, where it is theirs and not the nodes'."""
 
 
 def gravity(word: str) -> int:
@@ -51,7 +57,7 @@ def gist(cell: Cell) -> tuple[str, str | None, str]:
 
 def problems(overview: Overview, *, coarse: bool = False) -> list[Problem]:
     """Presets share a problem where it is on the same nodes or, with `coarse`, on any."""
-    found = [*_of_nodes(overview), *_of_verdicts(overview, coarse)]
+    found = [*_of_nodes(overview), *_of_replicas(overview), *_of_verdicts(overview, coarse)]
     return sorted(found, key=lambda problem: (gravity(problem.word), -len(problem.nodes), problem.presets))
 
 
@@ -65,12 +71,23 @@ def _of_nodes(overview: Overview) -> Iterator[Problem]:
     return (Problem(word, None, reason, (), nodes) for (word, reason), nodes in groups.items())
 
 
+def _of_replicas(overview: Overview) -> Iterator[Problem]:
+    groups = defaultdict(list)
+    for row in overview.replicas():
+        for word, reason in faults_of(row.status).items():
+            alike = (row.status.cause, "") if word == "failing" else (None, reason)
+            groups[word, row.preset, alike].append((row.node, row.status.pod, reason))
+    for (word, preset, (cause, _)), members in groups.items():
+        nodes, pods, reasons = (list(dict.fromkeys(column)) for column in zip(*members, strict=True))
+        yield Problem(word, cause, reasons[0], [preset], nodes, len(reasons) > 1, pods)
+
+
 def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
     by_preset = defaultdict(list)
     for node in overview.nodes:
         for cell in node.cells:
             is_told = node.claim_problem and (cell.cause or cell.wait) in _OF_THE_NODE
-            if cell.word != "eligible" and not is_told:
+            if cell.word not in ("eligible", "light") and not (is_told or cell.is_vacant):
                 by_preset[cell.preset, gist(cell)].append((node.name, cell))
     merged: dict[object, list[tuple[str, Cell]]] = defaultdict(list)
     for (_, alike), members in sorted(by_preset.items(), key=lambda item: item[0][0]):

@@ -19,6 +19,7 @@ from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
 from gpuvet_cli.fleet.grouping import gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on, hardware_of
+from gpuvet_cli.fleet.replicas import explain_command, faults_of
 
 
 class PresetOnNode(Entry):
@@ -86,6 +87,11 @@ def _preset_on_node(
     steps = next_steps(view.node.name, cell, installation)
     if error and cell.mark == "stale" and (remedy := FIXES.get(error.evidence.cause or "")):
         steps.append(Step(text=remedy))
+    if entry.awaits_follow_up:
+        text = "A guard failed this node, so a canary Job is ordered for when its GPUs are free."
+        steps.insert(0, Step(text=f"{text} That Job's verdict will stand."))
+    if faulty := next(filter(faults_of, entry.replicas or ()), None):
+        steps.append(Step(text="For that replica's evidence:", command=explain_command(faulty.pod)))
     retry_at = error.tested_at + installation.policy.backoff(entry.errors or 1) if error else None
     return PresetOnNode(
         **dict(entry),

@@ -14,6 +14,7 @@ from gpuvet.records.binding import hardware_binding
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Entry
+from gpuvet_cli.fleet.replicas import is_vacant
 
 
 class Lag:
@@ -25,8 +26,9 @@ class Lag:
 
     def will_change(self, preset: ResolvedPreset, entry: Entry) -> bool:
         """Whether the controller still owes this entry a verdict, or the node its label."""
+        needs_replica = is_vacant(entry) and preset.spec.test_by == "replica"
         if (
-            entry.state == "pending"
+            (entry.state == "pending" and not needs_replica)
             or self._view.node.labels.get(keys.PRESET_PREFIX + preset.name) != entry.state
         ):
             return True
@@ -41,7 +43,7 @@ class Lag:
             return entry.state == "eligible"
         if preset.problem or preset.status.problem:
             return entry.state == "eligible" and not entry.stale
-        return not preset.is_resolved or self._is_outdated(preset, entry)
+        return not preset.is_resolved or (not needs_replica and self._is_outdated(preset, entry))
 
     def _is_outdated(self, preset: ResolvedPreset, entry: Entry) -> bool:
         seen = self._seeing.assign(preset, entry.override)

@@ -13,11 +13,12 @@ from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import STATES, Entry
+from gpuvet.records.report import STATES, Entry, ReplicaStatus
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.outdated import Lag
+from gpuvet_cli.fleet.replicas import ReplicaRow, faults_of, is_vacant
 
-MARKS = ("allowed", "stale", "outlier")
+MARKS = ("allowed", "stale", "outlier", "light")
 """The ways in which `eligible` is less than a current, ordinary pass."""
 NO_AGENT = "no agent has reported this node's GPUs"
 
@@ -43,6 +44,13 @@ class Cell(NamedTuple):
     wait: str | None = None
     detail: str | None = None
     """What tells like verdicts apart: an operator's reason, or why a retest could not tell."""
+    replicas: tuple[ReplicaStatus, ...] = ()
+    is_vacant: bool = False
+    """It is tested by its replicas, and has none."""
+
+    @property
+    def words(self) -> set[str]:
+        return {self.state, self.word, *(fault for status in self.replicas for fault in faults_of(status))}
 
     @property
     def word(self) -> str:
@@ -73,6 +81,16 @@ class Overview:
     def cells(self) -> Iterator[Cell]:
         return (cell for node in self.nodes for cell in node.cells)
 
+    def replicas(self) -> list[ReplicaRow]:
+        """The gravest first."""
+        rows = (
+            ReplicaRow(node.name, cell.preset, status)
+            for node in self.nodes
+            for cell in node.cells
+            for status in cell.replicas
+        )
+        return sorted(rows, key=lambda r: (r.status.verdict != "fail", not r.status.drift, r.status.pod))
+
     def totals(self) -> dict[str, dict[str, int]]:
         """Nodes by preset and state. The marks count again some of those that are eligible."""
         counts = Counter((cell.preset, word) for cell in self.cells() for word in {cell.state, cell.word})
@@ -83,7 +101,7 @@ class Overview:
         if not words:
             return self
         rows = (
-            replace(node, cells=tuple(cell for cell in node.cells if {cell.state, cell.word} & set(words)))
+            replace(node, cells=tuple(cell for cell in node.cells if cell.words & set(words)))
             for node in self.nodes
         )
         nodes = tuple(node for node in rows if node.cells)
@@ -165,8 +183,11 @@ def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
         reason = (
             f"it passed, and its fingerprint is {entry.differs_from_fleet:g} nats from the fleet's median"
         )
+    elif entry.state == "eligible" and entry.last_verdict and entry.last_verdict.is_light:
+        mark, reason = "light", "it passed a live replica's light check, which is less than the whole suite"
     elif entry.state == "eligible":
         reason = ""
     error = entry.last_error.evidence.cause if entry.last_error else None
     detail = entry.allowance.reason if entry.allowance else error if entry.stale else None
-    return Cell(preset, entry.state, entry.cause, sys.intern(reason), mark, will_change, entry.wait, detail)
+    said = entry.state, entry.cause, sys.intern(reason), mark, will_change, entry.wait, detail
+    return Cell(preset, *said, replicas=entry.replicas or (), is_vacant=is_vacant(entry))

@@ -16,6 +16,7 @@ from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
 from gpuvet_cli.fleet.grouping import gist, gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on
+from gpuvet_cli.fleet.serving import Serving
 from gpuvet_cli.fleet.workload import Workload, is_gpuvets, spell
 
 
@@ -44,6 +45,7 @@ class PodExplanation(Model):
     scheduler_message: str | None
     notices: tuple[Step, ...]
     groups: tuple[NodeGroup, ...]
+    serving: Serving | None = None
 
 
 def explain_pod(
@@ -52,6 +54,7 @@ def explain_pod(
     view_of: Callable[[Node], NodeView],
     presets: Sequence[ResolvedPreset],
     installation: Installation,
+    serving: Serving | None = None,
 ) -> PodExplanation:
     """`view_of` is called only for nodes that gpuvet keeps the pod off, since a report is slow to read."""
     by_name = {preset.name: preset for preset in presets}
@@ -71,6 +74,9 @@ def explain_pod(
     )
     mistakes = [*_missing(missing, by_name), *_impossible(needs)]
     is_blocked, reason = _conclusion(pod, groups, missing, bool(needs))
+    if objection := serving.objection() if serving else None:
+        is_running = pod.node and not pod.waiting
+        reason = objection if is_running else f"{reason} {objection}"
     spelt = (tuple(spell(need) for need in term if is_gpuvets(need)) for term in pod.terms)
     return PodExplanation(
         pod=pod.name,
@@ -84,6 +90,7 @@ def explain_pod(
         scheduler_message=pod.scheduler_message,
         notices=(*mistakes, *(about_gpuvet(installation) if is_blocked else ())),
         groups=tuple(groups),
+        serving=serving,
     )
 
 
@@ -131,7 +138,7 @@ def _place(
         reason = f"the taint {startup_taint} keeps pods off until the node is judged"
         step = Step(text="Wait for the verdict.", command=f"gpuvet status --wait --node {node.name}")
         return reason, NodeGroup(kept_off_by="gpuvet", state="held", reason=reason, next=(step,))
-    reason = "gpuvet has no objection"
+    reason = "gpuvet has no objection to the node"
     return reason, NodeGroup(kept_off_by=None, state="qualifies", reason=reason)
 
 

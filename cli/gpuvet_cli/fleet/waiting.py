@@ -11,6 +11,7 @@ from typing import Literal
 from gpuvet.base.text import counted, some
 from gpuvet.records.causes import Cause
 from gpuvet_cli.fleet.overview import Overview, Scope
+from gpuvet_cli.fleet.replicas import is_undecided
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,27 @@ def awaited(overview: Overview, scope: Scope) -> str | None:
         return counted(owed, "verdict")
     if held := [node.name for node in overview.nodes if node.is_held]:
         return f"the startup taint to be lifted from {some(held)}"
+    is_lost = _failing(overview) or any(cell.state == "failed" for cell in overview.cells())
+    return None if is_lost else _awaited_of_replicas(overview)
+
+
+def _awaited_of_replicas(overview: Overview) -> str | None:
+    """Drift is waited out, since every rollout to an edited Preset begins with it."""
+    replicas = overview.replicas()
+    if drifting := [row for row in replicas if row.status.drift]:
+        pods, first = some([row.status.pod for row in drifting]), drifting[0]
+        return f"{pods} to match the Preset {first.preset} ({first.status.drift})"
+    if undecided := [row.status.pod for row in replicas if is_undecided(row.status)]:
+        return f"the guard's verdict on {some(undecided)}"
+    vacant = {cell.preset for cell in overview.cells() if cell.is_vacant}
+    proven = {cell.preset for cell in overview.cells() if cell.state == "eligible" and cell.mark != "stale"}
+    if unproven := sorted(vacant - proven):
+        return f"a replica of {some(unproven)} to pass its guard"
     return None
+
+
+def _failing(overview: Overview) -> list[str]:
+    return sorted({row.status.pod for row in overview.replicas() if row.status.verdict == "fail"})
 
 
 def answer(overview: Overview, scope: Scope) -> Answer:
@@ -53,6 +74,8 @@ def _objections(overview: Overview, is_final: bool) -> Iterator[str]:
     settled = [(node.name, cell) for node in overview.nodes for cell in node.cells if not cell.will_change]
     if failed := sorted({node for node, cell in settled if cell.state == "failed"}):
         yield f"wrong answers on {some(failed)}"
+    if failing := _failing(overview):
+        yield f"a guard has failed {some(failing)}"
     if mismatched := sorted({node for node, cell in settled if cell.cause == Cause.CLAIM_MISMATCH}):
         yield f"a claim mismatch on {some(mismatched)}"
     totals = overview.totals().items()
@@ -66,7 +89,7 @@ def _doubts(overview: Overview, scope: Scope) -> Iterator[str]:
     totals = overview.totals()
     if overview.invalid:
         yield f"no canary can run for {some(sorted(overview.invalid))}"
-    if erring := [name for name, counts in totals.items() if counts["error"] or counts["stale"]]:
+    if erring := sorted({c.preset for c in overview.cells() if c.word in ("error", "stale") and not c.is_vacant}):
         yield f"a canary could not tell for {some(erring)}"
     unplaced = [name for name, counts in totals.items() if not any(counts.values())]
     if unplaced and not (scope.nodes or scope.selector):

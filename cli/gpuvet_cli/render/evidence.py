@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from gpuvet.base.text import when
 from gpuvet.records.report import Run
-from gpuvet.records.result import Probe
+from gpuvet.records.result import Engine, Probe
 
 _SHORT_HASH = 12
 
@@ -19,11 +19,21 @@ def phases(seconds: Mapping[str, float]) -> str:
     return ", ".join(f"{phase} {took:g} s" for phase, took in seconds.items())
 
 
-def facts(run: Run) -> Iterator[tuple[str, str]]:
-    engine, on = run.evidence.engine, run.tested_on
+def engine_facts(engine: Engine) -> Iterator[tuple[str, str]]:
     if parts := [*([f"vLLM {engine.version}"] if engine.version else []), *engine.kernels]:
         yield "engine", "; ".join(parts)
     yield from (("fallback", fallback) for fallback in engine.fallbacks)
+
+
+def depth(*, whole: bool) -> str:
+    return "the whole suite" if whole else "a light check"
+
+
+def facts(run: Run) -> Iterator[tuple[str, str]]:
+    yield from engine_facts(run.evidence.engine)
+    on = run.tested_on
+    if run.replica:
+        yield "asked", f"{depth(whole=not run.is_light)}, by {'its guard' if run.by_guard else 'a Job'}"
     tested = [when(run.tested_at), on.driver and f"driver {on.driver}"]
     tested += [on.commit and f"commit {on.commit[:_SHORT_HASH]}", run.replica and f"replica {run.replica}"]
     yield "tested", ", ".join(filter(None, tested))

@@ -1,15 +1,21 @@
-"""The explanation of a node or a pod, for a terminal."""
+"""The explanation of a node, a pod or its owner, for a terminal."""
+
+from collections.abc import Sequence
 
 from gpuvet.base.text import briefly, counted, when
 from gpuvet.records.report import Run
+from gpuvet.records.result import Probe
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
 from gpuvet_cli.fleet.overview import MARKS, cell_of
 from gpuvet_cli.fleet.pod_explanation import NodeGroup, PodExplanation
-from gpuvet_cli.render.evidence import facts, measure
+from gpuvet_cli.fleet.replicas import describe, faults_of
+from gpuvet_cli.fleet.serving import GuardFinding, OwnerExplanation, Serving
+from gpuvet_cli.render.evidence import depth, engine_facts, facts, measure
 from gpuvet_cli.render.page import Page
 
 _MARGIN = 12
 _MOST_IN_FULL, _MOST_GROUPS = 3, 8
+_SOURCES = {"report": "the controller's report", "readiness": "only the container's readiness"}
 
 
 def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> None:
@@ -27,10 +33,11 @@ def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> N
     passed = []
     alike: dict[object, list[PresetOnNode]] = {}
     for preset in told.presets:
-        if not in_full and preset.state == "eligible" and not (preset.mark or preset.last_error):
+        is_notable = preset.mark or preset.last_error or any(map(faults_of, preset.replicas or ()))
+        if not in_full and preset.state == "eligible" and not is_notable:
             passed.append(preset)
         else:
-            has_run = preset.last_verdict or preset.last_error or preset.log
+            has_run = preset.last_verdict or preset.last_error or preset.log or preset.replicas
             key = preset.name if has_run or in_full else (preset.state, preset.reason)
             alike.setdefault(key, []).append(preset)
     for first, *others in alike.values():
@@ -67,6 +74,13 @@ def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
         page.text(preset.override_reason, _MARGIN, "override")
     if preset.last_verdict:
         _write_run(page, preset.last_verdict)
+    if preset.last_whole:
+        page.text("the whole suite passed before that light check:", _MARGIN, "earlier")
+        _write_run(page, preset.last_whole)
+    for status in preset.replicas or ():
+        page.text(f"{status.pod}: {describe(status)}", _MARGIN, "replica")
+        for reason in filter(None, (status.reason if status.verdict != "pass" else None, status.drift)):
+            page.text(reason, _MARGIN + 2)
     if error := preset.last_error:
         if error.evidence.reason not in preset.reason:
             page.text(f"a later run could not tell: {error.evidence.reason}", _MARGIN, "error")
@@ -75,13 +89,18 @@ def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
         page.text(f"{counted(preset.errors or 1, 'run')} in a row could not tell{retry}", _MARGIN, "retry")
     if preset.log:
         page.command(preset.log, _MARGIN, "log")
-    elif preset.last_verdict or preset.last_error:
+    elif preset.last_error or (preset.last_verdict and not preset.last_verdict.by_guard):
         page.text("none: it is kept for a while, and only if a canary did not pass", _MARGIN, "log")
     page.steps(preset.next, _MARGIN, "next")
 
 
 def _write_run(page: Page, run: Run) -> None:
-    probes = run.evidence.probes
+    _write_probes(page, run.evidence.probes)
+    for label, text in facts(run):
+        page.text(text, _MARGIN, label)
+
+
+def _write_probes(page: Page, probes: Sequence[Probe]) -> None:
     names = max((len(probe.name) for probe in probes), default=0)
     outcomes = max((len(probe.outcome) for probe in probes), default=0)
     for index, probe in enumerate(probes):
@@ -89,14 +108,65 @@ def _write_run(page: Page, run: Run) -> None:
         page.text(": ".join(filter(None, (measure(probe), probe.detail))), len(label), label)
         if probe.excerpt and probe.outcome != "pass":
             page.text(f'"{probe.excerpt}"', len(label))
-    for label, text in facts(run):
+
+
+def write_owner(page: Page, told: OwnerExplanation, *, in_full: bool = False) -> None:
+    ready = f"{sum(pod.ready for pod in told.pods):,} of {counted(len(told.pods), 'pod')} Ready"
+    page.heading(f"{told.kind.lower()}/{told.name} in {told.namespace}" + (f": {ready}" if told.pods else ""))
+    page.text(told.reason)
+    if told.template:
+        page.heading("Its template")
+        _write_serving(page, told.template, with_advice=not told.pods)
+    alike: dict[object, list[Serving]] = {}
+    for pod in told.pods:
+        said = pod.guard and (pod.guard.verdict, pod.guard.cause, pod.guard.whole, pod.guard.source)
+        key = pod.image, pod.presets, pod.guarded, pod.ready, pod.node is None, said
+        alike.setdefault(pod.pod if in_full else key, []).append(pod)
+    for first, *others in alike.values():
+        where = f"on {first.node}" if first.node else "with no node"
+        page.heading(f"pod/{first.pod} {where} is {'Ready' if first.ready else 'not Ready'}")
+        if others:
+            page.text(briefly([other.pod for other in others], "pod"), _MARGIN, "likewise")
+        _write_serving(page, first)
+        if not first.node:
+            page.command(f"gpuvet explain pod/{first.pod} -n {told.namespace}", _MARGIN, "why")
+
+
+def _write_serving(page: Page, serving: Serving, *, with_advice: bool = True) -> None:
+    page.text(serving.image, _MARGIN, "image")
+    if serving.guard:
+        _write_guard(page, serving.guard)
+    else:
+        page.text("it has one, which waits for the engine" if serving.guarded else "none", _MARGIN, "guard")
+    for each in serving.presets:
+        text = f"from the Preset {each.preset}: {each.drift}" if each.drift else f"the Preset {each.preset}"
+        page.text(text, _MARGIN, "drift" if each.drift else "matches")
+    if not serving.presets:
+        page.text("none to compare it with, by servingPods or by a selected label", _MARGIN, "preset")
+    if with_advice:
+        page.steps(serving.next, _MARGIN, "next")
+
+
+def _write_guard(page: Page, guard: GuardFinding) -> None:
+    page.text(f"{guard.cause}: {guard.reason}" if guard.cause else guard.reason, _MARGIN, guard.verdict)
+    if guard.verdict in ("pass", "fail") and guard.source != "readiness":
+        page.text(f"{depth(whole=guard.whole)}, by its guard", _MARGIN, "asked")
+    _write_probes(page, guard.probes)
+    for label, text in engine_facts(guard.engine):
         page.text(text, _MARGIN, label)
+    if not guard.gates:
+        page.text("its guard only reports, and does not decide whether it is Ready", _MARGIN, "audit")
+    if source := _SOURCES.get(guard.source):
+        page.text(f"{source}, since the guard could not be asked: {guard.unasked}", _MARGIN, "source")
 
 
 def write_pod(page: Page, told: PodExplanation, *, in_full: bool = False) -> None:
     page.heading(f"pod/{told.pod} in {told.namespace} is {told.phase}")
     page.text(told.reason)
     page.gap()
+    if told.serving:
+        _write_serving(page, told.serving)
+        page.gap()
     for index, needs in enumerate(told.needs):
         page.text(", ".join(needs) or "none of gpuvet's labels", _MARGIN, "or" if index else "needs")
     if not told.node:

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 import yaml
@@ -10,6 +11,7 @@ from gpuvet.base.schema import Json
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet_cli.fleet.overview import NodeRow, Overview, entries_on
+from gpuvet_cli.fleet.replicas import verdict_of
 from gpuvet_cli.fleet.waiting import Answer
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -24,8 +26,16 @@ def head_of(overview: Overview, answer: Answer | None) -> Json:
         "presets": list(overview.presets),
         "invalidPresets": dict(overview.invalid) or None,
         "totals": overview.totals(),
+        "replicas": _replica_totals(overview) or None,
     }
     return {key: value for key, value in head.items() if value is not None}
+
+
+def _replica_totals(overview: Overview) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, preset, status in overview.replicas():
+        counts[preset].update([verdict_of(status), *(["drift"] if status.drift else [])])
+    return {preset: dict(counts[preset]) for preset in sorted(counts)}
 
 
 def nodes_of(

@@ -11,9 +11,10 @@ from gpuvet_cli.fleet.advice import Step, about_gpuvet
 from gpuvet_cli.fleet.grouping import Problem, like_nodes, problems
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
 from gpuvet_cli.fleet.overview import MARKS, Overview
+from gpuvet_cli.fleet.replicas import ReplicaRow, describe, explain_command
 from gpuvet_cli.fleet.waiting import Answer
 from gpuvet_cli.render.evidence import facts, measure
-from gpuvet_cli.render.status_text import MOST_NODES_ONE_BY_ONE, headline, nothing_to_show
+from gpuvet_cli.render.status_text import MOST_NODES_ONE_BY_ONE, about_replicas, headline, nothing_to_show
 
 _MOST_WITH_EVIDENCE, _MOST_UNFOLDED, _MOST_LEVEL_HEADINGS = 200, 3, 4
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -34,8 +35,9 @@ display:inline-block}
 section{border:1px solid #d8dee4;border-radius:6px;padding:.5rem .9rem;margin:.6rem 0}
 .word{background:#eaeef2;padding:.05rem .5rem;border-radius:1rem;font-weight:600;font-size:.88em}
 .eligible,.verified,.pass,.yes{background:#d3f3dc;color:#0f5323}
-.failed,.fail,.mismatch,.invalid,.no{background:#cf222e;color:#fff}
-.error,.unknown{background:#ffd8b5;color:#702c00}.allowed,.stale,.outlier,.note{background:#fff1b8;color:#5c4400}
+.failed,.fail,.failing,.mismatch,.invalid,.no{background:#cf222e;color:#fff}
+.light{background:#e9f7ed;color:#0f5323}
+.error,.unknown,.drift{background:#ffd8b5;color:#702c00}.allowed,.stale,.outlier,.note{background:#fff1b8;color:#5c4400}
 .refused{background:#eadcfb;color:#512a97}.pending,.held{background:#d9efff;color:#0349b4}
 """
 
@@ -95,12 +97,26 @@ def _body(
     if found := problems(overview):
         yield _tag("h2", "Problems")
     for index, problem in enumerate(found):
-        has_evidence = problem.presets and index < _MOST_WITH_EVIDENCE
+        has_evidence = problem.presets and not problem.pods and index < _MOST_WITH_EVIDENCE
         examples = explain(problem.nodes[0], problem.presets[:1]).presets if has_evidence else ()
         yield _problem(problem, examples, is_open=index < _MOST_UNFOLDED)
     if overview.nodes:
         yield _tag("h2", "Nodes")
         yield from _matrix(overview)
+    if notes := about_replicas(overview):
+        yield _tag("h2", "Replicas")
+        yield from (_tag("p", note) for note in notes)
+    if replicas := overview.replicas():
+        yield from _replicas(replicas)
+
+
+def _replicas(replicas: Sequence[ReplicaRow]) -> Iterator[_Markup]:
+    rows = [_tag("tr", *(_tag("th", text) for text in ("Replica", "Node", "Preset", "Guard")))]
+    for node, preset, status in replicas[:_MOST_WITH_EVIDENCE]:
+        rows.append(_tag("tr", *(_tag("td", text) for text in (status.pod, node, preset, describe(status)))))
+    yield _tag("div", _tag("table", *rows), kind="wide")
+    if left_out := replicas[_MOST_WITH_EVIDENCE:]:
+        yield _names(f"And {counted(len(left_out), 'more replica')}", (row.status.pod for row in left_out))
 
 
 def _totals(overview: Overview) -> _Markup:
@@ -125,6 +141,8 @@ def _problem(problem: Problem, examples: Iterable[PresetOnNode], is_open: bool) 
         _tag("p", _word(problem.word), " ", _tag("strong", what + some(problem.nodes))),
         _tag("p", "For example: " if problem.varies else "", problem.reason),
     ]
+    if problem.pods:
+        parts.append(_tag("p", f"In {some(problem.pods)}. ", _tag("code", explain_command(problem.pods[0]))))
     if len(problem.nodes) > 3:
         parts.append(_names(f"All {counted(len(problem.nodes), 'node')}", problem.nodes))
     for example in examples:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from gpuvet.base.text import counted, shorten
+from gpuvet.base.text import briefly, counted, shorten
 from gpuvet.records.report import STATES
 from gpuvet_cli.fleet.advice import about_gpuvet
 from gpuvet_cli.fleet.grouping import Problem, gravity, like_nodes, problems
 from gpuvet_cli.fleet.overview import MARKS, NodeRow, Overview
+from gpuvet_cli.fleet.replicas import describe, explain_command, verdict_of
 from gpuvet_cli.render.page import Page
 
 MOST_NODES_ONE_BY_ONE = 20
@@ -25,6 +26,16 @@ def headline(overview: Overview) -> str:
 def summary(words: Sequence[str]) -> str:
     counts = Counter(words)
     return ", ".join(f"{counts[word]:,} {word}" for word in sorted(counts, key=gravity))
+
+
+def about_replicas(overview: Overview) -> list[str]:
+    replicas, notes = overview.replicas(), []
+    if replicas:
+        verdicts = summary([verdict_of(row.status) for row in replicas])
+        notes.append(f"{counted(len(replicas), 'replica')}: {verdicts}")
+    for name, count in Counter(cell.preset for cell in overview.cells() if cell.is_vacant).items():
+        notes.append(f"{name} has no replica to test on {counted(count, 'node')}, which is not a fault.")
+    return notes
 
 
 def nothing_to_show(overview: Overview, *, is_filtered: bool) -> str | None:
@@ -55,10 +66,30 @@ def write_status(page: Page, overview: Overview, *, filters: str = "", in_full: 
         _write_totals(page, overview)
     if overview.nodes:
         _write_nodes(page, overview, in_full)
+    _write_replicas(page, overview, in_full)
     if found:
         page.gap()
         page.text("For the evidence and what to do next:")
-        page.command(f"gpuvet explain {found[0].nodes[0]}", 2)
+        first = found[0]
+        page.command(explain_command(first.pods[0]) if first.pods else f"gpuvet explain {first.nodes[0]}", 2)
+
+
+def _write_replicas(page: Page, overview: Overview, in_full: bool) -> None:
+    for index, note in enumerate(about_replicas(overview)):
+        if not index:
+            page.gap()
+        page.text(note)
+    replicas = overview.replicas()
+    shown = replicas if in_full or len(replicas) <= MOST_NODES_ONE_BY_ONE else replicas[:_MOST_GROUPS]
+    rows = [[row.status.pod, row.node, row.preset, describe(row.status)] for row in shown]
+    if rows and page.fits(table := [["REPLICA", "NODE", "PRESET", "GUARD"], *rows]):
+        page.table(table)
+    else:
+        for pod, node, preset, words in rows:
+            page.text(pod)
+            page.text(f"{preset} on {node}: {words}", 2)
+    if left_out := len(replicas) - len(shown):
+        page.text(f"And {counted(left_out, 'more replica')}. See --all or the filters.")
 
 
 def _write_problems(page: Page, found: Sequence[Problem], in_full: bool) -> None:
@@ -85,6 +116,9 @@ def _title(problem: Problem, in_full: bool) -> str:
         return f"{presets} on {nodes}" if presets else nodes
 
     cause = f"{problem.cause}: " if problem.cause and problem.word not in MARKS else ""
+    if problem.pods:
+        pods = ", ".join(problem.pods) if in_full else briefly(problem.pods, "replica")
+        return f"{cause}{problem.presets[0]} in {pods}"
     named = where(", ".join(problem.presets), ", ".join(problem.nodes))
     if in_full or len(named) <= _LONGEST_LIST or max(len(problem.presets), len(problem.nodes)) == 1:
         return cause + named

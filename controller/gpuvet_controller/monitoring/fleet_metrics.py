@@ -7,6 +7,7 @@ from typing import TypeVar, get_args
 
 from gpuvet.gpus.inventory import ClaimStatus
 from gpuvet.objects.capability import NATIVE_FROM
+from gpuvet.records.guard import GuardState
 from gpuvet.records.report import STATES, State
 from gpuvet_controller.monitoring.exposition import Family, Sample
 from gpuvet_controller.monitoring.node_metrics import Distances, Nodes
@@ -15,6 +16,7 @@ from gpuvet_controller.totals.summary import Detail
 Key = TypeVar("Key", bound=tuple[str, ...])
 
 _CLAIMS = get_args(ClaimStatus)
+_REPLICA_VERDICTS = (*get_args(GuardState), "unguarded")
 
 
 def fleet_families(nodes: Nodes, presets: Collection[str], distances: Distances) -> Iterator[Family]:
@@ -63,7 +65,8 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
     for node in nodes.values():
         alike.update(zip(node.states.items(), node.details, strict=True))
     states = Counter({(preset, state): 0 for preset in presets for state in STATES})
-    outliers, allowed = (Counter({(preset,): 0 for preset in presets}) for _ in range(2))
+    outliers, allowed, drifting = (Counter({(preset,): 0 for preset in presets}) for _ in range(3))
+    replicas = Counter({(preset, verdict): 0 for preset in presets for verdict in _REPLICA_VERDICTS})
     causes, fallbacks = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for ((preset, state), detail), count in alike.items():
         if preset in presets:
@@ -71,6 +74,9 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
             outliers[(preset,)] += count * (detail.outlier_by is not None)
             allowed[(preset,)] += count * (detail.allowed_until is not None)
             fallbacks.update({(preset, *fallback): count for fallback in detail.fallbacks})
+            drifting[(preset,)] += count * detail.drifting
+            for verdict in detail.replicas:
+                replicas[preset, verdict] += count
             if detail.cause:
                 causes[preset, state, detail.cause] += count
     yield Family("gpuvet_preset_nodes", "Nodes by preset and state.", _labelled(states, "preset", "state"))
@@ -89,6 +95,12 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
     )
     yield Family(
         "gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", _labelled(allowed, "preset")
+    )
+    yield Family(
+        "gpuvet_preset_replicas", "Replicas by their guard's verdict.", _labelled(replicas, "preset", "verdict")
+    )
+    yield Family(
+        "gpuvet_preset_drifting_replicas", "Replicas that differ from their preset.", _labelled(drifting, "preset")
     )
 
 

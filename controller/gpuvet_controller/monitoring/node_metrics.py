@@ -70,6 +70,11 @@ def _pair_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]:
         "When an operator's allow ends.",
         ((pair, detail.allowed_until) for pair, _, detail in pairs() if detail.allowed_until),
     )
+    yield Family(
+        "gpuvet_node_preset_drifting_replicas",
+        "A node's replicas that differ from their preset, where there are any.",
+        ((pair, detail.drifting) for pair, _, detail in pairs() if detail.drifting),
+    )
 
 
 def _info(nodes: Nodes) -> Iterator[Sample]:

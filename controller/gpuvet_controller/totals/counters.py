@@ -129,8 +129,9 @@ class Ledger:
         gpus = 0 if run.replica else self._gpus(name, entry)
         with self._lock:
             tally = self._presets.setdefault(name, PresetTally())
-            tally.verdicts[run.evidence.verdict] += 1
-            for phase, seconds in run.evidence.seconds.items():
+            # A guard is no canary, and counts its own checks.
+            tally.verdicts[run.evidence.verdict] += not run.by_guard
+            for phase, seconds in () if run.by_guard else run.evidence.seconds.items():
                 # The canary's image wrote these figures, and one NaN would spoil a sum for good.
                 if phase in PHASES and 0 <= seconds <= _LONGEST_PHASE_SECONDS:
                     tally.phases[phase].add(seconds)

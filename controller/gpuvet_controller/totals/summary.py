@@ -37,6 +37,9 @@ class Detail(NamedTuple):
     fallbacks: tuple[Fallback, ...]
     outlier_by: float | None
     allowed_until: float | None
+    replicas: tuple[str, ...] = ()
+    """Each one's verdict, or `unguarded`."""
+    drifting: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +105,8 @@ def _detail(entry: Entry) -> Detail:
         fallbacks_of(entry.last_verdict.evidence.engine) if entry.last_verdict else (),
         entry.differs_from_fleet,
         entry.allowance.until.timestamp() if entry.allowance else None,
+        tuple(sorted((r.verdict or "pending") if r.guarded else "unguarded" for r in entry.replicas or ())),
+        sum(replica.drift is not None for replica in entry.replicas or ()),
     )
 
 

@@ -25,6 +25,7 @@ from gpuvet.base.schema import Json
 
 _CONNECT_SECONDS = 5.0
 _POOL_SIZE = 32
+_MOST_PROXIED_BYTES = 1 << 18
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -94,6 +95,18 @@ class Client:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
             return None
+
+    def proxy(self, resource: Resource, name: str, namespace: str, port: int, path: str) -> bytes:
+        """The start of what a pod answers to a GET that the API server passes on."""
+        url = f"{resource.path(namespace, name)}:{port}/proxy{path}"
+        response = self._open("GET", url, read_seconds=_CONNECT_SECONDS)
+        try:
+            return response.read(_MOST_PROXIED_BYTES)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._no_answer(error) from None
+        finally:
+            response.close()
+            response.release_conn()
 
     def pages(self, resource: Resource, namespace: str | None = None, **selectors: str) -> Iterator[Json]:
         query = {"limit": str(resource.page_size), **selectors}

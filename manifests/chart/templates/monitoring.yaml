@@ -25,6 +25,23 @@ spec:
   podMetricsEndpoints:
     # `node` names the GPU node, and must win over a target label for the controller's own.
     - {port: metrics, interval: 30s, scrapeTimeout: 25s, honorLabels: true}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: gpuvet-guards
+  namespace: {{ .Release.Namespace }}
+  labels: {{ merge (dict) $monitoring.podMonitor.labels $ours | toJson }}
+spec:
+  namespaceSelector: {any: true}
+  selector:
+    matchExpressions: [{key: gpuvet.io/guard, operator: Exists}]
+  # Anyone can label a pod, so it may neither name another pod nor pass for the controller.
+  sampleLimit: 100
+  podMetricsEndpoints:
+    - port: gpuvet-guard
+      interval: 30s
+      metricRelabelings: [{action: keep, sourceLabels: [__name__], regex: gpuvet_guard_.+}]
 {{- end }}
 {{- if $monitoring.prometheusRule.enabled }}
 ---

@@ -1,0 +1,100 @@
+"""Reading a user's pods, their owners and their guards. None of it needs a controller or gpuvet's CRDs."""
+
+from dataclasses import replace
+from http import HTTPStatus
+
+from pydantic import ValidationError
+
+from gpuvet.base.schema import Json
+from gpuvet.kube.client import ApiError, Client, Resource
+from gpuvet.kube.objects import node_from
+from gpuvet.kube.replicas import server_in
+from gpuvet.kube.resources import NODES, PODS, PRESETS
+from gpuvet.objects.selectors import Expression
+from gpuvet.records.guard import GuardVerdict
+from gpuvet.records.replica import Replica
+from gpuvet_cli.cluster.lookup import explaining
+from gpuvet_cli.cluster.snapshot import Snapshot, read_snapshot
+from gpuvet_cli.cluster.workloads import read_named, workload_from
+from gpuvet_cli.fleet.installation import Installation
+from gpuvet_cli.fleet.overview import Scope
+from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod
+from gpuvet_cli.fleet.serving import OwnerExplanation, Serving, explain_owner, judge
+from gpuvet_cli.fleet.workload import spell
+
+_MOST_UNANSWERED = 3
+"""Each may take seconds, and what hides a few guards hides them all."""
+
+
+def read_pod(client: Client, namespace: str, name: str) -> PodExplanation:
+    item, fleet = read_named(client, PODS, namespace, name), _read_fleet(client)
+    nodes = list(fleet.nodes.values())
+    serving = Examiner(client, fleet).examine(item)
+    return explain_pod(workload_from(item), nodes, fleet.view, fleet.presets, fleet.installation, serving)
+
+
+def read_owner(client: Client, resource: Resource, namespace: str, name: str) -> OwnerExplanation:
+    spec = read_named(client, resource, namespace, name)["spec"]
+    examiner = Examiner(client, _read_fleet(client))
+    metadata = spec["template"].get("metadata", {}) | {"name": name, "namespace": namespace}
+    template = examiner.examine({"metadata": metadata, "spec": spec["template"]["spec"]})
+    with explaining(PODS):
+        items = list(client.list(PODS, namespace, labelSelector=_selector(spec["selector"])))
+    pods = [examiner.examine(item) for item in items if _is_alive(item)]
+    return explain_owner(resource.kind, name, namespace, template, list(filter(None, pods)))
+
+
+class Examiner:
+    def __init__(self, client: Client, fleet: Snapshot) -> None:
+        self._client, self._fleet = client, fleet
+        self._refusals: list[str] = []
+
+    def examine(self, item: Json) -> Serving | None:
+        """None for a pod that serves no model."""
+        if (replica := server_in(item)) is None:
+            return None
+        replica, unasked = self._ask(replica)
+        fleet, node = self._fleet, self._fleet.nodes.get(replica.node)
+        view = fleet.view(node) if node else None
+        return judge(replica, workload_from(item), view, fleet.presets, fleet.installation.namespace, unasked)
+
+    def _ask(self, replica: Replica) -> tuple[Replica, str | None]:
+        guard = replica.guard
+        if not (guard and replica.is_running):
+            return replica, None
+        if len(self._refusals) >= _MOST_UNANSWERED:
+            return replica, self._refusals[-1]
+        try:
+            body = self._client.proxy(PODS, replica.name, replica.namespace, guard.port, "/verdict")
+            return replace(replica, guard=replace(guard, said=GuardVerdict.model_validate_json(body))), None
+        except ValidationError:
+            return replica, "what answers at its /verdict is not a guard's verdict"
+        except ApiError as error:
+            is_forbidden = error.status == HTTPStatus.FORBIDDEN
+            self._refusals.append("you lack the right to get pods/proxy" if is_forbidden else str(error))
+            return replica, self._refusals[-1]
+
+
+def _read_fleet(client: Client) -> Snapshot:
+    with explaining(PRESETS):
+        try:
+            next(client.pages(PRESETS, limit="1"))
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        else:
+            return read_snapshot(client, Scope())
+    with explaining(NODES):
+        nodes = {node.name: node for node in map(node_from, client.list(NODES))}
+    return Snapshot((), nodes, {}, {}, Installation())
+
+
+def _is_alive(pod: Json) -> bool:
+    has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return not has_ended and "deletionTimestamp" not in pod["metadata"]
+
+
+def _selector(selector: Json) -> str:
+    equal = (f"{key}={value}" for key, value in selector.get("matchLabels", {}).items())
+    others = (spell(Expression.model_validate(each)) for each in selector.get("matchExpressions", ()))
+    return ",".join((*equal, *others))

@@ -1,0 +1,44 @@
+"""The replicas that the nodes' reports list, and what is wrong with them."""
+
+from typing import NamedTuple
+
+from gpuvet.records.causes import Cause
+from gpuvet.records.report import Entry, ReplicaStatus
+
+FAULTS = ("failing", "drift")
+
+
+class ReplicaRow(NamedTuple):
+    node: str
+    preset: str
+    status: ReplicaStatus
+
+
+def faults_of(status: ReplicaStatus) -> dict[str, str]:
+    """The reason for each of the FAULTS that it has."""
+    failing = {"failing": status.reason or ""} if status.verdict == "fail" else {}
+    return failing | ({"drift": status.drift} if status.drift else {})
+
+
+def is_undecided(status: ReplicaStatus) -> bool:
+    return status.guarded and status.verdict not in ("pass", "fail")
+
+
+def is_vacant(entry: Entry) -> bool:
+    """Whether only a replica could give the node a verdict, and none is there."""
+    return entry.wait == Cause.NO_REPLICA and not entry.replicas
+
+
+def verdict_of(status: ReplicaStatus) -> str:
+    return (status.verdict or "pending") if status.guarded else "unguarded"
+
+
+def describe(status: ReplicaStatus) -> str:
+    depth = ("whole suite" if status.whole else "light") if status.verdict == "pass" else None
+    words = verdict_of(status), depth, status.audit and "audit", status.drift and "drift"
+    return ", ".join(word for word in words if isinstance(word, str))
+
+
+def explain_command(pod: str) -> str:
+    namespace, _, name = pod.partition("/")
+    return f"gpuvet explain pod/{name} -n {namespace}"

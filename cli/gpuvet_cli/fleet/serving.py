@@ -1,0 +1,210 @@
+"""What a serving pod's guard says of it, and whether it is still what its Presets describe."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from gpuvet.base.schema import Model
+from gpuvet.base.text import counted
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.objects import labels as keys
+from gpuvet.objects.node import Node
+from gpuvet.planner.assignment import Assigner
+from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.replicas import drift_of, is_selected
+from gpuvet.records.causes import FIXES
+from gpuvet.records.guard import GuardState, GuardVerdict, exam_of
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.replica import Guard, Replica
+from gpuvet.records.report import ReplicaStatus
+from gpuvet_cli.fleet.advice import Step
+from gpuvet_cli.fleet.workload import Workload
+
+_ANY_NODE = Node(name="", uid="", resource_version="", labels={})
+
+
+class GuardFinding(GuardVerdict):
+    source: Literal["guard", "report", "readiness"]
+    """The guard itself, the controller's report of it, or only its container's readiness."""
+    gates: bool
+    holds: bool
+    """Whether it is keeping its pod from being Ready."""
+    unasked: str | None = None
+    """Why the guard itself was not heard."""
+
+
+class Comparison(Model):
+    preset: str
+    found_by: Literal["servingPods", "label"]
+    drift: str | None = None
+
+
+class Serving(Model):
+    """A pod, or a pod template."""
+
+    pod: str
+    node: str | None
+    image: str
+    ready: bool
+    guarded: bool
+    guard: GuardFinding | None
+    """None until the engine's container runs."""
+    presets: tuple[Comparison, ...]
+    next: tuple[Step, ...] = ()
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.guard and self.guard.verdict == "fail")
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.guard and self.guard.holds)
+
+    @property
+    def drifts_from(self) -> list[str]:
+        return [each.preset for each in self.presets if each.drift]
+
+    def objection(self) -> str | None:
+        found = []
+        if self.is_failing:
+            effect = "keeps it out of service" if self.is_held else "does not take it out of service"
+            found.append(f"Its guard has failed it, and {effect}.")
+        elif self.is_held:
+            found.append("Its guard has not passed it, and keeps it out of service.")
+        found += [f"It differs from the Preset {name}." for name in self.drifts_from]
+        return " ".join(found) or None
+
+
+class OwnerExplanation(Model):
+    """A Deployment or a StatefulSet."""
+
+    kind: str
+    name: str
+    namespace: str
+    objects: bool
+    """Whether a guard fails or holds a pod, or anything differs from its Preset."""
+    reason: str
+    template: Serving | None
+    pods: tuple[Serving, ...]
+    """The gravest first."""
+
+
+def judge(
+    replica: Replica,
+    workload: Workload,
+    view: NodeView | None,
+    presets: Sequence[ResolvedPreset],
+    home: str,
+    unasked: str | None = None,
+) -> Serving:
+    """`home` is the namespace of a Preset that names none."""
+    entries = view.report.presets if view and view.report else {}
+    reported = {
+        name: status
+        for name, entry in entries.items()
+        for status in entry.replicas or ()
+        if status.identity == replica.identity
+    }
+    guard = replica.guard if replica.is_running else None
+    serving = Serving(
+        pod=replica.name,
+        node=replica.node or None,
+        image=replica.image,
+        ready=replica.ready,
+        guarded=replica.guard is not None,
+        guard=_finding(guard, reported, unasked) if guard else None,
+        presets=tuple(_comparisons(replica, workload, view, presets, home, reported)),
+    )
+    return serving.model_copy(update={"next": tuple(_steps(serving, replica.namespace))})
+
+
+def explain_owner(
+    kind: str, name: str, namespace: str, template: Serving | None, pods: Sequence[Serving]
+) -> OwnerExplanation:
+    counts = {
+        "failed by a guard": sum(pod.is_failing for pod in pods),
+        "not yet passed by a guard": sum(pod.is_held and not pod.is_failing for pod in pods),
+        "unlike the Preset": sum(bool(pod.drifts_from) for pod in pods),
+    }
+    found = [f"Its template differs from the Preset {p}." for p in (template.drifts_from if template else ())]
+    if faults := ", ".join(f"{count:,} {fault}" for fault, count in counts.items() if count):
+        found.append(f"Of {counted(len(pods), 'pod')}: {faults}.")
+    if template or pods:
+        usual = "No guard fails, and no drift was found." if pods else "It has no pods, and no drift was found."
+    else:
+        usual = "It has neither a guard nor a container that holds a GPU."
+    return OwnerExplanation(
+        kind=kind,
+        name=name,
+        namespace=namespace,
+        objects=bool(found),
+        reason=" ".join(found) or usual,
+        template=template,
+        pods=tuple(sorted(pods, key=lambda p: (not p.is_failing, not p.objection(), p.ready, p.pod))),
+    )
+
+
+def _finding(guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str | None) -> GuardFinding:
+    facts = {"gates": guard.gates, "holds": guard.gates and not guard.ready, "unasked": unasked}
+    if guard.said:
+        return GuardFinding.model_validate(dict(guard.said) | facts | {"source": "guard"})
+    for status in reported.values():
+        # With no controller a report grows old, and the kubelet's word does not.
+        if status.verdict and not (guard.gates and guard.ready != (status.verdict == "pass")):
+            said = status.model_dump(include={"verdict", "reason", "cause", "whole", "audit"}, exclude_none=True)
+            return GuardFinding.model_validate({"reason": ""} | said | facts | {"source": "report"})
+    verdict: GuardState = "pass" if guard.gates and guard.ready else "pending"
+    if not guard.gates:
+        reason = "its verdict is unknown, since its container is ready whatever it finds"
+    elif guard.ready:
+        reason = "its container is ready, which it is only after a pass"
+    else:
+        reason = "its container is not ready: the engine is still loading, or has not passed"
+    return GuardFinding.model_validate(facts | {"verdict": verdict, "reason": reason, "source": "readiness"})
+
+
+def _comparisons(
+    replica: Replica,
+    workload: Workload,
+    view: NodeView | None,
+    presets: Sequence[ResolvedPreset],
+    home: str,
+    reported: Mapping[str, ReplicaStatus],
+) -> Iterator[Comparison]:
+    selected = {need.key for term in workload.terms for need in term if need.operator != "DoesNotExist"}
+    for preset in presets:
+        is_listed = is_selected(replica, replace(preset, default_namespace=home))
+        is_named = any(keys.PRESET_PREFIX + name in selected for name in (preset.name, *preset.aliases))
+        if (is_listed or is_named) and not preset.problem:
+            status = reported.get(preset.name)
+            drift = _drift(replica, preset, view) or (status.drift if status else None)
+            yield Comparison(preset=preset.name, found_by="servingPods" if is_listed else "label", drift=drift)
+
+
+def _drift(replica: Replica, preset: ResolvedPreset, view: NodeView | None) -> str | None:
+    """Where the GPUs are not known, matching any of the Preset's overrides will do."""
+    assigner = Assigner(view.node if view else _ANY_NODE, view.inventory if view else None, load_catalog())
+    classes = (None, *(override.class_ for override in preset.spec.overrides))
+    assignments = [assigner.assign(preset, name) for name in classes]
+    drifts = [drift_of(replica, assignment) for assignment in assignments]
+    if all(drifts):
+        return drifts[0]
+    said = replica.guard.said if replica.guard else None
+    if said and said.verdict == "pass" and said.exam != exam_of(assignments[drifts.index(None)].spec):
+        return "its guard passed it on other prompts or another reference"
+    return None
+
+
+def _steps(serving: Serving, namespace: str) -> Iterator[Step]:
+    guard = serving.guard
+    if guard and guard.verdict != "pass":
+        if guard.cause in FIXES:
+            yield Step(text=FIXES[guard.cause])
+        logs = f"kubectl logs -n {namespace} {serving.pod} --all-containers"
+        yield Step(text="Read the guard's log and the engine's.", command=logs)
+    if serving.is_failing:
+        yield Step(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
+    if serving.drifts_from:
+        yield Step(text="The nodes' labels say nothing of this. Undo the change, or make it in the Preset too.")
+    if not serving.guarded:
+        yield Step(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")
