@@ -24,8 +24,10 @@ def _on_pairs(per_node: str, total: str) -> str:
 
 def _unsettled(any_state: str, with_cause: str, by: str) -> str:
     waiting = _lately(any_state + '{state=~"pending|error"}', f"{by}, state")
+    # A node that is tested by its replicas, and has none, waits for nothing.
+    vacant = _lately(with_cause + '{cause="NoReplica"}', f"{by}, state")
     stale = _lately(with_cause + '{cause="Stale"}', f"{by}, state")
-    return f"{waiting} or {stale}"
+    return f"({waiting} - {vacant} or {waiting}) > 0 or {stale}"
 
 
 def _alert(name: str, severity: str, minutes: int, expression: str, summary: str) -> dict[str, object]:

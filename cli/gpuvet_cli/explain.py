@@ -43,12 +43,16 @@ def explain(
     prefix, _, name = target.rpartition("/")
     kind = _KINDS.get(prefix.lower().removesuffix(".apps"))
     if not (kind and name):
-        raise BadInput(f"cannot explain {target}", fix="give a node's name, or pod/NAME, deploy/NAME or sts/NAME")
+        raise BadInput(
+            f"cannot explain {target}", fix="give a node's name, or pod/NAME, deploy/NAME or sts/NAME"
+        )
     is_node, invocation = kind == "node", Invocation(kubeconfig, context)
     if preset and not is_node:
         raise BadInput("--preset is for a node", fix="a pod names its own Presets")
     with undecided_as(output, {kind: name}):
-        told = _node(name, preset or [], invocation) if is_node else _workload(kind, name, namespace, invocation)
+        told = (
+            _node(name, preset or [], invocation) if is_node else _workload(kind, name, namespace, invocation)
+        )
     if output is Format.JSON:
         print_json(told.to_json())
         return

@@ -12,6 +12,27 @@ groups:
     annotations:
       summary: '{{ $labels.preset }} answered wrong on {{ if $labels.node }}{{ $labels.node }}{{ else }}{{ $value }} of the nodes{{ end }}.'
       runbook: docs/runbook.md#gpuvetwronganswers
+  - alert: GpuvetReplicaFailing
+    expr: |-
+      max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1
+      or
+      max by (preset) (max_over_time(gpuvet_preset_replicas{verdict="fail"}[5m])) > 0 unless on () max by () (max_over_time(gpuvet_guard_verdict[5m]))
+    labels:
+      severity: critical
+    annotations:
+      summary: A guard has failed {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}{{ else }}{{ $value }} of the replicas of {{ $labels.preset }}{{ end }}.
+      runbook: docs/runbook.md#gpuvetreplicafailing
+  - alert: GpuvetReplicaDrift
+    expr: |-
+      max by (node, preset) (max_over_time(gpuvet_node_preset_drifting_replicas[5m]))
+      or on (preset)
+      max by (preset) (max_over_time(gpuvet_preset_drifting_replicas[5m])) > 0
+    for: 35m
+    labels:
+      severity: warning
+    annotations:
+      summary: Replicas{{ with $labels.node }} on {{ . }}{{ end }} differ from the Preset {{ $labels.preset }}.
+      runbook: docs/runbook.md#gpuvetreplicadrift
   - alert: GpuvetClaimMismatch
     expr: |-
       max by (node) (max_over_time(gpuvet_node_claim{status="mismatch"}[5m]))
@@ -33,9 +54,9 @@ groups:
       runbook: docs/runbook.md#gpuvetnoeligiblenode
   - alert: GpuvetCanaryStuck
     expr: |-
-      count by (node) (max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{state=~"pending|error"}[5m])) or max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{cause="Stale"}[5m])))
+      count by (node) ((max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{state=~"pending|error"}[5m])) - max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{cause="NoReplica"}[5m])) or max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{state=~"pending|error"}[5m]))) > 0 or max by (node, preset, state) (max_over_time(gpuvet_node_preset_state{cause="Stale"}[5m])))
       or on ()
-      sum(max by (preset, state) (max_over_time(gpuvet_preset_nodes{state=~"pending|error"}[5m])) or max by (preset, state) (max_over_time(gpuvet_preset_cause_nodes{cause="Stale"}[5m]))) > 0
+      sum((max by (preset, state) (max_over_time(gpuvet_preset_nodes{state=~"pending|error"}[5m])) - max by (preset, state) (max_over_time(gpuvet_preset_cause_nodes{cause="NoReplica"}[5m])) or max by (preset, state) (max_over_time(gpuvet_preset_nodes{state=~"pending|error"}[5m]))) > 0 or max by (preset, state) (max_over_time(gpuvet_preset_cause_nodes{cause="Stale"}[5m]))) > 0
     for: 125m
     labels:
       severity: warning

@@ -47,7 +47,10 @@ def test_a_pod_is_looked_for_in_the_contexts_namespace(kubeconfig):
 
 def test_as_a_kubectl_plugin_it_has_that_name_and_completes(tmp_path):
     assert "Usage: kubectl gpuvet explain" in run_as("kubectl-gpuvet", tmp_path, "explain", "--help")
-    assert run_as("kubectl_complete-gpuvet", tmp_path, "status", "--state", "f").split() == ["failed", ":0"]
+    assert run_as("kubectl_complete-gpuvet", tmp_path, "status", "--state", "faile").split() == [
+        "failed",
+        ":0",
+    ]
 
 
 def test_a_closed_pipe_is_not_taken_for_a_verdict():

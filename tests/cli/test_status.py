@@ -9,6 +9,7 @@ import yaml
 from gpuvet.records.report import STATES
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import MARKS, Cell, NodeRow, Overview
+from gpuvet_cli.fleet.replicas import FAULTS
 from gpuvet_cli.render.status_document import as_json, as_yaml, head_of, nodes_of
 from gpuvet_cli.render.status_html import as_html
 from gpuvet_cli.render.status_text import write_status
@@ -55,7 +56,7 @@ def test_whatever_is_less_than_a_plain_pass_shows():
     for words in ("ticket 7", "stale chat on s", "0.9 nats", "held h", "paused: driver", "No controller"):
         assert words in text
     assert [node.name for node in overview.only(["stale", "pending"]).nodes] == ["h", "s"]
-    assert set(Word) == {*STATES, *MARKS}
+    assert set(Word) == {*STATES, *MARKS, *FAULTS}
 
 
 @pytest.mark.parametrize("worlds", [{}, {"good": passed(), "bad": failed(HOSTILE)}])

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from lab.cluster import Cluster
+from tests.cluster.scene import SLEEP_IMAGE
+
 pytestmark = pytest.mark.cluster
 
 
@@ -17,3 +20,35 @@ def test_a_pipeline_hears_no_and_the_pending_pod_is_explained(scene, gpuvet):
     assert (told["blockedByGpuvet"], told["notices"]) == (True, [])
     assert (told["groups"][0]["state"], told["groups"][0]["nodes"]) == ("failed", [node])
     assert f"job/{scene.entry(node, name)['lastVerdict']['job']['name']}" in gpuvet("explain", node).stdout
+
+
+def test_a_guarded_deployment_is_explained_where_gpuvet_is_not_installed(run_gpuvet):
+    guard = {
+        "name": "gpuvet-guard",
+        "image": SLEEP_IMAGE,
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 8091}},
+    }
+    labels, containers = {"app": "chat"}, [{"name": "engine", "image": SLEEP_IMAGE}, guard]
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers}}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    with Cluster() as bare:
+        bare.add_node("n1")
+        bare.apply(
+            {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "chat"}, "spec": spec}
+        )
+
+        def explain(*args):
+            return run_gpuvet("explain", *args, "-n", "default", env={"KUBECONFIG": str(bare.kubeconfig)})
+
+        def running():
+            pods = bare.list("pods", "default")
+            return any(pod["status"].get("phase") == "Running" for pod in pods)
+
+        bare.wait_for("the pod to run", running)
+        (pod,) = json.loads(explain("deploy/chat", "-o", "json").stdout)["pods"]
+        assert (pod["guard"]["source"], pod["guard"]["holds"]) == ("readiness", True)
+        text = explain(f"pod/{pod['pod']}").stdout
+        print(text)
+        assert "keeps it out of service" in text
+        missing = explain("sts/chat")
+        assert (missing.returncode, "there is no statefulset chat" in missing.stderr) == (2, True)

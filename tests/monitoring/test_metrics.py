@@ -15,6 +15,7 @@ from gpuvet_controller.totals.counters import Ledger
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.totals.metric_labels import pool_of
 from tests.agent.machines import L4
+from tests.planner.test_guards import SPEC, guarded
 from tests.planner.world import TAINT, World, resolved
 
 
@@ -54,6 +55,21 @@ class Watched(World):
     def settled(self, name, **labels):
         self.step().step().page()
         return self.scrape(name, **labels)
+
+
+def watched_with(*replicas):
+    world = Watched(presets=[resolved(testBy="replica", **SPEC)])
+    world.step().page()
+    world.replicas = list(replicas)
+    return world.step().step()
+
+
+def test_replicas_are_counted_by_verdict_and_drift_and_are_no_canary_runs():
+    world = watched_with(guarded("pass"), guarded("pass", "chat-1", {"guard": None, "image": "vllm:bad"}))
+    assert world.settled("gpuvet_preset_replicas") == [0, 1, 0, 0, 1]
+    assert world.scrape("gpuvet_preset_drifting_replicas") == [1]
+    assert not any(world.scrape("gpuvet_canary_runs_total") + world.scrape("gpuvet_canary_gpu_seconds_total"))
+    assert world.scrape("gpuvet_time_to_eligible_seconds_count") == [1]
 
 
 def test_a_run_whose_write_is_retried_is_counted_once():

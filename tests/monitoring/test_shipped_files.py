@@ -4,6 +4,7 @@ import subprocess
 
 import yaml
 
+from gpuvet.records import guard
 from lab.install import MANIFESTS
 from lab.prometheus import RULES
 from lab.tools import ROOT, TOOLS_BIN
@@ -36,6 +37,15 @@ def test_the_operators_objects_hold_the_plain_rules_and_find_the_controllers_por
     assert ("ConfigMap", "gpuvet-dashboard") not in objects
 
 
+def test_guards_are_scraped_in_every_namespace_and_cannot_pass_for_another():
+    monitor = rendered("podMonitor.enabled=true")["PodMonitor", "gpuvet-guards"]["spec"]
+    (endpoint,) = monitor["podMetricsEndpoints"]
+    assert monitor["namespaceSelector"] == {"any": True}
+    assert monitor["selector"]["matchExpressions"] == [{"key": guard.LABEL, "operator": "Exists"}]
+    assert (endpoint["port"], endpoint.get("honorLabels")) == (guard.PORT_NAME, None)
+    assert not re.fullmatch(endpoint["metricRelabelings"][0]["regex"], "gpuvet_preset_nodes")
+
+
 def test_every_alert_points_to_its_entry_in_the_runbook():
     headings = re.findall(r"^## (\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.MULTILINE)
     rules = yaml.safe_load(RULES.read_text())["groups"][0]["rules"]
@@ -47,4 +57,4 @@ def test_every_alert_points_to_its_entry_in_the_runbook():
 def test_the_manual_lists_exactly_the_metrics_that_are_served():
     sources = (ROOT / "controller" / "gpuvet_controller").rglob("*metrics.py")
     served = {name for path in sources for name in re.findall(r'"(gpuvet_\w+)"', path.read_text())}
-    assert set(re.findall(r"`(gpuvet_\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served
+    assert set(re.findall(r"`(gpuvet_(?!guard_)\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served

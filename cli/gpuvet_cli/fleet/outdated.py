@@ -27,10 +27,9 @@ class Lag:
     def will_change(self, preset: ResolvedPreset, entry: Entry) -> bool:
         """Whether the controller still owes this entry a verdict, or the node its label."""
         needs_replica = is_vacant(entry) and preset.spec.test_by == "replica"
-        if (
-            (entry.state == "pending" and not needs_replica)
-            or self._view.node.labels.get(keys.PRESET_PREFIX + preset.name) != entry.state
-        ):
+        if (entry.state == "pending" and not needs_replica) or self._view.node.labels.get(
+            keys.PRESET_PREFIX + preset.name
+        ) != entry.state:
             return True
         if entry.allowance != allowance_on(self._view.node, preset.name, self._now):
             return True

@@ -20,7 +20,7 @@ from gpuvet.records.report import ReplicaStatus
 from gpuvet_cli.fleet.advice import Step
 from gpuvet_cli.fleet.workload import Workload
 
-_ANY_NODE = Node(name="", uid="", resource_version="", labels={})
+_ANY_NODE = Node(name="", uid="")
 
 
 class GuardFinding(GuardVerdict):
@@ -130,7 +130,9 @@ def explain_owner(
     if faults := ", ".join(f"{count:,} {fault}" for fault, count in counts.items() if count):
         found.append(f"Of {counted(len(pods), 'pod')}: {faults}.")
     if template or pods:
-        usual = "No guard fails, and no drift was found." if pods else "It has no pods, and no drift was found."
+        usual = (
+            "No guard fails, and no drift was found." if pods else "It has no pods, and no drift was found."
+        )
     else:
         usual = "It has neither a guard nor a container that holds a GPU."
     return OwnerExplanation(
@@ -151,7 +153,9 @@ def _finding(guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str |
     for status in reported.values():
         # With no controller a report grows old, and the kubelet's word does not.
         if status.verdict and not (guard.gates and guard.ready != (status.verdict == "pass")):
-            said = status.model_dump(include={"verdict", "reason", "cause", "whole", "audit"}, exclude_none=True)
+            said = status.model_dump(
+                include={"verdict", "reason", "cause", "whole", "audit"}, exclude_none=True
+            )
             return GuardFinding.model_validate({"reason": ""} | said | facts | {"source": "report"})
     verdict: GuardState = "pass" if guard.gates and guard.ready else "pending"
     if not guard.gates:
@@ -178,7 +182,9 @@ def _comparisons(
         if (is_listed or is_named) and not preset.problem:
             status = reported.get(preset.name)
             drift = _drift(replica, preset, view) or (status.drift if status else None)
-            yield Comparison(preset=preset.name, found_by="servingPods" if is_listed else "label", drift=drift)
+            yield Comparison(
+                preset=preset.name, found_by="servingPods" if is_listed else "label", drift=drift
+            )
 
 
 def _drift(replica: Replica, preset: ResolvedPreset, view: NodeView | None) -> str | None:
@@ -205,6 +211,8 @@ def _steps(serving: Serving, namespace: str) -> Iterator[Step]:
     if serving.is_failing:
         yield Step(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
     if serving.drifts_from:
-        yield Step(text="The nodes' labels say nothing of this. Undo the change, or make it in the Preset too.")
+        yield Step(
+            text="The nodes' labels say nothing of this. Undo the change, or make it in the Preset too."
+        )
     if not serving.guarded:
         yield Step(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")

@@ -89,7 +89,9 @@ def _doubts(overview: Overview, scope: Scope) -> Iterator[str]:
     totals = overview.totals()
     if overview.invalid:
         yield f"no canary can run for {some(sorted(overview.invalid))}"
-    if erring := sorted({c.preset for c in overview.cells() if c.word in ("error", "stale") and not c.is_vacant}):
+    if erring := sorted(
+        {c.preset for c in overview.cells() if c.word in ("error", "stale") and not c.is_vacant}
+    ):
         yield f"a canary could not tell for {some(erring)}"
     unplaced = [name for name, counts in totals.items() if not any(counts.values())]
     if unplaced and not (scope.nodes or scope.selector):

@@ -97,10 +97,14 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
         "gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", _labelled(allowed, "preset")
     )
     yield Family(
-        "gpuvet_preset_replicas", "Replicas by their guard's verdict.", _labelled(replicas, "preset", "verdict")
+        "gpuvet_preset_replicas",
+        "Replicas by their guard's verdict.",
+        _labelled(replicas, "preset", "verdict"),
     )
     yield Family(
-        "gpuvet_preset_drifting_replicas", "Replicas that differ from their preset.", _labelled(drifting, "preset")
+        "gpuvet_preset_drifting_replicas",
+        "Replicas that differ from their preset.",
+        _labelled(drifting, "preset"),
     )
 
 

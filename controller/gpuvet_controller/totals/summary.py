@@ -13,6 +13,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.planner.assignment import target_on
 from gpuvet.planner.node_view import NodeView
+from gpuvet.records.causes import Cause
 from gpuvet.records.report import Entry, Report, State
 from gpuvet_controller.totals.metric_labels import Fallback, cause_label, fallbacks_of, pool_of
 
@@ -100,8 +101,9 @@ def _hardware(inventory: Inventory) -> Hardware | None:
 
 
 def _detail(entry: Entry) -> Detail:
+    is_vacant = entry.wait == Cause.NO_REPLICA and not entry.replicas and not entry.allowance
     return Detail(
-        cause_label(entry.cause),
+        cause_label(entry.wait if is_vacant else entry.cause),
         fallbacks_of(entry.last_verdict.evidence.engine) if entry.last_verdict else (),
         entry.differs_from_fleet,
         entry.allowance.until.timestamp() if entry.allowance else None,

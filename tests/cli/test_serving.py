@@ -1,0 +1,166 @@
+"""Replicas in `status`, `status --wait` and `explain`."""
+
+import json
+import threading
+from contextlib import contextmanager
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from kubernetes.client import Configuration
+
+from gpuvet.kube.client import Client
+from gpuvet_cli.cluster.serving import Examiner
+from gpuvet_cli.fleet.grouping import problems
+from gpuvet_cli.fleet.serving import explain_owner
+from gpuvet_cli.render.explain_text import write_node, write_owner
+from gpuvet_cli.render.status_document import head_of
+from gpuvet_cli.render.status_html import as_html
+from gpuvet_cli.render.status_text import write_status
+from tests.cli.fleets import HOSTILE, prose, snapshot, text_of
+from tests.cli.test_waiting import said
+from tests.planner.test_guards import SPEC, guarded, serving
+from tests.planner.world import resolved
+
+BAD_IMAGE = {"image": "vllm:bad"}
+STARTED = "2026-01-01T00:00:00Z"
+
+
+def test_a_failing_guard_is_a_no_even_where_its_pod_changes_no_label():
+    assert said(n=serving(guarded("pass"))) == ("yes", None)
+    assert said(n=serving(guarded("pass"), guarded("fail", "chat-1", BAD_IMAGE))) == ("no", None)
+
+
+def test_drift_or_a_guard_with_no_verdict_is_never_a_yes():
+    word, waiting = said(n=serving(guarded("pass"), guarded("pass", "chat-1", BAD_IMAGE | {"guard": None})))
+    assert (word, "vllm:bad" in waiting) == ("unknown", True)
+    assert said(n=serving(guarded("pass"), guarded("pending", "chat-1")))[0] == "unknown"
+
+
+def test_a_node_with_no_replica_is_no_problem_but_the_preset_needs_one_that_passed():
+    assert said(empty=serving()) == ("unknown", "a replica of chat to pass its guard")
+    assert said(empty=serving(), used=serving(guarded("pass"))) == ("yes", None)
+    assert problems(snapshot(empty=serving()).overview()) == []
+
+
+def test_a_pass_from_before_an_edit_is_not_enough_once_its_replica_has_gone():
+    world = serving(guarded("pass"))
+    world.presets, world.replicas = [resolved(testBy="replica", **SPEC | {"args": ["--x"]})], []
+    assert said(n=world.step()) == ("unknown", "a replica of chat to pass its guard")
+
+
+def test_status_shows_replicas_their_faults_and_the_depth_of_a_pass():
+    fleet = snapshot(
+        a=serving(guarded("pass"), guarded("fail", "chat-1", {"image": HOSTILE})),
+        b=serving(guarded("pass", "chat-2", whole=False)),
+        c=serving(),
+    )
+    overview = fleet.overview()
+    text, html = text_of(write_status, overview), "".join(as_html(overview, fleet.explain, fleet.taken_at))
+    assert [(p.word, p.pods) for p in problems(overview)] == [
+        (w, ["gpuvet/chat-1"]) for w in ("failing", "drift")
+    ]
+    for words in ("pass, whole suite", "pass, light", "fail, drift", "gpuvet explain pod/chat-1 -n gpuvet"):
+        assert words in text
+        assert words in html
+    assert max(map(len, text.splitlines())) <= 80
+    assert "\x1b" not in text
+    assert "<script" not in html
+    assert head_of(overview, None)["replicas"] == {"chat": {"pass": 2, "fail": 1, "drift": 1}}
+    assert [[n.name for n in overview.only([w]).nodes] for w in ("drift", "light")] == [["a"], ["b"]]
+
+
+def test_a_node_shows_its_replicas_and_the_job_that_a_failure_ordered():
+    text = prose(text_of(write_node, snapshot(n=serving(guarded("fail"))).explain("n")))
+    assert "replica gpuvet/chat-0: fail" in text
+    assert "a canary Job is ordered" in text
+
+
+def test_a_whole_pass_is_shown_beside_the_light_check_that_followed():
+    world = serving(guarded("pass"))
+    world.set_node(annotations={"gpuvet.io/recheck": "1"}).replicas = [guarded("pass", whole=False)]
+    text = prose(text_of(write_node, snapshot(n=world.step()).explain("n")))
+    assert text.index("asked a light check") < text.index("asked the whole suite")
+
+
+def pod(image="default:1", ready=False, labels=None, **spec):
+    engine = {"name": "vllm", "image": image, "resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    engine["command"] = ["vllm", "serve", "org/model", "--max-model-len=4096"]
+    guard = {"name": "gpuvet-guard", "image": "gpuvet", "readinessProbe": {"httpGet": {"path": "/readyz"}}}
+    states = [
+        {"name": "vllm", "state": {"running": {"startedAt": STARTED}}},
+        {"name": guard["name"], "ready": ready},
+    ]
+    return {
+        "metadata": {"name": "chat-0", "namespace": "gpuvet", "labels": labels or {}},
+        "spec": {"nodeName": "n", "containers": [engine, guard], **spec},
+        "status": {"podIP": "127.0.0.9", "containerStatuses": states},
+    }
+
+
+@contextmanager
+def proxy(status, body):
+    """A real API server will not proxy to a loopback address, which is all that a test has."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_right = self.path == "/api/v1/namespaces/gpuvet/pods/chat-0:8091/proxy/verdict"
+            self.send_response(status if is_right else 404)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield Client(Configuration(host=f"http://127.0.0.1:{server.server_port}"))
+        finally:
+            server.shutdown()
+
+
+def examined(item, status=403, body="", **worlds):
+    with proxy(status, body) as client:
+        return Examiner(client, snapshot(**worlds)).examine(item)
+
+
+def test_a_guard_is_heard_with_no_preset_and_its_text_stays_text():
+    probe = {"name": "known-answer", "outcome": "fail", "excerpt": HOSTILE}
+    body = json.dumps({"verdict": "fail", "cause": "Gibberish", "reason": HOSTILE, "probes": [probe]})
+    found = examined(pod(), 200, body)
+    told = explain_owner("Deployment", "chat", "gpuvet", None, [found])
+    text = text_of(write_owner, told)
+    assert (found.guard.source, found.is_failing, found.is_held, told.objects) == ("guard", True, True, True)
+    assert "known-answer" in text
+    assert "\x1b" not in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(("status", "body"), [(403, ""), (503, "no route"), (200, "<html>"), (200, "[]")])
+@pytest.mark.parametrize(("ready", "verdict"), [(True, "pass"), (False, "pending")])
+def test_readiness_stands_in_for_a_guard_that_cannot_be_asked(status, body, ready, verdict):
+    guard = examined(pod(ready=ready), status, body).guard
+    assert (guard.source, guard.verdict, bool(guard.unasked)) == ("readiness", verdict, True)
+
+
+def test_the_report_stands_in_unless_the_kubelet_contradicts_it():
+    world = serving(replace(guarded("fail"), identity=f"gpuvet/chat-0 (started {STARTED})"))
+    found = [examined(pod(ready=ready), n=world).guard for ready in (False, True)]
+    assert [(guard.source, guard.verdict) for guard in found] == [("report", "fail"), ("readiness", "pass")]
+
+
+def not_in(key):
+    terms = [{"matchExpressions": [{"key": key, "operator": "NotIn", "values": ["refused", "failed"]}]}]
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        {"labels": {"app": "chat"}},
+        {"nodeSelector": {"preset.gpuvet.io/chat": "eligible"}},
+        {"affinity": not_in("preset.gpuvet.io/chat")},
+    ],
+)
+@pytest.mark.parametrize(("image", "drifts"), [("default:1", []), ("vllm:bad", ["chat"])])
+def test_a_template_is_compared_with_the_preset_that_it_is_tied_to(link, image, drifts):
+    found = examined(pod(image, nodeName="", **link) | {"status": {}}, n=serving())
+    assert ([each.preset for each in found.presets], found.drifts_from) == (["chat"], drifts)

@@ -1,0 +1,91 @@
+"""The replicas' alerts and panels under a real Prometheus, which scrapes pages that the test serves."""
+
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import get_args
+
+import pytest
+
+from gpuvet.records.guard import GuardState
+from lab.cluster import Cluster
+from lab.prometheus import Prometheus
+from tests.monitoring.test_metrics import watched_with
+from tests.monitoring.test_prometheus import ANY, Story, dashboard_queries, hurried_rules
+from tests.planner.test_guards import guarded
+
+pytestmark = [pytest.mark.cluster, pytest.mark.monitoring]
+
+FIRING = 'count by (alertname, pod, node, preset) (ALERTS{copy="hurried", alertname=~"%s"})'
+REPLICAS, STUCK = FIRING % "GpuvetReplica.+", FIRING % "GpuvetCanaryStuck"
+
+
+@pytest.fixture
+def pages():
+    served = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain; version=0.0.4")
+            self.end_headers()
+            self.wfile.write(served.get(self.path, "").encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield served, f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def guards_page(verdict):
+    lines = [f'gpuvet_guard_verdict{{verdict="{v}"}} {int(v == verdict)}' for v in get_args(GuardState)]
+    return "\n".join(
+        [*lines, "gpuvet_guard_audit 1", 'gpuvet_guard_checks_total{suite="light",outcome="fail"} 3\n']
+    )
+
+
+def totals_only(page):
+    return re.sub(r"(?m)^gpuvet_node_.*\n", "", page)
+
+
+def test_a_failing_or_drifting_replica_raises_one_alert_whoever_reports_it(tmp_path, pages):
+    served, address = pages
+
+    class Scraping(Prometheus):
+        def _configuration(self):
+            pod = {"__metrics_path__": "/guard", "namespace": "gpuvet", "pod": "chat-1"}
+            # Two monitors may well find the same pod.
+            jobs = {"controller": {}, "guards": pod, "again": pod}
+            scraped = [
+                {"job_name": name, "static_configs": [{"targets": [address], "labels": labels}]}
+                for name, labels in jobs.items()
+            ]
+            return super()._configuration() | {"scrape_configs": scraped}
+
+    with Cluster() as cluster, Scraping(cluster, [hurried_rules(tmp_path)]) as prometheus:
+        story = Story(cluster, prometheus)
+        served["/guard"] = guards_page("fail")
+        story.expect(REPLICAS, {"GpuvetReplicaFailing chat-1": 1})
+
+        page = served["/metrics"] = watched_with(guarded("fail", "chat-1", {"image": "vllm:bad"})).page()
+        story.expect(REPLICAS, {"GpuvetReplicaFailing chat-1": 1, "GpuvetReplicaDrift n1 chat": 1})
+        story.expect(STUCK, {"GpuvetCanaryStuck n1": 1})
+        verdicts = {"pending": 0, "pass": 0, "fail": 1, "error": 0}
+        panels = {
+            "Failing replicas": {"gpuvet chat-1": 1},
+            "Drift": {"chat": 1},
+            "Guards that only report": {"gpuvet": 1},
+            "Replicas by verdict": verdicts | {"unguarded": 0},
+            "Guards by verdict": verdicts,
+            "Guard checks": {"fail light": ANY},
+        }
+        for title, series in panels.items():
+            story.expect(dashboard_queries()[title][0], series)
+
+        served.update({"/guard": "", "/metrics": totals_only(page)})
+        story.expect(REPLICAS, {"GpuvetReplicaFailing chat": 1, "GpuvetReplicaDrift chat": 1})
+        story.expect(STUCK, {"GpuvetCanaryStuck": 1})
+
+        served.update({"/guard": guards_page("pass"), "/metrics": watched_with().page()})
+        story.expect('max by (node) (gpuvet_node_preset_state{cause="NoReplica"})', {"n1": 1})
+        story.expect(f"{REPLICAS} or {STUCK}", {})
