@@ -68,7 +68,7 @@ def _rules() -> list[dict[str, object]]:
             "warning",
             30,
             _on_pairs("gpuvet_node_preset_drifting_replicas", "gpuvet_preset_drifting_replicas"),
-            f"Replicas{{{{ with $labels.node }}}} on {{{{ . }}}}{{{{ end }}}} differ from the Preset {_PRESET}.",
+            "Replicas{{ with $labels.node }} on {{ . }}{{ end }} differ from the Preset " + f"{_PRESET}.",
         ),
         _alert(
             "ClaimMismatch",

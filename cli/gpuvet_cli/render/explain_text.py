@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpuvet.base.text import briefly, counted, when
-from gpuvet.records.report import Run
+from gpuvet.records.report import ReplicaStatus, Run
 from gpuvet.records.result import Probe
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
 from gpuvet_cli.fleet.overview import MARKS, cell_of
@@ -77,10 +77,7 @@ def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
     if preset.last_whole:
         page.text("the whole suite passed before that light check:", _MARGIN, "earlier")
         _write_run(page, preset.last_whole)
-    for status in preset.replicas or ():
-        page.text(f"{status.pod}: {describe(status)}", _MARGIN, "replica")
-        for reason in filter(None, (status.reason if status.verdict != "pass" else None, status.drift)):
-            page.text(reason, _MARGIN + 2)
+    _write_replicas(page, preset.replicas or ())
     if error := preset.last_error:
         if error.evidence.reason not in preset.reason:
             page.text(f"a later run could not tell: {error.evidence.reason}", _MARGIN, "error")
@@ -92,6 +89,13 @@ def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
     elif preset.last_error or (preset.last_verdict and not preset.last_verdict.by_guard):
         page.text("none: it is kept for a while, and only if a canary did not pass", _MARGIN, "log")
     page.steps(preset.next, _MARGIN, "next")
+
+
+def _write_replicas(page: Page, replicas: Sequence[ReplicaStatus]) -> None:
+    for status in replicas:
+        page.text(f"{status.pod}: {describe(status)}", _MARGIN, "replica")
+        for reason in filter(None, (status.reason if status.verdict != "pass" else None, status.drift)):
+            page.text(reason, _MARGIN + 2)
 
 
 def _write_run(page: Page, run: Run) -> None:
