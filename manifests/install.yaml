@@ -77,6 +77,7 @@ data:
     perNodeMetrics: true
     leaseSeconds: 30
     watchSeconds: 60
+    watchAllPods: true
     canary:
       cache: {}
       deadlines:
@@ -204,6 +205,9 @@ spec:
                     stale:
                       type: boolean
                       description: Eligible by an earlier run, until the retest.
+                    passedBeforeEdit:
+                      type: boolean
+                      description: Reverting would bring the label back.
                     allowance:
                       type: object
                       required:
@@ -343,6 +347,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -391,6 +401,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     lastWhole:
                       type: object
                       description: The whole pass that a light one followed.
@@ -503,6 +516,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -551,6 +570,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     lastError:
                       type: object
                       description: A later run that could not.
@@ -663,6 +685,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -711,6 +739,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     failedInFull:
                       type: object
                       description: What a whole canary last failed on. No live replica
@@ -725,6 +756,12 @@ spec:
                         mig:
                           type: string
                           description: A hash of the MIG layout.
+                        migConfig:
+                          type: string
+                          description: The MIG manager's name for the layout.
+                        migLabels:
+                          type: string
+                          description: A hash of the slices that the labels show.
                         driver:
                           type: string
                         weights:
@@ -818,6 +855,12 @@ spec:
                       mig:
                         type: string
                         description: A hash of the MIG layout.
+                      migConfig:
+                        type: string
+                        description: The MIG manager's name for the layout.
+                      migLabels:
+                        type: string
+                        description: A hash of the slices that the labels show.
                       driver:
                         type: string
                       weights:
@@ -874,6 +917,203 @@ spec:
                     - passed
                     - failed
                     - deadline
+              doubt:
+                type: string
+                description: A sign of other hardware that no reading has settled.
+              superseded:
+                type: object
+                description: By Preset, the last three verdicts that were set aside,
+                  for seven days.
+                additionalProperties:
+                  type: array
+                  items:
+                    type: object
+                    description: A finished canary.
+                    required:
+                    - evidence
+                    - testedOn
+                    - testedAt
+                    properties:
+                      evidence:
+                        type: object
+                        required:
+                        - verdict
+                        - reason
+                        properties:
+                          verdict:
+                            type: string
+                            enum:
+                            - pass
+                            - fail
+                            - refused
+                            - error
+                          reason:
+                            type: string
+                          cause:
+                            type: string
+                            description: One word for the reason, such as WrongAnswer
+                              or OutOfMemory.
+                          probes:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                              - name
+                              - outcome
+                              properties:
+                                name:
+                                  type: string
+                                outcome:
+                                  type: string
+                                  enum:
+                                  - pass
+                                  - fail
+                                  - skipped
+                                  - error
+                                detail:
+                                  type: string
+                                  description: What was seen, or why the probe was
+                                    skipped.
+                                figure:
+                                  type: number
+                                  description: What was measured, where the probe
+                                    has a limit.
+                                limit:
+                                  type: number
+                                excerpt:
+                                  type: string
+                                  description: The start of what the model wrote.
+                                seconds:
+                                  type: number
+                          engine:
+                            type: object
+                            description: Evidence from the engine's log and API. None
+                              of it decides a verdict.
+                            properties:
+                              version:
+                                type: string
+                              kernels:
+                                type: array
+                                items:
+                                  type: string
+                              fallbacks:
+                                type: array
+                                description: Signs that a format did not run natively.
+                                items:
+                                  type: string
+                          seconds:
+                            type: object
+                            description: Time spent in each phase.
+                            additionalProperties:
+                              type: number
+                          cost:
+                            type: object
+                            description: What the probes asked of the engine.
+                            properties:
+                              promptTokens:
+                                type: integer
+                                description: Less those known to have come from the
+                                  prefix cache.
+                              decodeSteps:
+                                type: integer
+                                description: Tokens generated one after another.
+                          sketch:
+                            type: string
+                            description: The fingerprint in brief, to compare nodes
+                              by.
+                          tolerance:
+                            type: number
+                            description: How far a healthy peer's sketch may be.
+                      testedOn:
+                        type: object
+                        description: A field is absent while it is not known, and
+                          what is not known is never taken to have changed.
+                        properties:
+                          products:
+                            type: string
+                            description: A hash of the GPUs' names.
+                          gpus:
+                            type: string
+                            description: A hash of the GPUs' UUIDs.
+                          mig:
+                            type: string
+                            description: A hash of the MIG layout.
+                          migConfig:
+                            type: string
+                            description: The MIG manager's name for the layout.
+                          migLabels:
+                            type: string
+                            description: A hash of the slices that the labels show.
+                          driver:
+                            type: string
+                          weights:
+                            type: string
+                            description: A hash of where the weights come from.
+                          revision:
+                            type: string
+                            description: The revision that was asked for.
+                          commit:
+                            type: string
+                          image:
+                            type: string
+                          imageDigest:
+                            type: string
+                          settings:
+                            type: string
+                            description: A hash of the Preset after overrides.
+                          recheck:
+                            type: string
+                            description: The requests to test again that this run
+                              answers.
+                      testedAt:
+                        type: string
+                        format: date-time
+                      job:
+                        type: object
+                        description: Kept, with its log, unless the canary passed.
+                        required:
+                        - namespace
+                        - name
+                        - uid
+                        properties:
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                      replica:
+                        type: string
+                        description: The live pod that was asked, in place of a new
+                          engine.
+                      byGuard:
+                        type: boolean
+                        description: That pod's guard asked, and no Job.
+                      whole:
+                        type: boolean
+                        description: The guard ran the whole suite.
+                      supersededAt:
+                        type: string
+                        format: date-time
+              rechecks:
+                type: object
+                additionalProperties:
+                  type: object
+                  description: The last request to test again in each annotation,
+                    for one Preset on one node.
+                  required:
+                  - stamp
+                  properties:
+                    ofPreset:
+                      type: string
+                    ofNode:
+                      type: string
+                    ofBoth:
+                      type: string
+                    stamp:
+                      type: string
+                      description: Grows with every request. A run answers those up
+                        to its own.
             x-kubernetes-map-type: atomic
 
 ---
@@ -1063,6 +1303,14 @@ spec:
                 description: Those that they do not.
                 items:
                   type: string
+              readUnder:
+                type: object
+                description: At the last reading that saw GPUs.
+                properties:
+                  bootId:
+                    type: string
+                  driverLabel:
+                    type: string
             x-kubernetes-map-type: atomic
 
 ---
@@ -1093,6 +1341,9 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Needs
       type: string
       jsonPath: .status.requirement.computeCapability
@@ -1318,6 +1569,9 @@ spec:
               recheck:
                 type: string
                 description: The last request to resolve them again.
+              repin:
+                type: string
+                description: Why that request has yet to pin a commit.
               commit:
                 type: string
                 description: The Hub commit that every Job serves.
@@ -1470,6 +1724,36 @@ spec:
                   validUntil:
                     type: string
                     format: date-time
+              defaultNamespace:
+                type: string
+                description: What an empty spec.namespace means.
+              observedGeneration:
+                type: integer
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
             x-kubernetes-map-type: atomic
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
@@ -1496,6 +1780,7 @@ rules:
   - {apiGroups: [gpuvet.io], resources: [presets, gpuinventories], verbs: [list, watch]}
   - {apiGroups: [gpuvet.io], resources: [presets/status], verbs: [update]}
   - {apiGroups: [gpuvet.io], resources: [canaryreports], verbs: [list, watch, create, update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 # Source: gpuvet/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1545,7 +1830,7 @@ metadata:
   namespace: gpuvet
 rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
 ---
 # Source: gpuvet/templates/controller-rbac.yaml
@@ -1668,7 +1953,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         checksum/catalog: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
-        checksum/settings: cd09dbcfa166e559f2efa85bbcd4ebec8766e558de7010d4de103e50451c049c
+        checksum/settings: a97b3673216aea6adfb99840e852efbc5bb87b19a782272ef8e5f53f5bcc4d56
     spec:
       serviceAccountName: gpuvet-controller
       imagePullSecrets: []

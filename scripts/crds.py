@@ -38,6 +38,7 @@ def definitions() -> list[Json]:
     }
     preset_columns = [
         ("Model", "string", ".spec.model"),
+        ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
         ("Needs", "string", ".status.requirement.computeCapability"),
         *((state.capitalize(), "integer", f".status.nodes.{state}") for state in STATES),
     ]

@@ -10,11 +10,12 @@ from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import parse
 from gpuvet.gpus.accelerator_classes import AcceleratorClass
 from gpuvet.gpus.catalog import load_catalog
-from gpuvet.gpus.inventory import Inventory, take_inventory
+from gpuvet.gpus.inventory import Circumstances, Inventory, take_inventory
 from gpuvet.gpus.reading import Reading
 from gpuvet.kube import ApiError, Client, Mirror
-from gpuvet.kube.objects import node_from, stored_from
+from gpuvet.kube.objects import content, node_from, stored_from
 from gpuvet.kube.resources import ACCELERATOR_CLASSES, INVENTORIES, NODES
+from gpuvet.objects import labels as keys
 from gpuvet.records.causes import Cause
 from gpuvet_agent.probe import Prober
 from gpuvet_agent.publish import publish
@@ -35,7 +36,12 @@ class Agent:
         own = {"fieldSelector": f"metadata.name={node_name}"}
         self._nodes = Mirror(client, NODES, node_from, self._changed, selectors=own)
         self._inventories = Mirror(
-            client, INVENTORIES, partial(stored_from, Inventory), self._changed, selectors=own
+            client,
+            INVENTORIES,
+            partial(stored_from, Inventory),
+            self._changed,
+            selectors=own,
+            empty_on=(HTTPStatus.NOT_FOUND,),
         )
         self._classes = Mirror(
             client,
@@ -59,19 +65,28 @@ class Agent:
             mirror.start(self._stop)
         while not all(mirror.synced.is_set() for mirror in mirrors) and not self._stop.wait(0.05):
             pass
-        reading, next_reading = Reading(), 0.0
+        reading, next_reading, signs = Reading(), 0.0, self._signs()
         while not self._stop.is_set():
             self._wake.clear()
-            if time.monotonic() >= next_reading:
+            if time.monotonic() >= next_reading or self._signs() != signs:
+                signs = self._signs()
                 reading, next_reading = self._read(), time.monotonic() + self._interval
             pause = max(next_reading - time.monotonic(), 0)
             try:
-                self._publish(reading)
+                self._publish(reading, signs[0])
             except ApiError as error:
                 if error.status != HTTPStatus.CONFLICT:
                     _log.warning("could not publish: %s", error)
                 pause = min(pause, _RETRY_SECONDS)
+            if reading.cause == Cause.DRIVER_MISMATCH:
+                raise CouldNotTell(f"{reading.error}. Exiting, so that a new container gets the new library.")
             self._wake.wait(pause)
+
+    def _signs(self) -> tuple[Circumstances | None, object]:
+        """A change in any of these calls for a new reading. A driver is upgraded on a cordoned node."""
+        if (node := self._nodes.get(self._node_name)) is None:
+            return None, None
+        return Circumstances.of(node), (node.cordoned, node.labels.get(keys.DRIVER_UPGRADE_STATE))
 
     def _changed(self, _old: object, _new: object) -> None:
         self._wake.set()
@@ -85,12 +100,16 @@ class Agent:
             raise CouldNotTell(f"{reading.error}. Exiting, so that a new container can find the driver.")
         return reading
 
-    def _publish(self, reading: Reading) -> None:
+    def _publish(self, reading: Reading, circumstances: Circumstances | None) -> None:
         node = self._nodes.get(self._node_name)
         if node is None:
             _log.warning("there is no Node named %s; check --node or NODE_NAME", self._node_name)
             return
         inventory = take_inventory(reading, node.labels, self._classes.values(), self._catalog, node.name)
-        if publish(self._client, node, self._inventories.get(node.name), inventory):
+        stored = self._inventories.get(node.name)
+        if reading.error:
+            earlier = content(stored, node)
+            circumstances = earlier.read_under if earlier else None
+        if publish(self._client, node, stored, inventory.model_copy(update={"read_under": circumstances})):
             _log.info("claim %s: %s", inventory.claim.status, inventory.claim.reason)
         self._current_until = time.monotonic() + self._patience

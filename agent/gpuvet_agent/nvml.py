@@ -50,7 +50,8 @@ def read() -> dict[str, Any]:
         count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
         problem = f"NVML did not start: {_START_ADVICE.get(error.value, error)}"
-        return {"error": problem, "cause": "NvmlDidNotStart"}
+        is_swapped = error.value == pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
+        return {"error": problem, "cause": "DriverMismatch" if is_swapped else "NvmlDidNotStart"}
     system = _Fields()
     cuda = system.read("cudaVersion", pynvml.nvmlSystemGetCudaDriverVersion)
     return {

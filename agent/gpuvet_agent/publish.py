@@ -1,13 +1,16 @@
 """Writing one node's inventory and labels, and only where they differ from what is stored."""
 
 from collections.abc import Mapping
+from http import HTTPStatus
 
 from gpuvet.gpus.inventory import Inventory
-from gpuvet.kube import Client
+from gpuvet.kube import ApiError, Client
 from gpuvet.kube.objects import Stored, content, save_for_node
 from gpuvet.kube.resources import INVENTORIES, NODES
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
+from gpuvet.records.binding import Change, hardware_binding
+from gpuvet.records.causes import Cause
 
 
 def label_changes(current: Mapping[str, str], inventory: Inventory) -> dict[str, str | None]:
@@ -17,15 +20,44 @@ def label_changes(current: Mapping[str, str], inventory: Inventory) -> dict[str,
         # Being blind is no evidence that the hardware changed, and workloads select on these labels.
         wanted = {key: value for key, value in current.items() if keys.is_the_agents(key)} or wanted
         wanted[keys.CLAIM] = "unknown"
+        wanted.pop(keys.UNPUBLISHED, None)
     return keys.changes(current, wanted, keys.is_the_agents)
 
 
 def publish(client: Client, node: Node, stored: Stored[Inventory] | None, inventory: Inventory) -> bool:
     """Returns whether anything was written."""
-    changes = label_changes(node.labels, inventory)
-    outdated = content(stored, node) != inventory
-    if outdated:
-        save_for_node(client, INVENTORIES, node, stored.resource_version if stored else None, inventory)
+    changes, earlier = label_changes(node.labels, inventory), content(stored, node)
+    try:
+        if earlier != inventory:
+            save_for_node(client, INVENTORIES, node, stored.resource_version if stored else None, inventory)
+    except ApiError as error:
+        if error.status != HTTPStatus.CONFLICT and _voids_passes(inventory, earlier):
+            # The Node is the only other way to tell the controller.
+            changes = {key: value for key, value in changes.items() if key != keys.UNPUBLISHED}
+            _label(
+                client,
+                node,
+                changes | ({} if keys.UNPUBLISHED in node.labels else {keys.UNPUBLISHED: "true"}),
+            )
+        raise
+    _label(client, node, changes)
+    return earlier != inventory or bool(changes)
+
+
+def _voids_passes(inventory: Inventory, earlier: Inventory | None) -> bool:
+    if (
+        inventory.has_lost_gpu
+        or inventory.claim.status == "mismatch"
+        or inventory.cause == Cause.DRIVER_MISMATCH
+    ):
+        return True
+    # With no inventory stored, nothing shows that these are the GPUs that passed.
+    return (
+        earlier is None
+        or hardware_binding(inventory).change_since(hardware_binding(earlier)) is Change.SUBSTANCE
+    )
+
+
+def _label(client: Client, node: Node, changes: Mapping[str, str | None]) -> None:
     if changes:
         client.patch(NODES, node.name, {"metadata": {"uid": node.uid, "labels": changes}})
-    return outdated or bool(changes)

@@ -23,4 +23,4 @@ def copy_canary(folder: Path) -> None:
             shutil.copytree(Path(spec.origin).parent, folder / package, ignore=ignore, dirs_exist_ok=True)
         (folder / "__main__.py").write_text(_MAIN)
     except OSError as error:
-        raise BadInput(f"cannot copy the canary to {folder}: {error}. Give a writable folder.") from None
+        raise BadInput(f"cannot copy the canary to {folder}: {error}", fix="give a writable folder") from None

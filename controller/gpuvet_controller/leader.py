@@ -1,11 +1,11 @@
-"""The work of the replica that leads. It starts from fresh lists, and has no state of its own."""
+"""The work of the replica that leads. It has no state that the cluster does not hold."""
 
+import contextlib
 import logging
 import threading
-import time
 from functools import partial
 
-from gpuvet.kube import Client
+from gpuvet.kube import ApiError, Client
 from gpuvet_controller.reconcile.nodes import NodeReconciler
 from gpuvet_controller.reconcile.presets import PresetReconciler
 from gpuvet_controller.runtime.workers import Workers
@@ -18,6 +18,7 @@ _log = logging.getLogger(__name__)
 _COUNTS_DELAY_SECONDS = 1.0
 _PRESET_WORKERS = 4
 _GUARD_WORKERS = 16
+_STUCK_SECONDS = 3.0
 _SHUTDOWN_SECONDS = 5.0
 
 
@@ -25,22 +26,43 @@ class Leader:
     def __init__(self, client: Client, settings: Settings) -> None:
         cluster = self.cluster = Cluster(client, settings)
         wake_preset = partial(cluster.preset_queue.add_after, seconds=_COUNTS_DELAY_SECONDS)
-        self.fleet = Fleet(wake_preset, cluster.node_queue.add, Ledger(cluster.presets.get, time.time))
+        self.fleet = Fleet(
+            wake_preset, cluster.node_queue.add, Ledger(cluster.presets.get, lambda: client.now().timestamp())
+        )
         presets = PresetReconciler(client, cluster, settings, self.fleet)
         self.nodes = NodeReconciler(client, cluster, settings, self.fleet, presets)
+        self._is_watching = False
         self.crews = {
             "nodes": Workers(cluster.node_queue, self.nodes.reconcile, settings.workers),
             "presets": Workers(cluster.preset_queue, presets.reconcile, _PRESET_WORKERS),
             "guards": Workers(cluster.guards.queue, cluster.guards.ask, _GUARD_WORKERS),
         }
 
+    @property
+    def trouble(self) -> str | None:
+        """What it cannot read or write."""
+        return self.cluster.trouble or self.nodes.reports.trouble
+
+    @property
+    def can_work(self) -> bool:
+        return self.cluster.can_work and not self.nodes.reports.are_unwritable
+
+    def stand_by(self, stop: threading.Event) -> None:
+        """Keep a copy of the cluster, so that taking over needs no list. It writes nothing."""
+        if not self._is_watching:
+            self._is_watching = True
+            self.cluster.start(stop)
+
     def work(self, stop: threading.Event) -> None:
         """Until told to stop. Running canaries are left for the next leader to read."""
         cluster = self.cluster
-        cluster.start(stop)
+        self.stand_by(stop)
         while not cluster.synced:
-            if stop.wait(0.05):
+            if stop.wait(_STUCK_SECONDS if cluster.trouble else 0.05):
                 return
+            for node in cluster.nodes.values() if cluster.trouble else ():
+                with contextlib.suppress(ApiError):
+                    self.nodes.withdraw_only(node.name)
         _log.info(
             "leading %d nodes and %d presets", len(cluster.nodes.values()), len(cluster.presets.values())
         )

@@ -22,13 +22,14 @@ def run_controller(
 ) -> None:
     leader = Leader(connect(), settings)
     impatient = connect(timeout=max(settings.lease_seconds / TRIES_PER_LEASE, 2))
-    election = Election(impatient, settings.namespace, settings.lease_seconds)
+    election = Election(impatient, settings.namespace, settings.lease_seconds, lambda: leader.trouble)
     serve(
         address,
         port,
         lambda: render(collect(leader, election, settings.per_node_metrics)),
-        lambda: election.is_connected and (leader.cluster.synced or not election.leads),
+        lambda: election.is_connected and leader.can_work,
     )
+    leader.stand_by(stop)
     if election.win(stop):
         election.keep(on_loss=_die)
         leader.work(stop)

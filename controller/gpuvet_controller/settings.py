@@ -48,6 +48,8 @@ class Settings(UserModel):
     policy: Policy = Policy()
     admission: AdmissionSettings = AdmissionSettings()
     workers: PositiveInt = 8
+    watch_all_pods: bool = True
+    """To know which GPUs are free. Without it, a canary's pod waits for one, past the cap for a moment."""
     per_node_metrics: bool = True
     lease_seconds: PositiveInt = 30
     watch_seconds: PositiveInt = 60

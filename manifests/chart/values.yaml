@@ -58,6 +58,9 @@ controller:
   env: []
   # Read the Secret that a Preset names in HF_TOKEN, to fit and pin a gated checkpoint before any Job.
   readHubTokens: true
+  # Watch the pods of every namespace, to know which GPUs are free. Without this right, a canary's pod waits for
+  # a GPU itself, so it counts against a quota, and many can start for a moment when many GPUs come free.
+  watchAllPods: true
   # How soon a silent connection to the API server is noticed.
   watchSeconds: 60
 

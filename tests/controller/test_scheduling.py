@@ -54,3 +54,16 @@ def test_newborn_nodes_have_a_higher_cap():
     slots = Slots(1, print, urgent_limit=3)
     assert slots.acquire("old")
     assert [slots.acquire(node, urgent=True) for node in "abc"] == [True, True, False]
+
+
+def test_a_node_with_more_to_run_goes_to_the_back_and_presets_take_turns():
+    woken = []
+    slots = Slots(1, woken.append)
+    assert slots.acquire("hog", preset="a")
+    for node in ("a1", "a2", "a3", "b1"):
+        assert not slots.acquire(node, preset=node[0])
+    assert not slots.acquire("hog", preset="a")
+    for _ in range(4):
+        assert slots.acquire(woken[-1])
+        slots.settle(woken[-1], holds=False)
+    assert woken == ["a1", "b1", "a2", "a3", "hog"]

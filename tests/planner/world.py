@@ -49,6 +49,7 @@ class World:
         self.report, self.jobs, self.plan = None, {}, None
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         self.launched, self.outliers, self.replicas, self.paused = [], {}, [], None
+        self.trials, self.in_use, self.complaints = {}, None, {}
 
     def step(self, seconds=0):
         """Plan, and carry the plan out as the controller does."""
@@ -62,6 +63,9 @@ class World:
             self.outliers,
             self.replicas,
             self.paused,
+            self.trials,
+            self.in_use,
+            self.complaints,
         )
         self.plan = plan(view, self.presets, self.now, self.policy, load_catalog())
         self.report = self.plan.report

@@ -57,6 +57,6 @@ def serve(
         server = make_server(address, port, app, Server, _Quiet)
     except OSError as error:
         raise BadInput(
-            f"cannot listen on {address}:{port}: {error.strerror}. Give another --address or --port."
+            f"cannot listen on {address}:{port}: {error.strerror}", fix="give another --address or --port"
         ) from None
     start_thread("http", server.serve_forever)

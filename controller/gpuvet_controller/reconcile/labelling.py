@@ -1,5 +1,6 @@
 """Bringing a Node's labels, startup taint and condition into line with a plan."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from gpuvet.base.schema import Json
@@ -8,6 +9,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.planner.plan import Plan
 from gpuvet.planner.policy import Policy
+from gpuvet.records.report import STATES, Report
 
 
 def node_patch(node: Node, planned: Plan, policy: Policy) -> Json | None:
@@ -22,6 +24,29 @@ def node_patch(node: Node, planned: Plan, policy: Policy) -> Json | None:
         # An autoscaler may be writing its promises at this very moment.
         metadata["resourceVersion"] = node.resource_version
     return {"metadata": metadata}
+
+
+def granting_nothing(planned: Plan, node: Node) -> Plan:
+    """What may be done of a plan whose report could not be stored."""
+    labels = {
+        key: "pending" if state == "eligible" and node.labels.get(key) != "eligible" else state
+        for key, state in planned.labels.items()
+    }
+    return replace(planned, labels=labels)
+
+
+def as_labelled(planned: Plan, node: Node) -> Report:
+    """The plan's report, with the states that the node really shows where a write has failed."""
+    entries = planned.report.presets
+    shown = {name: node.labels.get(keys.PRESET_PREFIX + name) for name in entries}
+    wrong = {
+        name: entries[name].model_copy(
+            update={"state": state if state in STATES else "pending", "cause": None}
+        )
+        for name, state in shown.items()
+        if state != planned.labels[keys.PRESET_PREFIX + name]
+    }
+    return planned.report.model_copy(update={"presets": entries | wrong}) if wrong else planned.report
 
 
 def condition(node: Node, planned: Plan, policy: Policy, now: datetime) -> Json | None:

@@ -1,7 +1,7 @@
 """Keeping each Preset's status: the commit and digest that are resolved once, and the node counts."""
 
 import time
-from datetime import UTC, datetime
+from dataclasses import replace
 
 from gpuvet.base.errors import GpuvetError
 from gpuvet.base.schema import Json
@@ -13,12 +13,13 @@ from gpuvet.models.sources import HubSource
 from gpuvet.records.binding import Binding
 from gpuvet.records.preset_status import PresetStatus, Refusal, ResolvedPreset
 from gpuvet_controller.reconcile.admission import Admission
+from gpuvet_controller.reconcile.conditions import conditions
 from gpuvet_controller.reconcile.tokens import hub_token
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
 
-_HUB_RETRY_SECONDS = 300.0
+_HUB_RETRY_SECONDS = 60.0
 _OWN_HUB = {"HF_ENDPOINT", "HF_HUB_OFFLINE", "VLLM_USE_MODELSCOPE"}
 
 
@@ -26,14 +27,14 @@ class PresetReconciler:
     def __init__(self, client: Client, cluster: Cluster, settings: Settings, fleet: Fleet) -> None:
         self._client, self._cluster, self._settings, self._fleet = client, cluster, settings, fleet
         self._admission = Admission(cluster, fleet, settings)
-        self._digests: dict[str, tuple[Binding, str]] = {}
+        self._digests: dict[str, tuple[str | None, str, str]] = {}
         self._next_hub_read: dict[str, float] = {}
 
-    def offer_digest(self, name: str, binding: Binding, digest: str) -> None:
+    def offer_digest(self, name: str, binding: Binding, digest: str, request: str | None = None) -> None:
         """The first kubelet to pull the image resolves its tag, with credentials that we need not hold."""
         preset = self._cluster.presets.get(name)
         if preset and preset.image_digest is None and binding.image_digest is None:
-            self._digests[name] = binding, digest
+            self._digests[name] = binding.image, preset.request if request is None else request, digest
             self._cluster.preset_queue.add(name)
 
     def reconcile(self, name: str) -> None:
@@ -44,14 +45,22 @@ class PresetReconciler:
             self._fleet.comparison.forget(name)
             return
         changes: Json = {"problem": preset.problem or self._namespace_problem(preset)}
+        changes |= {"recheck": preset.request, "default_namespace": self._settings.namespace}
         if not changes["problem"]:
             changes |= self._checkpoint(preset) | self._image(preset)
-            changes["recheck"] = max(preset.recheck, preset.status.recheck)
             changes["requirement"] = requirement(changes.get("checkpoint", preset.checkpoint), preset.spec)
+        elif preset.request != preset.status.recheck:
+            changes |= {"repin": changes["problem"], "image_digest": None}
+        resolved = replace(preset, status=preset.status.model_copy(update=changes))
+        # Taken before the counts, since a node is counted before it has its part in the tally.
+        tally = self._fleet.trials.tally(resolved)
         if self._fleet.is_complete:
             self._fleet.comparison.compare(preset)
             changes["nodes"] = self._fleet.counts(name)
             changes["refusal"] = self._refusal(preset)
+            if tally:
+                changes["conditions"] = conditions(resolved, changes["nodes"], tally, self._client.now())
+                changes["observed_generation"] = preset.generation
         status = preset.status.model_copy(update=changes)
         if status != preset.status:
             self._save(preset, status)
@@ -60,7 +69,7 @@ class PresetReconciler:
         if not self._settings.admission.enabled:
             return None
         self._cluster.preset_queue.add_after(preset.name, self._admission.renew_after.total_seconds())
-        return self._admission.refusal(preset, datetime.now(UTC))
+        return self._admission.refusal(preset, self._client.now())
 
     def _namespace_problem(self, preset: ResolvedPreset) -> str | None:
         namespace, allowed = preset.namespace, self._settings.namespaces
@@ -72,16 +81,16 @@ class PresetReconciler:
         )
 
     def _checkpoint(self, preset: ResolvedPreset) -> Json:
-        same_source = preset.status.source == preset.source_hash
-        unread: Json = {"source": preset.source_hash, "commit": None, "checkpoint": None}
+        unread: Json = {"source": preset.source_hash, "commit": None, "checkpoint": None, "repin": None}
         if not isinstance(preset.source, HubSource):
             return unread | {"unreadable": "the checkpoint is visible only to the canary's pod"}
         env = (*self._settings.canary.env, *preset.spec.env)
         if any(variable.name in _OWN_HUB for variable in preset.spec.env):
             return unread | {"unreadable": "the Preset's environment points to a Hub or a cache of its own"}
         wait = self._next_hub_read.get(preset.name, 0) - time.monotonic()
-        if same_source and preset.status.recheck >= preset.recheck and (preset.checkpoint or wait > 0):
-            if not preset.checkpoint:
+        is_owed = preset.checkpoint is None or preset.status.repin is not None
+        if preset.has_same_source and preset.request == preset.status.recheck and not (is_owed and wait <= 0):
+            if is_owed:
                 self._cluster.preset_queue.add_after(preset.name, wait)
             return {}
         try:
@@ -92,8 +101,8 @@ class PresetReconciler:
         except GpuvetError as error:
             self._next_hub_read[preset.name] = time.monotonic() + _HUB_RETRY_SECONDS
             self._cluster.preset_queue.add_after(preset.name, _HUB_RETRY_SECONDS)
-            # An outage during a recheck is no reason to lose the commit that was pinned.
-            return {} if preset.checkpoint else unread | {"unreadable": str(error)}
+            # An outage during a recheck loses neither the commit that was pinned nor the request.
+            return {"repin": str(error)} if preset.checkpoint else unread | {"unreadable": str(error)}
         return unread | {"commit": checkpoint.commit, "checkpoint": checkpoint, "unreadable": None}
 
     def _image(self, preset: ResolvedPreset) -> Json:
@@ -101,19 +110,18 @@ class PresetReconciler:
         image = requested or self._settings.canary.image
         # A default that no node has pulled yet may be a typo that the chart has since corrected.
         unpulled_default = status.image_digest is None and status.image != image
-        if status.requested_image != requested or status.recheck < preset.recheck or unpulled_default:
+        is_kept = status.recheck == preset.request and not unpulled_default
+        if is_kept and status.requested_image != requested and status.image == image:
+            return {"requested_image": requested}
+        if not is_kept or status.requested_image != requested:
             self._digests.pop(preset.name, None)
             return {
                 "requested_image": requested,
                 "image": image,
                 "image_digest": image if "@" in image else None,
             }
-        binding, digest = self._digests.get(preset.name, (Binding(), None))
-        if (
-            status.image_digest is None
-            and binding.image == status.image
-            and binding.recheck >= status.recheck
-        ):
+        *pulled_for, digest = self._digests.get(preset.name, (None, "", None))
+        if status.image_digest is None and pulled_for == [status.image, status.recheck]:
             return {"image_digest": digest}
         return {}
 

@@ -1,8 +1,39 @@
-"""The fleet's cap on canaries that hold a GPU at one time."""
+"""The fleet's cap on canaries that hold a GPU at one time.
 
-import itertools
+Presets take turns, and within a Preset nodes are served in the order in which they asked. A node that has had
+its slot goes to the back, so none can keep one by always having more to run.
+"""
+
 import threading
+from collections import OrderedDict
 from collections.abc import Callable
+
+
+class _Line:
+    def __init__(self) -> None:
+        self._by_preset: OrderedDict[str, dict[str, None]] = OrderedDict()
+        self._preset_of: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._preset_of)
+
+    def join(self, node: str, preset: str) -> None:
+        """A node keeps its place when it comes to want another Preset first."""
+        if node not in self._preset_of:
+            self._preset_of[node] = preset
+            self._by_preset.setdefault(preset, {})[node] = None
+
+    def leave(self, node: str) -> None:
+        if (preset := self._preset_of.pop(node, None)) is not None:
+            del self._by_preset[preset][node]
+            if not self._by_preset[preset]:
+                del self._by_preset[preset]
+
+    def serve(self) -> str:
+        preset, nodes = next(iter(self._by_preset.items()))
+        self._by_preset.move_to_end(preset)
+        self.leave(node := next(iter(nodes)))
+        return node
 
 
 class Slots:
@@ -10,8 +41,9 @@ class Slots:
         self._limit, self._urgent_limit, self._wake = limit, max(limit, urgent_limit), wake
         self._lock = threading.Lock()
         self._holders: set[str] = set()
-        self._urgent: dict[str, None] = {}
-        self._ordinary: dict[str, None] = {}
+        self._called: set[str] = set()
+        """Those whose slot is set aside, and which have yet to come for it."""
+        self._urgent, self._ordinary = _Line(), _Line()
 
     @property
     def held(self) -> int:
@@ -19,40 +51,43 @@ class Slots:
 
     @property
     def waiting(self) -> int:
-        return len(self._urgent) + len(self._ordinary)
+        return len(self._urgent) + len(self._ordinary) + len(self._called)
 
-    def acquire(self, node: str, urgent: bool = False) -> bool:
+    def is_held_by(self, node: str) -> bool:
+        return node in self._holders
+
+    def acquire(self, node: str, urgent: bool = False, preset: str = "") -> bool:
         """Take a slot for a new canary, or join the line and be woken when one is free."""
         line, other = (self._urgent, self._ordinary) if urgent else (self._ordinary, self._urgent)
         with self._lock:
-            had_one = node in self._holders
             self._holders.discard(node)
-            other.pop(node, None)
-            if len(self._holders) < (self._urgent_limit if urgent else self._limit - len(self._urgent)):
-                line.pop(node, None)
+            if node not in self._called:
+                other.leave(node)
+                line.join(node, preset)
+            called = self._call_the_next()
+            if has_one := node in self._called:
+                self._called.remove(node)
                 self._holders.add(node)
-                return True
-            line[node] = None
-        if had_one:
-            self._wake_the_next()
-        return False
+        for waiter in called:
+            if waiter != node:
+                self._wake(waiter)
+        return has_one
 
     def settle(self, node: str, holds: bool) -> None:
         """Record whether a node that wants no slot for a new canary has one on a GPU."""
         with self._lock:
-            was_involved = node in self._holders or node in self._urgent or node in self._ordinary
-            self._urgent.pop(node, None)
-            self._ordinary.pop(node, None)
+            self._urgent.leave(node)
+            self._ordinary.leave(node)
+            self._called.discard(node)
             (self._holders.add if holds else self._holders.discard)(node)
-        if was_involved:
-            self._wake_the_next()
-
-    def _wake_the_next(self) -> None:
-        with self._lock:
-            taken = len(self._holders)
-            next_in_line = [
-                *itertools.islice(self._urgent, max(self._urgent_limit - taken, 0)),
-                *itertools.islice(self._ordinary, max(self._limit - taken - len(self._urgent), 0)),
-            ]
-        for waiter in next_in_line:
+            called = self._call_the_next()
+        for waiter in called:
             self._wake(waiter)
+
+    def _call_the_next(self) -> list[str]:
+        called = []
+        for line, limit in ((self._urgent, self._urgent_limit), (self._ordinary, self._limit)):
+            while line and len(self._holders) + len(self._called) < limit:
+                called.append(line.serve())
+                self._called.add(called[-1])
+        return called

@@ -29,7 +29,7 @@ def hub_token(client: Client, env: Sequence[EnvVar], namespace: str) -> str | No
     value = (secret or {}).get("data", {}).get(key)
     if value is None and not reference.get("optional"):
         raise CouldNotTell(
-            f"the Hub token is missing: there is no key {key} in a Secret {namespace}/{name}. "
-            "Create it, or correct the secretKeyRef."
+            f"the Hub token is missing: there is no key {key} in a Secret {namespace}/{name}",
+            fix="create it, or correct the secretKeyRef",
         )
     return base64.b64decode(value).decode(errors="replace").strip() if value else None

@@ -12,14 +12,14 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from datetime import UTC, datetime
 from http import HTTPStatus
 
 from gpuvet.base.background import start_thread
 from gpuvet.base.schema import Json
+from gpuvet.base.text import shorten
 from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import LEASES
-from gpuvet.objects.labels import CONTROLLER
+from gpuvet.objects.labels import CONTROLLER, TROUBLE
 
 _log = logging.getLogger(__name__)
 _TERM_SHARE = 2 / 3
@@ -27,8 +27,11 @@ TRIES_PER_LEASE = 6
 
 
 class Election:
-    def __init__(self, client: Client, namespace: str, seconds: int) -> None:
-        """`client` should time out within a sixth of `seconds`."""
+    def __init__(
+        self, client: Client, namespace: str, seconds: int, trouble: Callable[[], str | None] = lambda: None
+    ) -> None:
+        """`client` should time out within a sixth of `seconds`. The Lease carries `trouble` to users."""
+        self._trouble = trouble
         self.is_connected = False
         self._client, self._namespace, self._seconds = client, namespace, seconds
         self._identity = f"{os.environ.get('HOSTNAME') or socket.gethostname()}_{uuid.uuid4().hex[:8]}"
@@ -98,10 +101,15 @@ class Election:
         return bool(holder and holder != self._identity and is_live)
 
     def _write(self, lease: Json | None) -> None:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        now = self._client.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": self._seconds, "renewTime": now}
         if lease:
-            self._client.replace(LEASES, lease | {"spec": spec})
+            notes = {
+                key: note for key, note in lease["metadata"].get("annotations", {}).items() if key != TROUBLE
+            }
+            notes |= {TROUBLE: shorten(trouble, 500)} if (trouble := self._trouble()) else {}
+            metadata = lease["metadata"] | {"annotations": notes}
+            self._client.replace(LEASES, lease | {"metadata": metadata, "spec": spec})
         else:
             self._client.create(
                 LEASES, {"metadata": {"name": CONTROLLER, "namespace": self._namespace}, "spec": spec}

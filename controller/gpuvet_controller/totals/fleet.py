@@ -10,6 +10,7 @@ from gpuvet.records.report import STATES, Report, State
 from gpuvet_controller.totals.comparison import Comparison
 from gpuvet_controller.totals.counters import Ledger
 from gpuvet_controller.totals.summary import NodeSummary, summarise
+from gpuvet_controller.totals.trials import Trials
 
 
 class Fleet:
@@ -18,6 +19,7 @@ class Fleet:
     ) -> None:
         self.ledger = ledger
         self.comparison = Comparison(wake_preset, wake_node)
+        self.trials = Trials(wake_preset, wake_node)
         self._wake_preset = wake_preset
         self._lock = threading.Lock()
         self._nodes: dict[str, NodeSummary] = {}
@@ -26,6 +28,7 @@ class Fleet:
 
     def expect(self, nodes: Iterable[str]) -> None:
         self._unseen = set(nodes)
+        self.trials.expect(self._unseen)
 
     @property
     def is_complete(self) -> bool:
@@ -40,6 +43,7 @@ class Fleet:
     def forget(self, node: str) -> None:
         self.comparison.observe(node, Report())
         self.ledger.forget(node)
+        self.trials.observe(node, None)
         self._update(node, None)
 
     def _update(self, node: str, summary: NodeSummary | None) -> None:

@@ -1,8 +1,10 @@
 """The controller's copy of the cluster, and which nodes each change in it concerns."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
 from gpuvet.base.schema import Json
@@ -13,7 +15,17 @@ from gpuvet.kube import Client, Mirror, Resource
 from gpuvet.kube.objects import Stored, content, node_from, stored_from
 from gpuvet.kube.presets import preset_from
 from gpuvet.kube.replicas import replica_from
-from gpuvet.kube.resources import CONFIG_MAPS, INVENTORIES, JOBS, NODE_POOLS, NODES, PODS, PRESETS, REPORTS
+from gpuvet.kube.resources import (
+    CONFIG_MAPS,
+    EVENTS,
+    INVENTORIES,
+    JOBS,
+    NODE_POOLS,
+    NODES,
+    PODS,
+    PRESETS,
+    REPORTS,
+)
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
@@ -25,11 +37,24 @@ from gpuvet.records.report import Report
 from gpuvet_controller.runtime.queue import WorkQueue
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.watching.guards import Guards
-from gpuvet_controller.watching.workloads import AgentPod, agent_from, job_from, pod_from
+from gpuvet_controller.watching.workloads import (
+    AgentPod,
+    Complaint,
+    Tenant,
+    agent_from,
+    complaint_from,
+    job_from,
+    pod_from,
+    tenant_from,
+)
 
 T = TypeVar("T")
 
 _NOT_OURS = {"labelSelector": f"{keys.APP}!=gpuvet", "fieldSelector": "status.phase=Running"}
+_PLACED = _NOT_OURS | {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="}
+_COMPLAINTS = {"fieldSelector": "reason=FailedCreate,involvedObject.kind=Job"}
+_GONE = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+"""A namespace takes our rights in it along when it goes."""
 
 
 class _Groups(Generic[T]):
@@ -65,6 +90,8 @@ class Cluster:
         self._jobs = _Groups[CanaryJob](lambda job: job.node)
         self._pods = _Groups[CanaryPod](lambda pod: pod.meant_for)
         self._replicas = _Groups[Replica](lambda replica: replica.node)
+        self._tenants = _Groups[Tenant](lambda tenant: tenant.node)
+        self._complaints = _Groups[Complaint](lambda complaint: complaint.job_uid)
         self.guards = Guards(self._is_selected, self.node_queue.add)
 
         self.nodes = self._mirror(NODES, node_from, self._node_changed)
@@ -84,6 +111,12 @@ class Cluster:
         if settings.admission.enabled:
             read_pool = partial(nodepool_from, catalog=load_catalog())
             self.node_pools = self._mirror(NODE_POOLS, read_pool, self._pool_changed, optional=True)
+        self._essential = list(self._mirrors)
+        self._all_pods: Mirror[Tenant] | None = None
+        if settings.watch_all_pods:
+            self._all_pods = self._mirror(
+                PODS, tenant_from, partial(self._regroup, self._tenants), None, _PLACED
+            )
         self.jobs: dict[str, Mirror[CanaryJob]] = {}
         for namespace in settings.namespaces:
             self.jobs[namespace] = self._mirror(
@@ -91,6 +124,7 @@ class Cluster:
             )
             self._mirror(PODS, pod_from, partial(self._regroup, self._pods), namespace, _ours("canary"))
             self._mirror(PODS, replica_from, self._replica_changed, namespace, _NOT_OURS)
+            self._mirror(EVENTS, complaint_from, self._complaint_changed, namespace, _COMPLAINTS)
 
     def start(self, stop: threading.Event) -> None:
         for mirror in self._mirrors:
@@ -100,6 +134,15 @@ class Cluster:
     def synced(self) -> bool:
         """Planning before every first list has loaded would strip the fleet's labels."""
         return all(mirror.synced.is_set() for mirror in self._mirrors)
+
+    @property
+    def trouble(self) -> str | None:
+        return next((mirror.problem for mirror in self._mirrors if mirror.problem), None)
+
+    @property
+    def can_work(self) -> bool:
+        """One namespace that has gone holds up only its own Presets."""
+        return self.synced and not any(mirror.problem for mirror in self._essential)
 
     @property
     def paused(self) -> str | None:
@@ -120,7 +163,23 @@ class Cluster:
             },
             replicas=[self.guards.heard(replica) for replica in self._replicas[node.name]],
             paused=self.paused,
+            in_use=self._in_use(node.name),
+            complaints={
+                one.job_uid: one.message
+                for job in self._jobs[node.name]
+                for one in self._complaints[job.ref.uid]
+            },
         )
+
+    def _in_use(self, node: str) -> Counter[str] | None:
+        if self._all_pods is None or self._all_pods.problem:
+            return None
+        return sum((Counter(tenant.devices) for tenant in self._tenants[node]), Counter[str]())
+
+    def _complaint_changed(self, old: Complaint | None, new: Complaint | None) -> None:
+        self._complaints.update(old, new)
+        if new and (job := self.jobs[new.namespace].get(new.job)):
+            self.node_queue.add(job.node)
 
     def _mirror(
         self,
@@ -140,6 +199,9 @@ class Cluster:
             selectors=selectors,
             optional=optional,
             watch_seconds=self._settings.watch_seconds,
+            # With its definition gone, every object of a kind has gone too.
+            empty_on=_GONE if resource in (PODS, JOBS, EVENTS) else (HTTPStatus.NOT_FOUND,),
+            across_namespaces=resource is PODS and namespace is None,
         )
         self._mirrors.append(mirror)
         return mirror

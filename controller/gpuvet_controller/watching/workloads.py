@@ -1,10 +1,12 @@
 """Reading Jobs and pods from the API into the values that the planner takes."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from gpuvet.base.schema import Json
-from gpuvet.kube.objects import condition
+from gpuvet.kube.objects import condition, device_counts
 from gpuvet.kube.replicas import digest_of
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.records.report import JobRef
@@ -16,6 +18,46 @@ class AgentPod:
     name: str
     node: str
     running: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    """A pod that holds devices of its node."""
+
+    uid: str
+    node: str
+    devices: Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Complaint:
+    """The Job controller's Event about a pod that it could not create."""
+
+    event: str
+    namespace: str
+    job: str
+    job_uid: str
+    message: str
+
+
+def tenant_from(item: Json) -> Tenant | None:
+    """Counted as the scheduler counts: init containers run one at a time, unless they are sidecars."""
+    spec = item["spec"]
+
+    def devices(container: Json) -> Counter[str]:
+        return Counter(device_counts(container.get("resources", {}).get("limits", {})))
+
+    first = spec.get("initContainers", [])
+    sidecars = [container for container in first if container.get("restartPolicy") == "Always"]
+    held = sum(map(devices, [*spec["containers"], *sidecars]), Counter[str]())
+    for container in first:
+        held |= devices(container)
+    return Tenant(item["metadata"]["uid"], spec["nodeName"], dict(held)) if held else None
+
+
+def complaint_from(item: Json) -> Complaint:
+    job, message = item["involvedObject"], item.get("message", "").removeprefix("Error creating: ")
+    return Complaint(item["metadata"]["name"], job["namespace"], job["name"], job["uid"], message[:600])
 
 
 def agent_from(item: Json) -> AgentPod:
@@ -41,14 +83,21 @@ def pod_from(item: Json) -> CanaryPod:
     state = _telling_state(status.get("initContainerStatuses", []), canary)
     ended = canary.get("state", {}).get("terminated", {})
     scheduled = condition(item, "PodScheduled")
+    # The API server's clock stamps the binding, and the node's own stamps the start.
+    started = scheduled.get("lastTransitionTime") if scheduled.get("status") == "True" else None
+    started = started or status.get("startTime")
+    is_silent = bool(item["spec"].get("nodeName")) and not status.get("startTime")
+    has_ended = status.get("phase") in ("Succeeded", "Failed")
     return CanaryPod(
         name=metadata["name"],
         job_uid=owner.get("uid", ""),
         meant_for=metadata["annotations"][NODE_ANNOTATION],
         node=item["spec"].get("nodeName"),
-        started=datetime.fromisoformat(status["startTime"]) if status.get("startTime") else None,
-        mounting=any("waiting" in c.get("state", {}) for c in status.get("initContainerStatuses", [])),
-        finished=status.get("phase") in ("Succeeded", "Failed"),
+        started=datetime.fromisoformat(started) if started else None,
+        mounting=is_silent
+        or any("waiting" in c.get("state", {}) for c in status.get("initContainerStatuses", [])),
+        finished=has_ended or bool(ended),
+        lingers=not has_ended and len(item["spec"]["containers"]) > 1,
         disrupted=condition(item, "DisruptionTarget").get("status") == "True",
         unschedulable=scheduled.get("message", "") if scheduled.get("status") == "False" else None,
         reason=status.get("reason") or state.get("reason"),

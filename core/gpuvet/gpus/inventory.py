@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from gpuvet.gpus.reading import Gpu, Reading
 from gpuvet.gpus.target import Target
 from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import NATIVE_FROM
+from gpuvet.objects.node import Node
 
 ClaimStatus = Literal["verified", "mismatch", "unclaimed", "unknown"]
 
@@ -22,6 +23,17 @@ ClaimStatus = Literal["verified", "mismatch", "unclaimed", "unknown"]
 class ClaimSummary(Model):
     status: ClaimStatus
     reason: str
+
+
+class Circumstances(Model):
+    """What the Node said of itself when its GPUs were read. If that changes, the reading may be outdated."""
+
+    boot_id: str | None = None
+    driver_label: str | None = None
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        return cls(boot_id=node.boot_id, driver_label=keys.driver_version(node.labels))
 
 
 class Inventory(Reading):
@@ -32,6 +44,7 @@ class Inventory(Reading):
     claims: tuple[Claim, ...] = ()
     classes: tuple[str, ...] = Field(default=(), description="The AcceleratorClasses that the GPUs satisfy.")
     other_classes: tuple[str, ...] = Field(default=(), description="Those that they do not.")
+    read_under: Circumstances | None = Field(default=None, description="At the last reading that saw GPUs.")
 
     @property
     def weakest(self) -> Gpu | None:
@@ -97,12 +110,12 @@ class Inventory(Reading):
             slices = [device for device in slices if (device.profile or "").replace("+", ".") == profile[1]]
         elif whole := [gpu for gpu in self.gpus if not gpu.mig_enabled]:
             return self.smallest_memory_mib, len(whole)
-        if not self._slices_are_known:
+        if not self.slices_are_known:
             return None, None
         return max((device.memory_mib or 0 for device in slices), default=0) or None, len(slices)
 
     @property
-    def _slices_are_known(self) -> bool:
+    def slices_are_known(self) -> bool:
         """A container without MIG monitoring rights sees that a GPU is split, and not into what."""
         split = [gpu for gpu in self.gpus if gpu.mig_enabled]
         return all(gpu.mig_devices and all(device.profile for device in gpu.mig_devices) for gpu in split)

@@ -4,11 +4,15 @@ The official client supplies credentials and TLS. Its generated models are left 
 times the memory of the JSON that they wrap.
 """
 
+import contextlib
 import json
 import logging
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -59,6 +63,7 @@ class Client:
         self._configuration = configuration
         self._pool: urllib3.PoolManager = official.ApiClient(configuration).rest_client.pool_manager
         self._timeout = timeout
+        self._clock_offset = 0.0
         # Each retry would be logged as a warning, and the failure is raised anyway.
         logging.getLogger("urllib3").setLevel(logging.ERROR)
 
@@ -87,6 +92,10 @@ class Client:
                 f"{files} is not a readable kubeconfig", fix="mend it, or name another with --kubeconfig"
             ) from None
         return cls(configuration, timeout)
+
+    def now(self) -> datetime:
+        """By the API server's clock, which stamps the objects. So this machine's own may be wrong."""
+        return datetime.fromtimestamp(time.time() + self._clock_offset, UTC)
 
     def get(self, resource: Resource, name: str, namespace: str | None = None) -> Json | None:
         try:
@@ -209,6 +218,7 @@ class Client:
         headers = {"Accept": "application/json", "Content-Type": content_type}
         headers["User-Agent"] = f"gpuvet/{__version__}"
         headers |= {auth["key"]: auth["value"] for auth in self._configuration.auth_settings().values()}
+        sent = time.time()
         try:
             response = self._pool.request(
                 method,
@@ -221,11 +231,18 @@ class Client:
                 retries=False,
                 preload_content=False,
             )
+            self._set_clock(response.headers.get("Date"), sent)
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
                 raise ApiError(response.status, _refusal(method, path, response))
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._no_answer(error) from None
         return response
+
+    def _set_clock(self, date: str | None, sent: float) -> None:
+        """The header gives a whole second, at some moment since `sent`. The offset moves only as it must."""
+        with contextlib.suppress(ValueError):
+            theirs = parsedate_to_datetime(date or "").timestamp()
+            self._clock_offset = min(max(self._clock_offset, theirs - time.time()), theirs + 1 - sent)
 
     def _no_answer(self, error: Exception) -> ApiError:
         cause = error.__cause__ or error

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic
 
+from kubernetes.utils.quantity import parse_quantity
+
 from gpuvet.base.schema import Json, M, Model
 from gpuvet.kube.client import Client, Resource
 from gpuvet.objects import labels as keys
@@ -18,18 +20,26 @@ def condition(item: Json, kind: str) -> Json:
     return next((entry for entry in conditions if entry.get("type") == kind), {})
 
 
+def device_counts(resources: Mapping[str, str]) -> dict[str, int]:
+    """The extended resources among these, of which there is at least one."""
+    counts = {
+        sys.intern(name): int(parse_quantity(count)) for name, count in resources.items() if "/" in name
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
 def node_from(item: Json) -> Node:
     metadata, allocatable = item["metadata"], item.get("status", {}).get("allocatable", {})
-    annotations = metadata.get("annotations", {})
+    annotations, devices = metadata.get("annotations", {}), device_counts(allocatable)
     return Node(
         name=metadata["name"],
         uid=metadata["uid"],
         # A fleet repeats the same few hundred strings.
         labels={sys.intern(key): sys.intern(value) for key, value in metadata.get("labels", {}).items()},
         annotations={key: value for key, value in annotations.items() if f"{keys.GROUP}/" in key},
-        devices=frozenset(
-            sys.intern(name) for name, count in allocatable.items() if "/" in name and count != "0"
-        ),
+        devices=frozenset(devices),
+        allocatable=devices,
+        boot_id=item.get("status", {}).get("nodeInfo", {}).get("bootID") or None,
         cordoned=item.get("spec", {}).get("unschedulable", False),
         ready=condition(item, "Ready").get("status") == "True",
         taints=tuple(item.get("spec", {}).get("taints") or ()),

@@ -25,5 +25,6 @@ def preset_from(item: Json, default_namespace: str = "") -> ResolvedPreset:
         problem,
         metadata["resourceVersion"],
         aliases,
-        default_namespace,
+        default_namespace or status.default_namespace or "",
+        metadata.get("generation", 0),
     )

@@ -7,7 +7,8 @@ import logging
 import math
 import random
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
 from http import HTTPStatus
 from typing import Generic, TypeVar
 
@@ -20,14 +21,16 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _LONGEST_BACKOFF = 15.0
 _ABSENT_KIND_SECONDS = 60.0
+_PATIENCE_SECONDS = 6.0
+"""An API server that has just started may refuse what it will soon allow."""
 
 
 class Mirror(Generic[T]):
     """Objects by name, each trimmed by `convert` as it arrives, or left out where that gives None.
 
     Guarantees: `synced` is set only once a whole list has loaded, an outage leaves the last known objects
-    in place, no object ever goes back to an older version, and `on_change(old, new)` is called only where
-    the converted value differs.
+    in place, no object goes back to an older version unless the server does, and `on_change(old, new)` is
+    called only where the converted value differs.
     """
 
     def __init__(
@@ -41,8 +44,16 @@ class Mirror(Generic[T]):
         selectors: dict[str, str] | None = None,
         optional: bool = False,
         watch_seconds: int = 120,
+        empty_on: Collection[int] = (),
+        across_namespaces: bool = False,
     ) -> None:
-        """With `optional`, a kind that is not installed counts as empty, and is looked for again."""
+        """With `optional`, a kind that is not installed counts as empty, and is looked for again.
+
+        A refusal with a status in `empty_on` does too once it has lasted, and is a `problem`.
+        """
+        self.problem: str | None = None
+        """Why the objects have not been readable for some time."""
+        self._empty_on, self._across_namespaces = empty_on, across_namespaces
         self.synced = threading.Event()
         self._client, self._resource, self._namespace = client, resource, namespace
         self._convert, self._on_change = convert, on_change
@@ -70,39 +81,52 @@ class Mirror(Generic[T]):
         start_thread(f"watch {self._resource.plural}", lambda: self._run(stop))
 
     def _run(self, stop: threading.Event) -> None:
-        version, backoff = None, 0.25
+        version, backoff, refused_since = None, 0.25, math.inf
         while not stop.is_set():
             try:
-                version = version or self._list()
+                if version is None:
+                    version = self._list()
+                    self.problem, refused_since = None, math.inf
                 version = self._follow(version)
                 backoff = 0.25
             except ApiError as error:
+                # An outage may have been a restore from backup, after which a resumed watch stays silent.
+                version = None
                 if self._optional and error.status == HTTPStatus.NOT_FOUND:
-                    version = None
                     self._keep_only(set(), math.inf)
                     stop.wait(_ABSENT_KIND_SECONDS)
                     continue
-                # After a mere outage the watch resumes, which spares the server a whole list.
-                version = str(self._seen_up_to) if error.status == 0 and version else None
+                refused_since = min(refused_since, time.monotonic()) if error.status else math.inf
                 if error.status != HTTPStatus.GONE:
-                    _log.warning("watching %s: %s", self._resource.plural, error)
+                    self._complain(error, has_lasted=time.monotonic() > refused_since + _PATIENCE_SECONDS)
                 stop.wait(backoff * random.uniform(0.5, 1))
                 backoff = min(backoff * 2, _LONGEST_BACKOFF)
 
+    def _complain(self, error: ApiError, *, has_lasted: bool) -> None:
+        _log.warning("watching %s: %s", self._resource.plural, error)
+        if has_lasted:
+            where = f" in the namespace {self._namespace}" if self._namespace else ""
+            self.problem = f"it cannot read {self._resource.plural}{where}: {error}"
+            if error.status in self._empty_on:
+                self._keep_only(set(), math.inf)
+
     def _list(self) -> str:
         names, version = set(), 0
+        with self._lock:
+            # The list is right even where it is older. Only a write from now on can be newer still.
+            self._items = {name: (0, value) for name, (_, value) in self._items.items()}
+            self._seen_up_to = 0
         for page in self._client.pages(self._resource, self._namespace, **self._selectors):
-            version = _version(page)
-            with self._lock:
-                # Only a restore from backup takes the server back in time, and then it is right.
-                restored, self._seen_up_to = version < self._seen_up_to, version
-                if restored:
-                    self._items = {name: (0, value) for name, (_, value) in self._items.items()}
+            version = self._seen_up_to = _version(page)
             for item in page["items"]:
-                names.add(item["metadata"]["name"])
+                names.add(self._key(item))
                 self._store(item)
         self._keep_only(names, version)
         return str(version)
+
+    def _key(self, item: Json) -> str:
+        metadata = item["metadata"]
+        return f"{metadata['namespace']}/{metadata['name']}" if self._across_namespaces else metadata["name"]
 
     def _follow(self, version: str) -> str:
         # The spread keeps a fleet of agents from reconnecting in step.
@@ -114,13 +138,13 @@ class Mirror(Generic[T]):
             with self._lock:
                 self._seen_up_to = max(self._seen_up_to, _version(item))
                 if event["type"] == "DELETED":
-                    self._drop(item["metadata"]["name"], _version(item))
+                    self._drop(self._key(item), _version(item))
                 elif event["type"] != "BOOKMARK":
                     self._store(item)
         return str(self._seen_up_to)
 
     def _store(self, item: Json) -> None:
-        name, version = item["metadata"]["name"], _version(item)
+        name, version = self._key(item), _version(item)
         with self._lock:
             old_version, old = self._items.get(name, (-1, None))
             if version <= old_version:

@@ -15,6 +15,8 @@ MEMORY_MIB = f"{GROUP}/memory-mib"
 COUNT = f"{GROUP}/count"
 MIXED = f"{GROUP}/mixed"
 CLAIM = f"{GROUP}/claim"
+UNPUBLISHED = f"{GROUP}/unpublished"
+"""Present while the agent has seen other hardware than the GPUInventory holds, and cannot write that."""
 CLAIMED_CLASS = f"{GROUP}/claimed-class"
 CLASS_PREFIX = f"class.{GROUP}/"
 PRESET_PREFIX = f"preset.{GROUP}/"
@@ -34,12 +36,16 @@ VETTED = f"{GROUP}/Vetted"
 """The type of the Node condition."""
 ALIASES = f"{GROUP}/aliases"
 """An annotation on a Preset: other names of its model, separated by commas."""
+TROUBLE = f"{GROUP}/trouble"
+"""An annotation on the controller's Lease: what the leader cannot read or write."""
 STARTUP_TAINT = f"{GROUP}/unverified"
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 INSTANCE_TYPE_KEYS = (INSTANCE_TYPE, "beta.kubernetes.io/instance-type")
 WHOLE_GPU = "nvidia.com/gpu"
 """The resource. GPU Feature Discovery's labels start with its name."""
+MIG_CONFIG = "nvidia.com/mig.config"
+DRIVER_UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 PROVISIONER_PREFIXES = (
     "karpenter.k8s.aws/instance-gpu-",
@@ -66,6 +72,18 @@ def instance_type(labels: Mapping[str, str]) -> str | None:
     return next(filter(None, map(labels.get, INSTANCE_TYPE_KEYS)), None)
 
 
+def driver_version(labels: Mapping[str, str]) -> str | None:
+    """As GPU Feature Discovery gives it: whole, or in its older releases in three parts."""
+    parts = (labels.get(f"nvidia.com/cuda.driver.{part}") for part in ("major", "minor", "rev"))
+    return labels.get("nvidia.com/cuda.driver-version.full") or ".".join(filter(None, parts)) or None
+
+
+def shows_mig_slices(key: str, value: str) -> bool:
+    """Whether a label of GPU Feature Discovery's names the slices, under its `mixed` or `single` strategy."""
+    is_counted = key.startswith("nvidia.com/mig-") and key.endswith(".count")
+    return is_counted or (key == f"{WHOLE_GPU}.product" and "-MIG-" in value)
+
+
 def is_valid(text: str) -> bool:
     """Whether `text` can be a label's value, or the part of its key after the slash."""
     return len(text) <= MAX_LENGTH and bool(_VALID.fullmatch(text))
@@ -79,7 +97,7 @@ def sanitise(text: str) -> str:
 
 def is_the_agents(key: str) -> bool:
     hardware = (COMPUTE_CAPABILITY, SM, PRODUCT, MEMORY_MIB, COUNT, MIXED, CLAIM, *map(native, NATIVE_FROM))
-    return key in hardware or key.startswith(CLASS_PREFIX)
+    return key in (*hardware, UNPUBLISHED) or key.startswith(CLASS_PREFIX)
 
 
 def may_vanish(key: str) -> bool:

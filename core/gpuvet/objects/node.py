@@ -23,6 +23,9 @@ class Node:
     vetted: bool | None = None
     """The status of gpuvet's condition."""
     resource_version: str = field(default="", compare=False)
+    boot_id: str | None = None
+    allocatable: Mapping[str, int] = field(default_factory=dict)
+    """How many it has of each of `devices`."""
 
     def has_taint(self, key: str) -> bool:
         return any(taint["key"] == key for taint in self.taints)

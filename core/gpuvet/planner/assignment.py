@@ -12,8 +12,10 @@ from gpuvet.gpus.target import Target
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.objects.preset import Override, PresetSpec
+from gpuvet.planner.rechecks import recheck_of
 from gpuvet.records.binding import Binding, digest, hardware_binding
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Recheck, Report
 
 _NOT_SETTINGS = {
     *("model", "revision", "tokenizer", "hf_config_path", "image"),
@@ -33,6 +35,7 @@ class Assignment:
     fit: Fit | None
     problem: str | None
     binding: Binding
+    recheck: Recheck | None = None
 
     @property
     def name(self) -> str:
@@ -42,9 +45,13 @@ class Assignment:
 class Assigner:
     """Assigns Presets to one node."""
 
-    def __init__(self, node: Node, inventory: Inventory | None, catalog: Catalog) -> None:
+    def __init__(
+        self, node: Node, inventory: Inventory | None, catalog: Catalog, report: Report | None = None
+    ) -> None:
+        """`report` holds the requests to test again that were seen before."""
+        self._report = report
         self._node, self._inventory, self._catalog = node, inventory, catalog
-        self._hardware = hardware_binding(inventory).model_dump(exclude_defaults=True)
+        self._hardware = hardware_binding(inventory, node.labels).model_dump(exclude_defaults=True)
         self._kind = _kind_of(node, inventory)
 
     def assign(self, preset: ResolvedPreset, earlier_class: str | None = None) -> Assignment:
@@ -53,10 +60,9 @@ class Assigner:
         key = self._kind, earlier_class, self._catalog
         if (alike := preset.memo.get(key)) is None:
             alike = preset.memo[key] = self._for_any_such_node(preset, earlier_class)
-        annotations = self._node.annotations
-        requests = (annotations.get(name, "") for name in (keys.RECHECK, keys.RECHECK_PREFIX + preset.name))
-        own = self._hardware | {"recheck": max(preset.recheck, *requests)}
-        assignment: Assignment = replace(alike, binding=alike.binding.model_copy(update=own))
+        recheck = recheck_of(self._node, preset, self._report)
+        own = self._hardware | {"recheck": recheck.stamp if recheck else ""}
+        assignment: Assignment = replace(alike, binding=alike.binding.model_copy(update=own), recheck=recheck)
         return assignment
 
     def _for_any_such_node(self, preset: ResolvedPreset, earlier_class: str | None) -> Assignment:
@@ -76,14 +82,18 @@ class Assigner:
         spec = preset.spec.with_override(override)
         if target and not problem:
             fit = judge_fit(preset.name, preset.checkpoint, spec, target, catalog)
+        other = preset.respelled
         binding = Binding(
             weights=preset.weights,
             # Until it is resolved, a new revision may be another name for the same commit.
-            revision=preset.revision if preset.status.source == preset.source_hash or problem else None,
+            revision=preset.revision if preset.has_same_source or problem else None,
             commit=preset.commit,
             image=preset.image,
             image_digest=preset.image_digest,
             settings=_settings(spec, problem),
+            other_spellings=frozenset(
+                (other.weights, _settings(other.spec.with_override(override), problem))
+            ),
         )
         return Assignment(preset, spec, override, choice, target, fit, problem, binding)
 

@@ -42,6 +42,8 @@ class CanaryPod:
     message: str = ""
     exit_code: int | None = None
     image_digest: str | None = None
+    lingers: bool = False
+    """The canary has ended, and a sidecar keeps its pod and its GPUs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,12 @@ def was_displaced(job: CanaryJob, pods: Sequence[CanaryPod], had_pod: bool) -> b
 
 
 def progress_of(
-    job: CanaryJob, pods: Sequence[CanaryPod], resource_name: str, now: datetime, policy: Policy
+    job: CanaryJob,
+    pods: Sequence[CanaryPod],
+    resource_name: str,
+    now: datetime,
+    policy: Policy,
+    complaint: str | None = None,
 ) -> Progress:
     patience = timedelta(seconds=policy.stuck_seconds)
     # The Job would replace it, and the next one would fill the same disk.
@@ -82,11 +89,11 @@ def progress_of(
         return Progress(_error(Cause.EVICTED, f"the kubelet evicted the canary: {evicted.message}"))
     pod = min((pod for pod in pods if not pod.disrupted), key=lambda pod: not pod.finished, default=None)
     if pod is None:
-        return _without_pod(job, now, job.created + patience)
+        return _without_pod(job, now, job.created + patience, complaint)
     if pod.node not in (None, job.node):
         return Progress(_error(Cause.WRONG_NODE, f"the canary was put on {pod.node}, and not on this node"))
     if pod.finished:
-        return Progress(_result_of(pod), has_log=True, image_digest=pod.image_digest)
+        return Progress(_result_of(pod), has_log=not pod.lingers, image_digest=pod.image_digest)
     if pod.unschedulable is not None:
         if f"Insufficient {resource_name}" in pod.unschedulable:
             turn_ends = job.created + patience
@@ -101,7 +108,7 @@ def progress_of(
         waiting = Progress(note=Wait("the canary's pod is waiting to be scheduled"), unscheduled=True)
         return _until(job.created + patience, now, waiting, _error(Cause.UNSCHEDULABLE, problem))
     running = Progress(note=Wait(f"the canary is running as Job {job.ref.namespace}/{job.ref.name}"))
-    started = pod.started or job.created
+    started = max(pod.started or job.created, job.created)
     if cause := _STUCK.get(pod.reason or ""):
         problem = f"the canary could not start: {pod.reason}: {pod.message}"
         return _until(started + patience, now, running, _error(cause, problem))
@@ -117,8 +124,11 @@ def _until(deadline: datetime, now: datetime, meanwhile: Progress, then: CanaryR
     return replace(meanwhile, look_again=deadline) if now < deadline else Progress(then)
 
 
-def _without_pod(job: CanaryJob, now: datetime, deadline: datetime) -> Progress:
+def _without_pod(job: CanaryJob, now: datetime, deadline: datetime, complaint: str | None) -> Progress:
     name = f"{job.ref.namespace}/{job.ref.name}"
+    if complaint and not job.ended:
+        error = _error(Cause.NO_POD, f"Job {name} could not create its pod: {complaint}")
+        return _until(deadline, now, Progress(note=Wait(error.reason), unscheduled=True), error)
     if now < deadline:
         return Progress(note=Wait(f"the canary is running as Job {name}"), look_again=deadline)
     if job.ended:

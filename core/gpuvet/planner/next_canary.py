@@ -10,6 +10,7 @@ from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.replicas import replica_to_ask
 from gpuvet.planner.states import Standing, due_at
+from gpuvet.planner.trial import FAILURES_TO_SUSPECT
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.replica import Replica
 from gpuvet.records.report import Entry, Run, Running
@@ -54,7 +55,8 @@ def follow(
         return None, Progress()
     if pods:
         running = running.model_copy(update={"had_pod": True})
-    return running, progress_of(job, pods, assignment.spec.resource_name, now, policy)
+    complaint = view.complaints.get(job.ref.uid)
+    return running, progress_of(job, pods, assignment.spec.resource_name, now, policy, complaint)
 
 
 def finished_run(running: Running, progress: Progress, assignment: Assignment, now: datetime) -> Run | None:
@@ -82,32 +84,82 @@ def next_turn(
     wanted = {
         name: time for name, a in assignments.items() if (time := due_at(entries[name], a, now, policy))
     }
-    obstacles = {name: _obstacle(view, assignments[name]) for name in wanted}
+    obstacles = {name: _obstacle(view, assignments[name], entries[name]) for name in wanted}
     due = {name: time for name, time in wanted.items() if standing.can_test and not obstacles[name]}
 
     def place_in_line(name: str) -> tuple[object, ...]:
-        # Small requests go first, so that one which waits for eight free GPUs holds up no other.
+        # Retries and periodic retests go last, the longest due first, so that none keeps another waiting.
         entry, gpus = entries[name], assignments[name].spec.gpus
-        return name not in promised, gpus, entry.last_verdict is not None, entry.errors or 0, name
+        is_repeat = entry.last_error is not None or due[name] != now
+        return name not in promised, is_repeat, due[name], gpus, entry.last_verdict is not None, name
 
     line = [assignments[name] for name in sorted(due, key=place_in_line) if due[name] <= now]
     notes = {name: _NO_REPLICA for name, one in assignments.items() if one.spec.test_by == "replica"}
     notes |= {name: obstacle or QUEUED for name, obstacle in obstacles.items()}
-    launch = None
-    is_unwanted = running and running.preset not in wanted
-    if standing.mismatch or standing.lost or (is_unwanted and progress.unscheduled):
+    notes |= {
+        one.name: _no_free_gpu(view, one, entries[one.name]) for one in line if not _has_room(view, one)
+    }
+    if running and _must_end(view, standing, assignments[running.preset], running, progress, due):
         running = None
-    elif running and progress.unscheduled:
-        launch, note = _overtaking(view, line, entries, assignments[running.preset], progress)
-        if launch or obstacles.get(running.preset):
-            running = None
-        else:
-            notes[running.preset] = note
+    launch = None
+    if running and progress.unscheduled:
+        launch, notes[running.preset] = _overtaking(
+            view, line, entries, assignments[running.preset], progress
+        )
+        running = None if launch else running
     elif running:
         notes[running.preset] = progress.note
-    elif line:
-        launch = Launch(line[0], urgent=line[0].name in promised)
+    else:
+        launches = (_launch(view, one, entries[one.name], one.name in promised) for one in line)
+        launch = next(filter(None, launches), None)
     return Turn(running, launch, notes, due.values())
+
+
+def _must_end(
+    view: NodeView,
+    standing: Standing,
+    assignment: Assignment,
+    running: Running,
+    progress: Progress,
+    due: Collection[str],
+) -> bool:
+    """Ending it is not an attempt."""
+    if standing.mismatch or standing.lost or standing.doubt or not view.node.ready:
+        return True
+    # A pod that waited for a GPU would start the moment that one came free, whatever the fleet's cap.
+    is_blocked = running.replica is None and not _has_room(view, assignment)
+    return progress.unscheduled and (is_blocked or assignment.name not in due)
+
+
+def _has_room(view: NodeView, assignment: Assignment) -> bool:
+    return view.has_free(assignment.spec.resource_name, assignment.spec.gpus)
+
+
+def _launch(view: NodeView, assignment: Assignment, entry: Entry, urgent: bool) -> Launch | None:
+    if _has_room(view, assignment):
+        return Launch(assignment, urgent=urgent)
+    replica, _ = _stand_in(view, assignment, entry)
+    return Launch(assignment, replica) if replica else None
+
+
+def _stand_in(view: NodeView, assignment: Assignment, entry: Entry) -> tuple[Replica | None, str | None]:
+    # A guard's failure is followed up by a whole canary, and never by another replica.
+    if entry.awaits_follow_up:
+        return None, None
+    return replica_to_ask(view.replicas, assignment, entry.failed_in_full is not None)
+
+
+def _no_free_gpu(view: NodeView, assignment: Assignment, entry: Entry) -> Wait:
+    resource, gpus = assignment.spec.resource_name, assignment.spec.gpus
+    taken = (
+        f"fewer than {gpus} {resource} are free"
+        if view.has_free(resource, 1)
+        else f"every {resource} is taken"
+    )
+    objection = _stand_in(view, assignment, entry)[1]
+    return Wait(
+        f"waiting for a free GPU: {taken}" + (f". {objection}" if objection else ""), Cause.NO_FREE_GPU
+    )
 
 
 def _overtaking(
@@ -121,15 +173,13 @@ def _overtaking(
     note, resource = progress.note, waiting.spec.resource_name
     if not progress.waits_for_gpu:
         return None, note
-    # A guard's failure is followed up by a whole canary, and never by another replica.
-    for other in (one for one in line if not entries[one.name].awaits_follow_up):
-        replica, objection = replica_to_ask(
-            view.replicas, other, entries[other.name].failed_in_full is not None
-        )
+    for other in line:
+        replica, objection = _stand_in(view, other, entries[other.name])
         if replica:
             return Launch(other, replica), note
         if objection and other is waiting:
-            note = Wait(f"{note}. {objection}", note.cause)
+            note = Wait(f"{note}. {objection}", Cause.NO_FREE_GPU)
+    line = [other for other in line if _has_room(view, other)]
     candidates = [o for o in line if o.spec.resource_name == resource and o.spec.gpus < waiting.spec.gpus]
     if progress.look_again is None:
         # It has had its time. The node's other resources take turns, in a ring.
@@ -138,12 +188,18 @@ def _overtaking(
     return Launch(candidates[0]) if candidates else None, note
 
 
-def _obstacle(view: NodeView, assignment: Assignment) -> Wait | None:
+def _obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | None:
     node, resource = view.node, assignment.spec.resource_name
     if view.paused is not None:
         return Wait(f"canaries are paused: {view.paused}", Cause.PAUSED)
     if not assignment.preset.is_resolved:
         return Wait("the controller is reading the checkpoint", Cause.RESOLVING)
+    is_asked_for = entry.awaits_follow_up or (assignment.recheck and assignment.recheck.of_both)
+    if view.trial(assignment.name).is_suspect and not is_asked_for:
+        found = f"{FAILURES_TO_SUSPECT} or more nodes have failed this Preset and none has passed"
+        return Wait(
+            f"{found}, so no more of its canaries start until an edit or a recheck", Cause.SUSPECT_PRESET
+        )
     if node.cordoned:
         return Wait("the node is cordoned", Cause.CORDONED)
     if not node.ready:

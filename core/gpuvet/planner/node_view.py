@@ -1,16 +1,17 @@
 """All that is known about one node, and what follows from it before any canary is considered."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from gpuvet.gpus.inventory import Inventory
+from gpuvet.gpus.inventory import Circumstances, Inventory
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.states import Standing
+from gpuvet.planner.trial import Trial
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
@@ -29,6 +30,24 @@ class NodeView:
     replicas: Sequence[Replica] = ()
     paused: str | None = None
     """The operator's reason."""
+    trials: Mapping[str, Trial] = field(default_factory=dict)
+    """By preset, where every node has been counted."""
+    in_use: Mapping[str, int] | None = None
+    """The devices that other pods hold, by resource. None where that is not known."""
+    complaints: Mapping[str, str] = field(default_factory=dict)
+    """By a Job's uid, why it could not create its pod."""
+
+    def trial(self, preset: str) -> Trial:
+        if preset in self.trials:
+            return self.trials[preset]
+        entry = self.report.presets.get(preset) if self.report else None
+        return Trial.last_seen_by(entry) if entry else Trial()
+
+    def has_free(self, resource: str, count: int) -> bool:
+        """Where that is not known, the scheduler is left to find out."""
+        if self.in_use is None or resource not in self.node.allocatable:
+            return True
+        return self.in_use.get(resource, 0) + count <= self.node.allocatable[resource]
 
     @property
     def is_labelled(self) -> bool:
@@ -39,6 +58,28 @@ class NodeView:
         )
 
     def standing(self, in_grace: bool) -> Standing:
+        standing, doubt = self._by_the_inventory(in_grace), self._sign_of_other_hardware()
+        if not doubt and standing.blind and self.report:
+            # The sign itself may have passed. Only a reading settles it.
+            doubt = self.report.doubt
+        return replace(standing, doubt=Wait(doubt, Cause.HARDWARE_CHANGED)) if doubt else standing
+
+    def _sign_of_other_hardware(self) -> str | None:
+        inventory, node = self.inventory, self.node
+        if keys.UNPUBLISHED in node.labels:
+            return "the agent has seen its GPUs change, and cannot write the GPUInventory"
+        if inventory and inventory.cause == Cause.DRIVER_MISMATCH:
+            return "the node's driver was replaced under the agent, which has yet to read the new one"
+        if not (inventory and (then := inventory.read_under)):
+            return None
+        now = Circumstances.of(node)
+        if now.driver_label not in (None, then.driver_label, inventory.driver_version):
+            return f"its labels now show driver {now.driver_label}, which the agent has yet to read"
+        if then.boot_id and now.boot_id not in (None, then.boot_id):
+            return "the node has rebooted, and the agent has yet to read which driver it runs"
+        return None
+
+    def _by_the_inventory(self, in_grace: bool) -> Standing:
         inventory = self.inventory
         if inventory is None:
             blind = Wait("the agent has not reported this node's GPUs", Cause.NO_AGENT)
@@ -78,6 +119,10 @@ class NodeView:
 
     def _lacks_only_what_may_return(self, wanted: Mapping[str, str]) -> bool:
         labels = self.node.labels
+        # A claim cannot be verified while NVML is unreadable, or while the label that makes it is away.
+        is_unverifiable = labels.get(keys.CLAIM) in ("unknown", "unclaimed")
         return all(
-            labels[key] == value if key in labels else keys.may_vanish(key) for key, value in wanted.items()
+            (key == keys.CLAIM and is_unverifiable)
+            or (labels[key] == value if key in labels else keys.may_vanish(key))
+            for key, value in wanted.items()
         )

@@ -6,24 +6,32 @@ hardware and checkpoint. The two exceptions are an operator's `allow`, and a nod
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
+from gpuvet.planner import superseded
 from gpuvet.planner.assignment import Assigner, Assignment
 from gpuvet.planner.guards import hear, overrule
 from gpuvet.planner.next_canary import QUEUED, Launch, finished_run, follow, next_turn
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.startup_taint import next_stage, promises
-from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record
+from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record, withheld
+from gpuvet.planner.trial import Part, part_in
 from gpuvet.records.allowance import allowance_on
-from gpuvet.records.causes import Wait
+from gpuvet.records.binding import Binding, hardware_binding
+from gpuvet.records.causes import Cause, Wait, as_wait
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import STATES, Entry, JobRef, Report, Run
+from gpuvet.records.report import MOST_PRESETS, STATES, Entry, JobRef, Report, Run, Running
 
 _NEW = Entry()
+_ONE_TOO_MANY = Entry(
+    state="refused",
+    cause=Cause.TOO_MANY_PRESETS,
+    reason=f"{MOST_PRESETS} other Presets select this node, and its report holds no more",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,10 @@ class Plan:
     launch: Launch | None = None
     holds_slot: bool = False
     look_again: datetime | None = None
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    """This node's part in the trial of every Preset."""
+    pulled: tuple[str, Binding, str, str] | None = None
+    """A Preset, its Job's binding, the digest that the Job pulled, and the recheck that it answers."""
 
 
 def plan(
@@ -47,16 +59,21 @@ def plan(
     node, before = view.node, view.report or Report()
     blind_since = before.blind_since or now
     standing = view.standing(in_grace=now < blind_since + policy.grace)
-    assigner, promised = Assigner(node, view.inventory, catalog), promises(node, before.birth, policy)
+    assigner = Assigner(node, view.inventory, catalog, before)
+    promised, kept = promises(node, before.birth, policy), superseded.unexpired(before, standing, now)
+    selected = sorted(view.selecting(presets, now, policy), key=lambda one: not _has_a_place(before, one[0]))
+    places = max(MOST_PRESETS, sum(_has_a_place(before, preset) for preset, _ in selected))
     assignments, entries, unselected_since = {}, {}, {}
     jobs = {job.ref for job in view.jobs}
-    for preset, since in view.selecting(presets, now, policy):
+    for preset, since in selected[:places]:
         name, entry = preset.name, forget_logs(before.presets.get(preset.name, _NEW), jobs)
-        assignments[name] = assigner.assign(preset, entry.override)
-        entry, unselected_since[name] = forget_outdated(entry, assignments[name], standing), since
-        entries[name] = hear(entry, assignments[name], view.replicas, standing, now)
+        assignment = assignments[name] = assigner.assign(preset, entry.override)
+        entry, unselected_since[name] = forget_outdated(entry, assignment, standing), since
+        entry = superseded.recall(entry, kept.get(name, ()), assignment, standing)
+        entries[name] = hear(entry, assignment, view.replicas, standing, now)
 
     running, progress = follow(view, assignments, now, policy)
+    pulled = _pulled(view, running, assignments) if running else None
     if running and progress.result:
         name = running.preset
         if run := finished_run(running, progress, assignments[name], now):
@@ -64,11 +81,17 @@ def plan(
         running = None
     turn = next_turn(view, assignments, entries, (running, progress), standing, promised, now, policy)
 
+    if not (standing.lost or standing.mismatch):
+        kept = superseded.supersede(kept, before.presets, entries, assignments, now)
     for name, assignment in assignments.items():
-        waiting = turn.notes.get(name, QUEUED)
-        entries[name] = _described(
-            entries[name], assignment, view, standing, waiting, unselected_since[name], now
-        )
+        waiting = standing.doubt or standing.blind or turn.notes.get(name, QUEUED)
+        entry = _described(entries[name], assignment, view, standing, waiting, unselected_since[name], now)
+        entries[name] = _with_hint(entry, kept.get(name, ()), view)
+    parts = {preset.name: Part(preset.version) for preset in presets}
+    parts |= {name: part_in(entries[name], one, view.trial(name)) for name, one in assignments.items()}
+    entries |= {preset.name: _ONE_TOO_MANY for preset, _ in selected[places:]}
+    rechecks = {name: seen for name, seen in (before.rechecks or {}).items() if name in kept}
+    rechecks |= {name: one.recheck for name, one in assignments.items() if one.recheck}
     birth = next_stage(node, before.birth, entries, view.is_labelled, now, policy)
     report = Report(
         summary=_summary(entries),
@@ -76,10 +99,17 @@ def plan(
         running=turn.running,
         blind_since=blind_since if standing.blind and entries else None,
         birth=birth,
+        doubt=str(standing.doubt) if standing.doubt and entries else None,
+        superseded=kept or None,
+        rechecks=rechecks or None,
     )
     is_held = birth is not None and birth.outcome is None
     states = {name: entry.state for name, entry in entries.items()}
     states |= dict.fromkeys(promised if is_held else (), "eligible")
+    # With a GPU free, the scheduler waits only for an earlier canary to end.
+    is_busy = not progress.unscheduled or (
+        progress.waits_for_gpu and view.in_use is not None and progress.look_again
+    )
     times = [*turn.due, progress.look_again, *_deadlines(report, policy)]
     return Plan(
         report=report,
@@ -88,8 +118,37 @@ def plan(
         vetted=not is_held if view.inventory or birth else None,
         delete=_unwanted_jobs(view, report),
         launch=turn.launch,
-        holds_slot=bool(turn.running and not turn.running.replica and not progress.unscheduled),
+        holds_slot=bool(turn.running and not turn.running.replica and is_busy),
+        parts=parts,
+        pulled=pulled,
         look_again=min((time for time in times if time and time > now), default=None),
+    )
+
+
+def _has_a_place(report: Report, preset: ResolvedPreset) -> bool:
+    return report.presets.get(preset.name, _ONE_TOO_MANY).cause != Cause.TOO_MANY_PRESETS
+
+
+def _pulled(
+    view: NodeView, running: Running, assignments: Mapping[str, Assignment]
+) -> tuple[str, Binding, str, str] | None:
+    request = assignments[running.preset].preset.request
+    pods = (pod for job, pods in view.jobs.items() if job.ref == running.job for pod in pods)
+    return next(
+        ((running.preset, running.binding, pod.image_digest, request) for pod in pods if pod.image_digest),
+        None,
+    )
+
+
+def _with_hint(entry: Entry, kept: Sequence[Run], view: NodeView) -> Entry:
+    may_revert = entry.state != "eligible" and (kept or entry.cause == Cause.EDIT_FAILED)
+    hint = bool(may_revert) and superseded.passed_before_edit(
+        entry, kept, hardware_binding(view.inventory, view.node.labels)
+    )
+    return (
+        entry
+        if hint == bool(entry.passed_before_edit)
+        else entry.model_copy(update={"passed_before_edit": hint or None})
     )
 
 
@@ -110,6 +169,7 @@ def _described(
     now: datetime,
 ) -> Entry:
     decision = find(entry, assignment, standing, waiting)
+    decision = withheld(decision, entry, assignment, standing, view.trial(assignment.name))
     distance = (
         view.outliers.get(assignment.name, entry.differs_from_fleet) if decision.state == "eligible" else None
     )
@@ -120,7 +180,7 @@ def _described(
         "state": decision.state,
         "cause": decision.cause,
         "reason": str(decision.reason),
-        "wait": (standing.blind or waiting).cause if is_owed else None,
+        "wait": as_wait(waiting).cause if is_owed else None,
         "stale": decision.stale or None,
         "allowance": allowance,
         "differs_from_fleet": distance,
@@ -138,6 +198,11 @@ def _deadlines(report: Report, policy: Policy) -> list[datetime]:
     graces = [report.blind_since, *(entry.unselected_since for entry in entries)]
     return [
         *(since + policy.grace for since in graces if since),
+        *(
+            runs[-1].superseded_at + superseded.KEPT_FOR
+            for runs in (report.superseded or {}).values()
+            if runs[-1].superseded_at
+        ),
         *(entry.allowance.until for entry in entries if entry.allowance),
         *([birth.held_since + policy.startup_deadline] if birth and not birth.outcome else []),
     ]

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.policy import Policy
+from gpuvet.planner.trial import Trial
 from gpuvet.records.allowance import Allowance
-from gpuvet.records.binding import Change
+from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.report import Entry, JobRef, Run, State
 
@@ -20,10 +21,12 @@ class Standing:
     lost: str | None = None
     blind: Wait | None = None
     in_grace: bool = False
+    doubt: Wait | None = None
+    """A sign of other hardware. No pass counts until a reading has settled it."""
 
     @property
     def can_test(self) -> bool:
-        return not (self.mismatch or self.lost or self.blind)
+        return not (self.mismatch or self.lost or self.blind or self.doubt)
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,27 @@ def record(entry: Entry, run: Run) -> Entry:
 
 def forget_outdated(entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
     """Drop the runs that say nothing about this assignment."""
-    changes: dict[str, None] = {}
+    changes: dict[str, object] = {}
     has_no_jobs = assignment.spec.test_by == "replica" and not entry.awaits_follow_up
     if entry.last_error and (has_no_jobs or assignment.binding.change_since(entry.last_error.tested_on)):
         changes |= {"last_error": None, "errors": None}
     if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, standing):
         changes |= {"last_verdict": None, "last_whole": None}
+    elif entry.last_verdict and (learned := _mig_learned(entry.last_verdict.tested_on, assignment.binding)):
+        tested_on = entry.last_verdict.tested_on.model_copy(update=learned)
+        changes["last_verdict"] = entry.last_verdict.model_copy(update={"tested_on": tested_on})
     if entry.failed_in_full and assignment.binding.change_since(entry.failed_in_full) is Change.SUBSTANCE:
         changes["failed_in_full"] = None
     return entry.model_copy(update=changes) if changes else entry
+
+
+def _mig_learned(tested_on: Binding, binding: Binding) -> dict[str, str]:
+    """Labels that were away at the test are taken to have said the same, so that a later change is seen."""
+    return {
+        name: now
+        for name in MIG_BY_LABELS
+        if (now := getattr(binding, name)) and not getattr(tested_on, name)
+    }
 
 
 def forget_logs(entry: Entry, jobs: Collection[JobRef]) -> Entry:
@@ -98,14 +113,14 @@ def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str)
     if verdict and verdict.evidence.verdict == "refused":
         return Decision("refused", verdict.evidence.cause, verdict.evidence.reason)
     if verdict:
-        return _passed(verdict, entry, assignment, standing.blind or waiting)
+        return _passed(verdict, entry, assignment, standing.doubt or standing.blind or waiting)
     if assignment.problem:
         return Decision("error", Cause.INVALID_PRESET, assignment.problem)
     if entry.last_error:
         return Decision("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
     if standing.blind and entry.state == "refused" and entry.cause != Cause.CLAIM_MISMATCH:
         return Decision("refused", entry.cause, entry.reason)
-    return Decision("pending", None, standing.blind or waiting)
+    return Decision("pending", None, standing.doubt or standing.blind or waiting)
 
 
 def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) -> Decision:
@@ -120,6 +135,23 @@ def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) ->
     return Decision(
         "eligible", Cause.STALE, f"{reason}, and stays eligible until the retest: {waiting}", stale=True
     )
+
+
+def withheld(
+    decision: Decision, entry: Entry, assignment: Assignment, standing: Standing, trial: Trial
+) -> Decision:
+    """Takes `eligible` from a pass that is kept, and for now cannot be trusted."""
+    if decision.state != "eligible" or entry.last_verdict is None:
+        return decision
+    if standing.doubt:
+        return Decision("pending", None, standing.doubt)
+    is_edited = assignment.binding.change_since(entry.last_verdict.tested_on) is Change.SETTINGS
+    if trial.has_only_failed and is_edited and not assignment.problem:
+        reason = (
+            "it passed before the Preset was edited, and that edit has failed elsewhere and passed nowhere"
+        )
+        return Decision("pending", Cause.EDIT_FAILED, reason)
+    return decision
 
 
 def allowed(finding: Decision, allowance: Allowance) -> Decision:

@@ -2,14 +2,19 @@
 
 import hashlib
 import json
+import operator
+from collections.abc import Mapping
 from enum import IntEnum
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from gpuvet.base.schema import Model
 from gpuvet.gpus.inventory import Inventory
+from gpuvet.objects import labels as keys
 
 _SHORTEST_COMMIT = 7
+MIG_BY_LABELS = ("mig_config", "mig_labels")
 
 
 def digest(value: object) -> str:
@@ -38,6 +43,8 @@ class Binding(Model):
     products: str | None = Field(default=None, description="A hash of the GPUs' names.")
     gpus: str | None = Field(default=None, description="A hash of the GPUs' UUIDs.")
     mig: str | None = Field(default=None, description="A hash of the MIG layout.")
+    mig_config: str | None = Field(default=None, description="The MIG manager's name for the layout.")
+    mig_labels: str | None = Field(default=None, description="A hash of the slices that the labels show.")
     driver: str | None = None
     weights: str | None = Field(default=None, description="A hash of where the weights come from.")
     revision: str | None = Field(default=None, description="The revision that was asked for.")
@@ -46,22 +53,27 @@ class Binding(Model):
     image_digest: str | None = None
     settings: str | None = Field(default=None, description="A hash of the Preset after overrides.")
     recheck: str = Field(default="", description="The requests to test again that this run answers.")
+    other_spellings: SkipJsonSchema[frozenset[str]] = Field(default=frozenset(), exclude=True)
+    """The hashes that the same Preset has with a default spelled out, or left out."""
 
     @property
     def hash(self) -> str:
         return digest(self.to_json())
 
     def change_since(self, old: "Binding") -> Change:
-        if vars(self) == vars(old):
+        if _facts(self) == _facts(old):
             return Change.NONE
 
         def differs(*fields: str) -> bool:
             pairs = ((getattr(self, name), getattr(old, name)) for name in fields)
-            return any(new is not None and was is not None and new != was for new, was in pairs)
+            return any(
+                new is not None and was not in (None, new, *self.other_spellings) for new, was in pairs
+            )
 
-        if differs("products", "gpus", "mig", "driver", "weights", "commit"):
+        if differs("products", "gpus", "mig", *MIG_BY_LABELS, "driver", "weights", "commit"):
             return Change.SUBSTANCE
-        if differs("revision") and not names_commit(self.commit or self.revision, old.commit):
+        is_main = {self.revision, old.revision} == {"", "main"}
+        if differs("revision") and not is_main and not names_commit(self.commit or self.revision, old.commit):
             return Change.SUBSTANCE
         if differs("image", "image_digest", "settings"):
             return Change.SETTINGS
@@ -74,7 +86,11 @@ class Binding(Model):
         return Change.NONE
 
 
-def hardware_binding(inventory: Inventory | None) -> Binding:
+_facts = operator.attrgetter(*(name for name, field in Binding.model_fields.items() if not field.exclude))
+
+
+def hardware_binding(inventory: Inventory | None, labels: Mapping[str, str] | None = None) -> Binding:
+    """The node's `labels` show the MIG layout where the agent may see only that a GPU is split."""
     if inventory is None or inventory.error:
         return Binding()
     gpus = inventory.gpus
@@ -89,7 +105,11 @@ def hardware_binding(inventory: Inventory | None) -> Binding:
         else f"{gpu.mig_enabled} {sorted(str(device.profile) for device in gpu.mig_devices)}"
         for gpu in gpus
     ]
+    shown = {} if inventory.slices_are_known else labels or {}
+    slices = {key: value for key, value in shown.items() if keys.shows_mig_slices(key, value)}
     return Binding(
+        mig_config=shown.get(keys.MIG_CONFIG),
+        mig_labels=digest(slices) if slices else None,
         products=of_all([gpu.name for gpu in gpus]),
         gpus=of_all([gpu.uuid for gpu in gpus]),
         mig=of_all(layouts),

@@ -83,6 +83,12 @@ class Cause(StrEnum):
         "The node has fewer GPUs than the Preset needs.",
         "Use nodes with more GPUs, or lower spec.gpus and the parallelism.",
     )
+    TOO_MANY_PRESETS = (
+        "TooManyPresets",
+        "refused",
+        "More Presets select the node than its CanaryReport can hold.",
+        "Delete the Presets that are no longer served, or narrow their nodeSelectors.",
+    )
     CLAIM_MISMATCH = (
         "ClaimMismatch",
         "refused",
@@ -272,6 +278,14 @@ class Cause(StrEnum):
         "Correct the Preset.",
     )
 
+    # An earlier pass does not carry over an edit.
+    EDIT_FAILED = (
+        "EditFailed",
+        "pending",
+        "The node passed before an edit, and that edit has failed on other nodes and passed on none.",
+        "Revert the edit to get the label back with no run, or correct the Preset.",
+    )
+
     # The node is eligible without a current pass.
     STALE = (
         "Stale",
@@ -332,6 +346,18 @@ class Cause(StrEnum):
         "The Preset has `testBy: replica`, and no matching pod here has passed its guard.",
         "Nothing is needed until a pod lands here. If one has, see `gpuvet explain pod/NAME`.",
     )
+    SUSPECT_PRESET = (
+        "SuspectPreset",
+        "pending",
+        "Three nodes have failed the Preset as it is and none has passed, so its canaries have stopped.",
+        "Suspect the checkpoint, the image or the flags. An edit or a `gpuvet recheck` starts them again.",
+    )
+    HARDWARE_CHANGED = (
+        "HardwareChanged",
+        "pending",
+        "The node has rebooted, or shows another sign of a new driver or other GPUs.",
+        "Wait for gpuvet's agent to read the GPUs. If nothing has changed, the label returns with no run.",
+    )
     NO_AGENT = (
         "NoAgent",
         "pending",
@@ -345,6 +371,12 @@ class Cause(StrEnum):
         None,
         "NVML could not be initialised.",
         "Check the node's NVIDIA driver, and the agent's runtime class.",
+    )
+    DRIVER_MISMATCH = (
+        "DriverMismatch",
+        None,
+        "The node's driver is not the one that the agent's container started with.",
+        "The agent restarts by itself. If this lasts, reboot the node or reinstall the driver.",
     )
     NVML_HANGS = ("NvmlHangs", None, "A call to NVML never returned.", "Drain the node and reboot it.")
     NVML_READER_FAILED = (
@@ -386,6 +418,11 @@ class Wait(str):
     @property
     def fix(self) -> str:
         return self.cause.fix
+
+
+def as_wait(sentence: str) -> Wait:
+    """A released program may give a plain sentence."""
+    return sentence if isinstance(sentence, Wait) else Wait(sentence)
 
 
 class Undecided(CouldNotTell):

@@ -38,9 +38,19 @@ class Refusal(Model):
     valid_until: datetime
 
 
+class Condition(Model):
+    type: str
+    status: str
+    reason: str
+    message: str
+    observed_generation: int
+    last_transition_time: datetime
+
+
 class PresetStatus(Model):
     source: str | None = Field(default=None, description="A hash of the fields that were resolved.")
     recheck: str = Field(default="", description="The last request to resolve them again.")
+    repin: str | None = Field(default=None, description="Why that request has yet to pin a commit.")
     commit: str | None = Field(default=None, description="The Hub commit that every Job serves.")
     checkpoint: Checkpoint | None = None
     unreadable: str | None = Field(default=None, description="Why the canary does the fit instead.")
@@ -51,6 +61,9 @@ class PresetStatus(Model):
     problem: str | None = Field(default=None, description="Why no canary can run for this Preset.")
     nodes: NodeCounts | None = None
     refusal: Refusal | None = None
+    default_namespace: str | None = Field(default=None, description="What an empty spec.namespace means.")
+    observed_generation: int | None = None
+    conditions: tuple[Condition, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,33 @@ class ResolvedPreset:
     resource_version: str = field(default="", compare=False)
     aliases: tuple[str, ...] = ()
     default_namespace: str = ""
+    generation: int = field(default=0, compare=False)
+
+    @property
+    def request(self) -> str:
+        """The last request to test again. It outlives its annotation, which `kubectl replace` removes."""
+        return self.recheck or self.status.recheck
+
+    @cached_property
+    def version(self) -> str:
+        """Differs whenever the Preset could mean something else on any node."""
+        pins = [self.is_resolved, self.commit, self.image, self.image_digest, self.status.problem]
+        return digest([self.spec.model_dump(mode="json", warnings=False), self.problem, self.request, pins])
+
+    @cached_property
+    def respelled(self) -> Self:
+        """The same Preset with the default namespace spelled out if it was not, and left out if it was."""
+        other = {"": self.default_namespace, self.default_namespace: ""}.get(self.spec.namespace)
+        return (
+            self if other is None else replace(self, spec=self.spec.model_copy(update={"namespace": other}))
+        )
+
+    @cached_property
+    def has_same_source(self) -> bool:
+        """Whether the status was resolved from these weights and this revision, however they are spelled."""
+        revisions = ("", "main") if self.revision in ("", "main") else (self.revision,)
+        spellings = {digest([one.weights, each]) for one in (self, self.respelled) for each in revisions}
+        return self.status.source in spellings
 
     @property
     def namespace(self) -> str:
@@ -102,11 +142,11 @@ class ResolvedPreset:
 
     @property
     def checkpoint(self) -> Checkpoint | None:
-        return self.status.checkpoint if self.status.source == self.source_hash else None
+        return self.status.checkpoint if self.has_same_source else None
 
     @property
     def commit(self) -> str | None:
-        return self.status.commit if self.status.source == self.source_hash else None
+        return self.status.commit if self.has_same_source else None
 
     @property
     def image(self) -> str | None:
@@ -119,14 +159,12 @@ class ResolvedPreset:
     @property
     def is_resolved(self) -> bool:
         """Whether the status answers this spec, so that a Job may start."""
-        status = self.status
-        return (
-            status.source == self.source_hash and status.recheck >= self.recheck and self._image_is_resolved
-        )
+        return self.has_same_source and self.request == self.status.recheck and self._image_is_resolved
 
     def without_counts(self) -> Self:
-        """The counts and the refusal change with every verdict, and no node's outcome depends on them."""
-        return replace(self, status=self.status.model_copy(update={"nodes": None, "refusal": None}))
+        """These change with every verdict, and no node's outcome depends on them."""
+        totals = dict.fromkeys(("nodes", "refusal", "conditions", "observed_generation"))
+        return replace(self, status=self.status.model_copy(update=totals))
 
     @property
     def _image_is_resolved(self) -> bool:

@@ -14,6 +14,8 @@ from gpuvet.records.result import CanaryResult
 State = Literal["eligible", "pending", "refused", "failed", "error"]
 BirthOutcome = Literal["passed", "failed", "deadline"]
 STATES: tuple[State, ...] = get_args(State)
+MOST_PRESETS = 100
+"""On one node. With all the evidence that each may carry, that is about what etcd stores in one object."""
 
 
 class JobRef(Model):
@@ -34,6 +36,7 @@ class Run(Model):
     )
     by_guard: bool | None = Field(default=None, description="That pod's guard asked, and no Job.")
     whole: bool | None = Field(default=None, description="The guard ran the whole suite.")
+    superseded_at: datetime | None = None
 
     @property
     def is_light(self) -> bool:
@@ -65,6 +68,7 @@ class Entry(Model):
     cause: str | None = Field(default=None, description="One word for the reason.")
     wait: str | None = Field(default=None, description="One word for what a pending or stale node awaits.")
     stale: bool | None = Field(default=None, description="Eligible by an earlier run, until the retest.")
+    passed_before_edit: bool | None = Field(default=None, description="Reverting would bring the label back.")
     allowance: Allowance | None = None
     override: str | None = Field(default=None, description="The class of the override that applies.")
     override_reason: str | None = Field(default=None, description="Why that one, or none.")
@@ -105,9 +109,25 @@ class Birth(Model):
     outcome: BirthOutcome | None = None
 
 
+class Recheck(Model):
+    """The last request to test again in each annotation, for one Preset on one node."""
+
+    of_preset: str | None = None
+    of_node: str | None = None
+    of_both: str | None = None
+    stamp: str = Field(description="Grows with every request. A run answers those up to its own.")
+
+
 class Report(Model):
     summary: str = ""
     presets: dict[str, Entry] = Field(default={})
     running: Running | None = Field(default=None, description="The one Job whose result will be believed.")
     blind_since: datetime | None = Field(default=None, description="Since when the GPUs cannot be seen.")
     birth: Birth | None = None
+    doubt: str | None = Field(
+        default=None, description="A sign of other hardware that no reading has settled."
+    )
+    superseded: dict[str, tuple[Run, ...]] | None = Field(
+        default=None, description="By Preset, the last three verdicts that were set aside, for seven days."
+    )
+    rechecks: dict[str, Recheck] | None = None

@@ -17,6 +17,7 @@ data:
     perNodeMetrics: {{ .Values.monitoring.perNodeMetrics }}
     leaseSeconds: {{ .Values.controller.leaseSeconds }}
     watchSeconds: {{ .Values.controller.watchSeconds }}
+    watchAllPods: {{ .Values.controller.watchAllPods | default false }}
     canary: {{- toYaml $canary | nindent 6 }}
     admission: {{- toYaml .Values.admission | nindent 6 }}
     policy: {{- toYaml .Values.policy | nindent 6 }}

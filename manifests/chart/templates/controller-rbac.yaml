@@ -13,6 +13,9 @@ rules:
   - {apiGroups: [gpuvet.io], resources: [presets, gpuinventories], verbs: [list, watch]}
   - {apiGroups: [gpuvet.io], resources: [presets/status], verbs: [update]}
   - {apiGroups: [gpuvet.io], resources: [canaryreports], verbs: [list, watch, create, update]}
+  {{- if .Values.controller.watchAllPods }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  {{- end }}
   {{- if .Values.policy.nodeCondition }}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- end }}
@@ -53,7 +56,7 @@ metadata:
   namespace: {{ . }}
 rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
   {{- if $.Values.controller.readHubTokens }}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   {{- end }}

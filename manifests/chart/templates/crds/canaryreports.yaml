@@ -64,6 +64,9 @@ spec:
                     stale:
                       type: boolean
                       description: Eligible by an earlier run, until the retest.
+                    passedBeforeEdit:
+                      type: boolean
+                      description: Reverting would bring the label back.
                     allowance:
                       type: object
                       required:
@@ -203,6 +206,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -251,6 +260,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     lastWhole:
                       type: object
                       description: The whole pass that a light one followed.
@@ -363,6 +375,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -411,6 +429,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     lastError:
                       type: object
                       description: A later run that could not.
@@ -523,6 +544,12 @@ spec:
                             mig:
                               type: string
                               description: A hash of the MIG layout.
+                            migConfig:
+                              type: string
+                              description: The MIG manager's name for the layout.
+                            migLabels:
+                              type: string
+                              description: A hash of the slices that the labels show.
                             driver:
                               type: string
                             weights:
@@ -571,6 +598,9 @@ spec:
                         whole:
                           type: boolean
                           description: The guard ran the whole suite.
+                        supersededAt:
+                          type: string
+                          format: date-time
                     failedInFull:
                       type: object
                       description: What a whole canary last failed on. No live replica
@@ -585,6 +615,12 @@ spec:
                         mig:
                           type: string
                           description: A hash of the MIG layout.
+                        migConfig:
+                          type: string
+                          description: The MIG manager's name for the layout.
+                        migLabels:
+                          type: string
+                          description: A hash of the slices that the labels show.
                         driver:
                           type: string
                         weights:
@@ -678,6 +714,12 @@ spec:
                       mig:
                         type: string
                         description: A hash of the MIG layout.
+                      migConfig:
+                        type: string
+                        description: The MIG manager's name for the layout.
+                      migLabels:
+                        type: string
+                        description: A hash of the slices that the labels show.
                       driver:
                         type: string
                       weights:
@@ -734,4 +776,201 @@ spec:
                     - passed
                     - failed
                     - deadline
+              doubt:
+                type: string
+                description: A sign of other hardware that no reading has settled.
+              superseded:
+                type: object
+                description: By Preset, the last three verdicts that were set aside,
+                  for seven days.
+                additionalProperties:
+                  type: array
+                  items:
+                    type: object
+                    description: A finished canary.
+                    required:
+                    - evidence
+                    - testedOn
+                    - testedAt
+                    properties:
+                      evidence:
+                        type: object
+                        required:
+                        - verdict
+                        - reason
+                        properties:
+                          verdict:
+                            type: string
+                            enum:
+                            - pass
+                            - fail
+                            - refused
+                            - error
+                          reason:
+                            type: string
+                          cause:
+                            type: string
+                            description: One word for the reason, such as WrongAnswer
+                              or OutOfMemory.
+                          probes:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                              - name
+                              - outcome
+                              properties:
+                                name:
+                                  type: string
+                                outcome:
+                                  type: string
+                                  enum:
+                                  - pass
+                                  - fail
+                                  - skipped
+                                  - error
+                                detail:
+                                  type: string
+                                  description: What was seen, or why the probe was
+                                    skipped.
+                                figure:
+                                  type: number
+                                  description: What was measured, where the probe
+                                    has a limit.
+                                limit:
+                                  type: number
+                                excerpt:
+                                  type: string
+                                  description: The start of what the model wrote.
+                                seconds:
+                                  type: number
+                          engine:
+                            type: object
+                            description: Evidence from the engine's log and API. None
+                              of it decides a verdict.
+                            properties:
+                              version:
+                                type: string
+                              kernels:
+                                type: array
+                                items:
+                                  type: string
+                              fallbacks:
+                                type: array
+                                description: Signs that a format did not run natively.
+                                items:
+                                  type: string
+                          seconds:
+                            type: object
+                            description: Time spent in each phase.
+                            additionalProperties:
+                              type: number
+                          cost:
+                            type: object
+                            description: What the probes asked of the engine.
+                            properties:
+                              promptTokens:
+                                type: integer
+                                description: Less those known to have come from the
+                                  prefix cache.
+                              decodeSteps:
+                                type: integer
+                                description: Tokens generated one after another.
+                          sketch:
+                            type: string
+                            description: The fingerprint in brief, to compare nodes
+                              by.
+                          tolerance:
+                            type: number
+                            description: How far a healthy peer's sketch may be.
+                      testedOn:
+                        type: object
+                        description: A field is absent while it is not known, and
+                          what is not known is never taken to have changed.
+                        properties:
+                          products:
+                            type: string
+                            description: A hash of the GPUs' names.
+                          gpus:
+                            type: string
+                            description: A hash of the GPUs' UUIDs.
+                          mig:
+                            type: string
+                            description: A hash of the MIG layout.
+                          migConfig:
+                            type: string
+                            description: The MIG manager's name for the layout.
+                          migLabels:
+                            type: string
+                            description: A hash of the slices that the labels show.
+                          driver:
+                            type: string
+                          weights:
+                            type: string
+                            description: A hash of where the weights come from.
+                          revision:
+                            type: string
+                            description: The revision that was asked for.
+                          commit:
+                            type: string
+                          image:
+                            type: string
+                          imageDigest:
+                            type: string
+                          settings:
+                            type: string
+                            description: A hash of the Preset after overrides.
+                          recheck:
+                            type: string
+                            description: The requests to test again that this run
+                              answers.
+                      testedAt:
+                        type: string
+                        format: date-time
+                      job:
+                        type: object
+                        description: Kept, with its log, unless the canary passed.
+                        required:
+                        - namespace
+                        - name
+                        - uid
+                        properties:
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                      replica:
+                        type: string
+                        description: The live pod that was asked, in place of a new
+                          engine.
+                      byGuard:
+                        type: boolean
+                        description: That pod's guard asked, and no Job.
+                      whole:
+                        type: boolean
+                        description: The guard ran the whole suite.
+                      supersededAt:
+                        type: string
+                        format: date-time
+              rechecks:
+                type: object
+                additionalProperties:
+                  type: object
+                  description: The last request to test again in each annotation,
+                    for one Preset on one node.
+                  required:
+                  - stamp
+                  properties:
+                    ofPreset:
+                      type: string
+                    ofNode:
+                      type: string
+                    ofBoth:
+                      type: string
+                    stamp:
+                      type: string
+                      description: Grows with every request. A run answers those up
+                        to its own.
             x-kubernetes-map-type: atomic

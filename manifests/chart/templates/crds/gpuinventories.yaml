@@ -183,4 +183,12 @@ spec:
                 description: Those that they do not.
                 items:
                   type: string
+              readUnder:
+                type: object
+                description: At the last reading that saw GPUs.
+                properties:
+                  bootId:
+                    type: string
+                  driverLabel:
+                    type: string
             x-kubernetes-map-type: atomic

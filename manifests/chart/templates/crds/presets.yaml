@@ -24,6 +24,9 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Needs
       type: string
       jsonPath: .status.requirement.computeCapability
@@ -249,6 +252,9 @@ spec:
               recheck:
                 type: string
                 description: The last request to resolve them again.
+              repin:
+                type: string
+                description: Why that request has yet to pin a commit.
               commit:
                 type: string
                 description: The Hub commit that every Job serves.
@@ -401,6 +407,36 @@ spec:
                   validUntil:
                     type: string
                     format: date-time
+              defaultNamespace:
+                type: string
+                description: What an empty spec.namespace means.
+              observedGeneration:
+                type: integer
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
             x-kubernetes-map-type: atomic
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63

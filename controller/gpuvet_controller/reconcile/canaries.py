@@ -1,0 +1,66 @@
+"""Starting and deleting a node's canary Jobs, within the fleet's cap."""
+
+from datetime import datetime
+from http import HTTPStatus
+
+from gpuvet.base.text import printable, shorten
+from gpuvet.kube import ApiError, Client
+from gpuvet.kube.resources import JOBS
+from gpuvet.objects.node import Node
+from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.plan import Plan
+from gpuvet.planner.states import record
+from gpuvet.records.causes import Cause
+from gpuvet.records.report import JobRef, Report, Run, Running
+from gpuvet.records.result import CanaryResult
+from gpuvet_controller.jobs import canary_job
+from gpuvet_controller.reconcile.slots import Slots
+from gpuvet_controller.settings import Settings
+from gpuvet_controller.watching.cluster import Cluster
+from gpuvet_controller.watching.workloads import job_from
+
+_NOT_ABOUT_THE_JOB = (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+class Canaries:
+    def __init__(self, client: Client, cluster: Cluster, settings: Settings) -> None:
+        canary = settings.canary
+        self.slots = Slots(canary.max_concurrent, cluster.node_queue.add, canary.max_concurrent_newborn)
+        self._client, self._cluster, self._settings = client, cluster, settings
+
+    def carry_out(self, node: Node, planned: Plan, now: datetime) -> Report:
+        """The report that records what was done. A Job that no stored report records is never believed."""
+        launch, report, running = planned.launch, planned.report, planned.report.running
+        if launch and launch.replica is None:
+            may_start = self.slots.acquire(node.name, launch.urgent, launch.assignment.name)
+            return self._launch(launch, node, report, now) if may_start else report
+        is_late = running and planned.holds_slot and not self.slots.is_held_by(node.name)
+        if running and is_late and not self.slots.acquire(node.name, preset=running.preset):
+            # It gave up its slot while it could not be scheduled. Ending it is not an attempt.
+            return report.model_copy(update={"running": None})
+        self.slots.settle(node.name, planned.holds_slot)
+        return self._launch(launch, node, report, now) if launch else report
+
+    def delete(self, job: JobRef) -> None:
+        self._client.delete(JOBS, job.name, job.namespace, job.uid)
+
+    def _launch(self, launch: Launch, node: Node, report: Report, now: datetime) -> Report:
+        assignment, replica, job = launch.assignment, launch.replica, canary_job(launch, node, self._settings)
+        try:
+            created = self._client.create(JOBS, job)
+        except ApiError as error:
+            self.slots.settle(node.name, holds=False)
+            if error.status in _NOT_ABOUT_THE_JOB:
+                raise
+            reason = shorten(printable(f"the API server rejected the canary Job: {error}"), 600)
+            result = CanaryResult(verdict="error", cause=Cause.JOB_REJECTED, reason=reason)
+            run = Run(evidence=result, tested_on=assignment.binding, tested_at=now)
+            entries = report.presets | {assignment.name: record(report.presets[assignment.name], run)}
+            return report.model_copy(update={"presets": entries})
+        self._cluster.jobs[job["metadata"]["namespace"]].remember(created)
+        binding = assignment.binding
+        if replica and binding.image_digest is None:
+            binding = binding.model_copy(update={"image_digest": replica.image_digest})
+        asked = replica.identity if replica else None
+        running = Running(preset=assignment.name, binding=binding, job=job_from(created).ref, replica=asked)
+        return report.model_copy(update={"running": running})

@@ -1,0 +1,93 @@
+"""Counting how each Preset's current version has fared, and telling the nodes to which that matters."""
+
+import functools
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from gpuvet.planner.trial import Part, Trial
+from gpuvet.records.preset_status import ResolvedPreset
+
+
+@dataclass(frozen=True)
+class Tally:
+    version: str
+    passed: int = 0
+    failed: int = 0
+    owed: int = 0
+
+    @property
+    def trial(self) -> Trial:
+        return Trial.of(self.passed, self.failed)
+
+
+class Trials:
+    """A tally exists only while every node has been planned with one and the same version of its Preset."""
+
+    def __init__(self, wake_preset: Callable[[str], None], wake_node: Callable[[str], None]) -> None:
+        self._wake_preset, self._wake_node = wake_preset, wake_node
+        self._lock = threading.Lock()
+        self._parts: dict[str, Mapping[str, Part]] = {}
+        self._counts: dict[str, Counter[Part]] = defaultdict(Counter)
+        self._tallies: dict[str, Tally] = {}
+        self._unseen: set[str] | None = None
+
+    def expect(self, nodes: Collection[str]) -> None:
+        self._unseen = set(nodes)
+
+    def tally(self, preset: ResolvedPreset) -> Tally | None:
+        if self._unseen == set() and not self._parts:
+            return Tally(preset.version)
+        tally = self._tallies.get(preset.name)
+        return tally if tally and tally.version == preset.version else None
+
+    def of(self, presets: Collection[ResolvedPreset]) -> dict[str, Trial]:
+        return {
+            preset.name: tally.trial for preset in presets if self._parts and (tally := self.tally(preset))
+        }
+
+    def observe(self, node: str, parts: Mapping[str, Part] | None) -> None:
+        """None is for a node that has gone."""
+        with self._lock:
+            old, new = (
+                self._parts.pop(node, {}),
+                {name: _shared(part) for name, part in (parts or {}).items()},
+            )
+            if parts is not None:
+                self._parts[node] = new
+            for name, part in old.items() - new.items():
+                self._counts[name] -= Counter([part])
+            for name, part in new.items() - old.items():
+                self._counts[name][part] += 1
+            if self._unseen:
+                self._unseen.discard(node)
+            if self._unseen == set():
+                for name in list(self._counts):
+                    self._count(name, node)
+
+    def _count(self, name: str, observed: str) -> None:
+        counts, before = self._counts[name], self._tallies.get(name)
+        versions = {part.version for part in counts}
+        if len(versions) != 1 or counts.total() != len(self._parts):
+            self._tallies.pop(name, None)
+            if not counts:
+                del self._counts[name]
+            return
+        passed = sum(n for part, n in counts.items() if part.outcome == "pass")
+        failed = sum(n for part, n in counts.items() if part.outcome == "fail")
+        owed = sum(n for part, n in counts.items() if part.is_owed)
+        tally = self._tallies[name] = Tally(versions.pop(), passed, failed, owed)
+        if tally != before:
+            self._wake_preset(name)
+        agreeing = (None, tally.trial)
+        if any(part.went_by not in agreeing for part in counts):
+            nodes = [observed] if before and before.trial == tally.trial else self._parts
+            for node in nodes:
+                if node in self._parts and self._parts[node][name].went_by not in agreeing:
+                    self._wake_node(node)
+
+
+@functools.lru_cache(maxsize=4096)
+def _shared(part: Part) -> Part:
+    return part
