@@ -10,7 +10,7 @@ from gpuvet.kube.objects import owned_by
 from gpuvet.models.sources import OciSource, PvcSource
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
-from gpuvet.objects.preset import PodOptions
+from gpuvet.objects.preset import PodOptions, PresetSpec
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.next_canary import Launch
 from gpuvet.records.request import Order
@@ -28,6 +28,8 @@ _CACHE = "/gpuvet/cache"
 _CACHED = {"HF_HUB_CACHE": "hub", "VLLM_CACHE_ROOT": "vllm", "TRITON_CACHE_DIR": "triton"}
 _TERMINATION_LOG = "/dev/termination-log"
 _ASKING_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}}
+_LONGEST_ARGUMENT = 124 * 2**10
+"""Linux allows 128 KiB, and the order also holds the checkpoint's facts."""
 _PULL_SECONDS = 1800
 """A pod's deadline also counts the pull of an image of some 10 GB."""
 
@@ -75,6 +77,22 @@ def canary_job(launch: Launch, node: Node, settings: Settings) -> Json:
             },
         },
     }
+
+
+def too_long_for_a_pod(spec: PresetSpec) -> str | None:
+    """Such a pod would be created, and then fail to start with no word on why."""
+    asked = spec.model_dump(mode="json", exclude={"args", "env", "pod", "overrides"}, exclude_defaults=True)
+    sizes = {
+        "spec.prompts and spec.reference take": len(_as_argument(asked)),
+        "one of spec.args takes": max((len(arg.encode()) for arg in spec.args), default=0),
+        "one of spec.env takes": max((len((one.value or "").encode()) for one in spec.env), default=0),
+    }
+    what, size = max(sizes.items(), key=lambda item: item[1])
+    if size <= _LONGEST_ARGUMENT:
+        return None
+    return (
+        f"{what} {size // 2**10:,} KiB, and a pod's argument holds {_LONGEST_ARGUMENT // 2**10}. Shorten it."
+    )
 
 
 def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
@@ -183,9 +201,12 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
         gentle=replica is not None,
         deadlines=settings.canary.deadlines,
     )
-    text = json.dumps(order.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+    return _as_argument(order.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+
+
+def _as_argument(document: Json) -> str:
     # The kubelet expands $(NAME) in arguments. That is right for the flags, and wrong for a prompt.
-    return text.replace("$", "\\u0024")
+    return json.dumps(document).replace("$", "\\u0024")
 
 
 def _merged(defaults: PodOptions, own: PodOptions) -> PodOptions:

@@ -12,6 +12,7 @@ from gpuvet.kube.resources import PRESETS
 from gpuvet.models.sources import HubSource
 from gpuvet.records.binding import Binding
 from gpuvet.records.preset_status import PresetStatus, Refusal, ResolvedPreset
+from gpuvet_controller.jobs import too_long_for_a_pod
 from gpuvet_controller.reconcile.admission import Admission
 from gpuvet_controller.reconcile.conditions import conditions
 from gpuvet_controller.reconcile.tokens import hub_token
@@ -44,7 +45,9 @@ class PresetReconciler:
             self._next_hub_read.pop(name, None)
             self._fleet.comparison.forget(name)
             return
-        changes: Json = {"problem": preset.problem or self._namespace_problem(preset)}
+        changes: Json = {
+            "problem": preset.problem or self._namespace_problem(preset) or too_long_for_a_pod(preset.spec)
+        }
         changes |= {"recheck": preset.request, "default_namespace": self._settings.namespace}
         if not changes["problem"]:
             changes |= self._checkpoint(preset) | self._image(preset)

@@ -18,8 +18,9 @@ MAX_DEPTH = 100
 MAX_ALIASED = 2**20
 """How much, in values and characters, a file's aliases may add to it."""
 MAX_VALUES = 2**20
-"""In a YAML file. Reading takes time for each, and 16 MiB can hold eight million."""
+"""In a YAML or JSON file. Reading takes time for each, and 16 MiB can hold eight million."""
 
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _FILE_MODES = ("defaultMode", "mode")
 _INT = "tag:yaml.org,2002:int"
 _MODE = "tag:gpuvet.io,2026:mode"
@@ -79,8 +80,10 @@ def read_text(path: Path) -> str:
 def read_json(path: Path, source: str | None = None) -> Json:
     """The JSON object in a file. Errors call the file `source`, where its path would mean little."""
     source = source or str(path)
+    text = read_text(path)
+    check_json_size(text, source)
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(text)
     except RecursionError:
         raise _too_deep(source) from None
     except ValueError as error:
@@ -90,6 +93,16 @@ def read_json(path: Path, source: str | None = None) -> Json:
     if _depth_exceeds(document, MAX_DEPTH):
         raise _too_deep(source)
     return document
+
+
+def check_json_size(text: str, source: str) -> None:
+    """Counts before anything is built. Outside strings, one of four marks comes before each value."""
+
+    def marks(text: str) -> int:
+        return sum(map(text.count, ",:[{"))
+
+    if marks(text) > MAX_VALUES and marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
+        raise _too_many(source)
 
 
 def read_objects(path: Path) -> list[Json]:
@@ -114,6 +127,7 @@ def _as_json(text: str, source: str) -> list[Any] | None:
 
     if not re.match(r"\s*[{\[]", text):
         return None
+    check_json_size(text, source)
     try:
         document = json.loads(text, object_pairs_hook=without_repeats, parse_constant=str)
         if re.search(r"\\u[dD]", text):
@@ -165,7 +179,7 @@ def _check_size(text: str, source: str) -> None:
     total = aliased = values = 0
     for event in yaml.parse(text, _Loader):
         if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
-            raise BadInput(f"{source} holds more than {MAX_VALUES:,} values", fix="split it")
+            raise _too_many(source)
         if isinstance(event, yaml.AliasEvent):
             # An alias within its own anchor has no size yet, and no end.
             size = MAX_ALIASED + 1 if any(event.anchor == name for name, _ in parents) else 0
@@ -200,3 +214,7 @@ def _depth_exceeds(document: object, limit: int) -> bool:
 
 def _too_deep(source: str) -> BadInput:
     return BadInput(f"{source} is nested more than {MAX_DEPTH} levels deep")
+
+
+def _too_many(source: str) -> BadInput:
+    return BadInput(f"{source} holds more than {MAX_VALUES:,} values", fix="split it")

@@ -9,12 +9,14 @@ No message quotes an HTTP client's error or a server's reply, since either may r
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from gpuvet import __version__
-from gpuvet.base.documents import MAX_BYTES
+from gpuvet.base.documents import MAX_BYTES, check_json_size
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json, mapping
 from gpuvet.models import gguf
@@ -72,7 +74,10 @@ class Repository:
             headers = {"User-Agent": f"gpuvet/{__version__}"}
             if token:
                 headers["Authorization"] = f"Bearer {token}"
-            reply = get_session().get(f"{self._endpoint}/{path}", headers=headers, timeout=REQUEST_TIMEOUT)
+            with _streamed(get_session(), f"{self._endpoint}/{path}", headers) as (reply, chunks):
+                body = bytearray()
+                while reply.status_code == 200 and len(body) <= MAX_BYTES and (chunk := next(chunks, b"")):
+                    body += chunk
         except Exception as error:
             # Each major version of huggingface_hub has another HTTP client, with errors of its own.
             raise CouldNotTell(
@@ -81,7 +86,13 @@ class Repository:
             ) from None
         if reply.status_code != 200:
             raise self._error(reply.status_code, reply.headers, listed=not path.startswith("api/models/"))
-        return reply.content
+        what = f"the reply of {self._hub} for {self._repo}"
+        if len(body) > MAX_BYTES:
+            raise BadInput(
+                f"{what} is larger than {MAX_BYTES // 2**20} MiB", fix="check HF_ENDPOINT and proxies"
+            )
+        check_json_size(body.decode(errors="replace"), what)
+        return bytes(body)
 
     def _error(self, status: int, headers: Any, listed: bool) -> BadInput | CouldNotTell:
         code, repo = headers.get("X-Error-Code"), self._repo
@@ -124,9 +135,20 @@ class Repository:
         )
 
 
+@contextmanager
+def _streamed(session: Any, url: str, headers: dict[str, str]) -> Iterator[tuple[Any, Iterator[bytes]]]:
+    """The session is that of requests before huggingface_hub 1.0, and that of httpx since."""
+    if callable(session.stream):
+        with session.stream("GET", url, headers=headers, timeout=REQUEST_TIMEOUT) as reply:
+            yield reply, reply.iter_bytes()
+    else:
+        with session.get(url, headers=headers, timeout=REQUEST_TIMEOUT, stream=True) as reply:
+            yield reply, reply.iter_content(1 << 16)
+
+
 def _json_object(body: bytes) -> Json | None:
     try:
-        document = json.loads(body) if len(body) <= MAX_BYTES else None
+        document = json.loads(body)
     except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) else None
