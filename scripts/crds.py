@@ -38,9 +38,9 @@ def definitions() -> list[Json]:
     }
     preset_columns = [
         ("Model", "string", ".spec.model"),
-        ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
         ("Needs", "string", ".status.requirement.computeCapability"),
         *((state.capitalize(), "integer", f".status.nodes.{state}") for state in STATES),
+        ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
     ]
     inventory_columns = [
         ("GPU", "string", ".status.gpus[0].name"),

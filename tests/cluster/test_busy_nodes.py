@@ -61,7 +61,7 @@ def test_the_fleet_cap_counts_only_canaries_that_have_a_gpu(scene):
     scene.wait(
         "four to run", lambda: (that_say("the canary is running"), that_say("waiting for its turn")) == (4, 1)
     )
-    assert len(scene.jobs(name)) == 5
+    assert len(scene.jobs(name)) == 4
     gate.touch()
     for node in free:
         scene.expect(node, name, "eligible")

@@ -24,9 +24,6 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model
-    - name: Ready
-      type: string
-      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Needs
       type: string
       jsonPath: .status.requirement.computeCapability
@@ -45,6 +42,9 @@ spec:
     - name: Error
       type: integer
       jsonPath: .status.nodes.error
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
