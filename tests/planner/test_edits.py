@@ -230,3 +230,17 @@ def test_presets_past_what_a_report_holds_are_refused_by_name_and_displace_none(
     assert (refused, world.label("z")) == ({"p099": "TooManyPresets"}, "eligible")
     del world.presets[1]
     assert world.step().label("p099") == "pending"
+
+
+def test_a_recheck_that_comes_and_goes_while_the_preset_is_away_still_voids_its_pass():
+    world = passed()
+    world.presets = []
+    world.step().set_node(annotations={"gpuvet.io/recheck": "now"}).step().set_node(annotations={}).step()
+    assert edit(world).label() == "pending"
+
+
+def test_a_recheck_counts_after_one_that_only_an_older_report_remembers():
+    world = World(annotations={"gpuvet.io/recheck": "2031-01-01T00:00:00Z"}).run("pass")
+    world.report = world.report.model_copy(update={"rechecks": None})
+    assert is_current(world.set_node(annotations={}).step())
+    assert world.set_node(annotations={"gpuvet.io/recheck": "2026-01-01T00:00:00Z"}).step().job

@@ -1,5 +1,6 @@
 """Starting and deleting a node's canary Jobs, within the fleet's cap."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from http import HTTPStatus
 
@@ -8,6 +9,7 @@ from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import JOBS
 from gpuvet.objects.node import Node
 from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.plan import Plan
 from gpuvet.planner.states import record
 from gpuvet.records.causes import Cause
@@ -28,9 +30,10 @@ class Canaries:
         self.slots = Slots(canary.max_concurrent, cluster.node_queue.add, canary.max_concurrent_newborn)
         self._client, self._cluster, self._settings = client, cluster, settings
 
-    def carry_out(self, node: Node, planned: Plan, now: datetime) -> Report:
-        """The report that records what was done. A Job that no stored report records is never believed."""
-        launch, report, running = planned.launch, planned.report, planned.report.running
+    def carry_out(self, view: NodeView, planned: Plan, now: datetime) -> Report:
+        """The report that records what was done. A Job that no report records is never believed."""
+        self._clear(view, planned, planned.delete)
+        node, launch, report, running = view.node, planned.launch, planned.report, planned.report.running
         if launch and launch.replica is None:
             may_start = self.slots.acquire(node.name, launch.urgent, launch.assignment.name)
             return self._launch(launch, node, report, now) if may_start else report
@@ -41,6 +44,21 @@ class Canaries:
         self.slots.settle(node.name, planned.holds_slot)
         return self._launch(launch, node, report, now) if launch else report
 
+    def stand_still(self, view: NodeView, planned: Plan) -> None:
+        """For a plan whose report is not stored. Nothing starts, and a finished Job keeps its result."""
+        self._clear(view, planned, _unfinished(view, planned))
+        self.slots.settle(view.node.name, planned.holds_slot)
+
+    def _clear(self, view: NodeView, planned: Plan, jobs: Iterable[JobRef]) -> None:
+        try:
+            for job in jobs:
+                self.delete(job)
+        except ApiError:
+            # A canary that could not be ended still has its GPU.
+            goes_on = self.slots.is_held_by(view.node.name) and bool(_unfinished(view, planned))
+            self.slots.settle(view.node.name, planned.holds_slot or goes_on)
+            raise
+
     def delete(self, job: JobRef) -> None:
         self._client.delete(JOBS, job.name, job.namespace, job.uid)
 
@@ -49,7 +67,8 @@ class Canaries:
         try:
             created = self._client.create(JOBS, job)
         except ApiError as error:
-            self.slots.settle(node.name, holds=False)
+            # Where no answer came, the Job may exist.
+            self.slots.settle(node.name, holds=error.status == 0 and replica is None)
             if error.status in _NOT_ABOUT_THE_JOB:
                 raise
             reason = shorten(printable(f"the API server rejected the canary Job: {error}"), 600)
@@ -64,3 +83,12 @@ class Canaries:
         asked = replica.identity if replica else None
         running = Running(preset=assignment.name, binding=binding, job=job_from(created).ref, replica=asked)
         return report.model_copy(update={"running": running})
+
+
+def _unfinished(view: NodeView, planned: Plan) -> list[JobRef]:
+    """The Jobs that are no longer wanted, and may still be running."""
+    return [
+        job.ref
+        for job, pods in view.jobs.items()
+        if job.ref in planned.delete and not (job.ended or any(pod.finished for pod in pods))
+    ]

@@ -96,31 +96,24 @@ class NodeReconciler:
             try:
                 version = self.reports.save(node, version, planned.report)
             except ApiError:
-                self.slots.settle(node.name, planned.holds_slot)
-                self._label(node, granting_nothing(planned, node), now)
+                try:
+                    self._label(node, granting_nothing(planned, node), now)
+                finally:
+                    self._canaries.stand_still(view, planned)
                 raise
             self._events.announce(node, view.report, planned.report, now)
         try:
             self._label(node, planned, now)
         finally:
             # A platform may refuse a Node's patch for good, and that node must not keep a slot.
-            self._run_canaries(node, version, planned, now)
+            if (report := self._canaries.carry_out(view, planned, now)) is not planned.report:
+                self.reports.save(node, version, report)
 
     def _label(self, node: Node, planned: Plan, now: datetime) -> None:
         if patch := node_patch(node, planned, self._settings.policy):
             self._cluster.nodes.remember(self._client.patch(NODES, node.name, patch))
         if vetted := condition(node, planned, self._settings.policy, now):
             self._cluster.nodes.remember(self._client.patch_conditions(NODES, node.name, [vetted]))
-
-    def _run_canaries(self, node: Node, version: str | None, planned: Plan, now: datetime) -> None:
-        try:
-            for job in planned.delete:
-                self._canaries.delete(job)
-            if (report := self._canaries.carry_out(node, planned, now)) is not planned.report:
-                self.reports.save(node, version, report, remember=False)
-        except ApiError:
-            self.slots.settle(node.name, planned.holds_slot)
-            raise
 
     def _forget(self, name: str) -> None:
         self._fleet.forget(name)

@@ -29,20 +29,19 @@ class Reports:
         self._last_written = 0.0
 
     def unwritten(self, node: Node, version: str | None) -> Report | None:
-        """Planning goes on from it, so that a lost GPU or the start of a grace period is not forgotten."""
+        """Planning goes on from it, so that no lost GPU, grace period or started Job is forgotten."""
         failed = self._unwritten.get(node.name)
         return failed.report if failed and failed.over == (node.uid, version) else None
 
-    def save(self, node: Node, version: str | None, report: Report, *, remember: bool = True) -> str:
+    def save(self, node: Node, version: str | None, report: Report) -> str:
         """Returns the new version."""
         try:
             saved = save_for_node(self._client, REPORTS, node, version, report)
         except ApiError as error:
-            if remember:
-                earlier = self._unwritten.get(node.name)
-                problem = "" if error.status == HTTPStatus.CONFLICT else str(error)
-                since = earlier.since if earlier else time.monotonic()
-                self._unwritten[node.name] = _Unwritten((node.uid, version), report, problem, since)
+            earlier = self._unwritten.get(node.name)
+            problem = "" if error.status == HTTPStatus.CONFLICT else str(error)
+            since = earlier.since if earlier else time.monotonic()
+            self._unwritten[node.name] = _Unwritten((node.uid, version), report, problem, since)
             raise
         self.forget(node.name)
         self._last_written = time.monotonic()

@@ -17,6 +17,7 @@ from gpuvet.planner.guards import hear, overrule
 from gpuvet.planner.next_canary import QUEUED, Launch, finished_run, follow, next_turn
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
+from gpuvet.planner.rechecks import requests_for
 from gpuvet.planner.startup_taint import next_stage, promises
 from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record, withheld
 from gpuvet.planner.trial import Part, part_in
@@ -90,7 +91,9 @@ def plan(
     parts = {preset.name: Part(preset.version) for preset in presets}
     parts |= {name: part_in(entries[name], one, view.trial(name)) for name, one in assignments.items()}
     entries |= {preset.name: _ONE_TOO_MANY for preset, _ in selected[places:]}
-    rechecks = {name: seen for name, seen in (before.rechecks or {}).items() if name in kept}
+    rechecks = {
+        name: seen for name in kept.keys() - assignments.keys() if (seen := requests_for(node, name, before))
+    }
     rechecks |= {name: one.recheck for name, one in assignments.items() if one.recheck}
     birth = next_stage(node, before.birth, entries, view.is_labelled, now, policy)
     report = Report(

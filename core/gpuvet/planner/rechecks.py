@@ -14,18 +14,30 @@ _COUNTED = "~"
 
 def recheck_of(node: Node, preset: ResolvedPreset, report: Report | None) -> Recheck | None:
     """The requests so far for this Preset on this node. None where there has never been one."""
-    seen = (report.rechecks or {}).get(preset.name) if report else None
+    return requests_for(node, preset.name, report, preset.request)
+
+
+def requests_for(node: Node, name: str, report: Report | None, of_preset: str = "") -> Recheck | None:
+    """The same by name, since verdicts are kept for a Preset that has gone."""
+    seen = (report.rechecks or {}).get(name) if report else None
     asked = {
-        "of_preset": preset.request,
+        "of_preset": of_preset,
         "of_node": node.annotations.get(keys.RECHECK),
-        "of_both": node.annotations.get(keys.RECHECK_PREFIX + preset.name),
+        "of_both": node.annotations.get(keys.RECHECK_PREFIX + name),
     }
     new = {field: value for field, value in asked.items() if value and value != getattr(seen, field, None)}
     if not new:
-        return seen
+        return seen or _answered(report, name)
     if seen is None:
         return Recheck(**new, stamp=max(new.values()))
     return seen.model_copy(update={**new, "stamp": _after(seen.stamp)})
+
+
+def _answered(report: Report | None, name: str) -> Recheck | None:
+    """An older report shows a request only in the run that answered it. The next must count from there."""
+    entry = report.presets.get(name) if report else None
+    stamp = entry.last_verdict.tested_on.recheck if entry and entry.last_verdict else ""
+    return Recheck(stamp=stamp) if stamp else None
 
 
 def _after(stamp: str) -> str:

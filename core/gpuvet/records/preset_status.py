@@ -77,7 +77,7 @@ class ResolvedPreset:
     resource_version: str = field(default="", compare=False)
     aliases: tuple[str, ...] = ()
     default_namespace: str = ""
-    generation: int = field(default=0, compare=False)
+    generation: int = 0
 
     @property
     def request(self) -> str:
@@ -164,7 +164,7 @@ class ResolvedPreset:
     def without_counts(self) -> Self:
         """These change with every verdict, and no node's outcome depends on them."""
         totals = dict.fromkeys(("nodes", "refusal", "conditions", "observed_generation"))
-        return replace(self, status=self.status.model_copy(update=totals))
+        return replace(self, status=self.status.model_copy(update=totals), generation=0)
 
     @property
     def _image_is_resolved(self) -> bool:
