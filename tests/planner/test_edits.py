@@ -244,3 +244,10 @@ def test_a_recheck_counts_after_one_that_only_an_older_report_remembers():
     world.report = world.report.model_copy(update={"rechecks": None})
     assert is_current(world.set_node(annotations={}).step())
     assert world.set_node(annotations={"gpuvet.io/recheck": "2026-01-01T00:00:00Z"}).step().job
+
+
+def test_an_earlier_pass_outlives_the_moment_when_a_reverted_image_is_not_resolved():
+    world = edit(passed(), image="other:1").finish("pass").step()
+    world.presets = [replace(resolved(), status=world.presets[0].status)]
+    world.step()
+    assert is_current(edit(world))

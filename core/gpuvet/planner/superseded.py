@@ -76,8 +76,8 @@ def _was_set_aside(old: Run, new: Run | None, binding: Binding | None) -> bool:
 def _may_return(run: Run, current: Run | None, binding: Binding | None) -> bool:
     if binding is None:
         return True
-    is_answered = current and not binding.change_since(current.tested_on)
-    is_replaced = is_answered and binding.change_since(run.tested_on) < Change.SETTINGS
+    # Two runs are compared, since a binding that is not all known would match them both.
+    is_replaced = current and current.tested_on.change_since(run.tested_on) < Change.SETTINGS
     return not is_replaced and binding.recheck <= run.tested_on.recheck
 
 
