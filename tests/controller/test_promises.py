@@ -1,15 +1,14 @@
 """Any sequence of events, put to the real controller: no wrong `eligible`, and no needless loss of one.
 
-GPUVET_EXAMPLES asks for a longer search than the usual one.
+GPUVET_EXAMPLES asks for a longer search than the usual one. A run takes half a second, and Hypothesis would
+spend the few that there is time for on near copies of each other, so each is drawn afresh from its seed.
 """
 
 import os
-import sys
+import random
 from collections import Counter
 
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+import pytest
 
 from gpuvet.objects import labels as keys
 from gpuvet.records.report import STATES
@@ -18,7 +17,7 @@ from tests.controller.simulation.world import GPUS, World
 
 NODES, PRESETS = ("n0", "n1", "n2", "n3"), ("chat", "code")
 # Faults matter most where they meet, so most fall on one node and one Preset.
-A_NODE, A_PRESET = st.sampled_from(NODES[:1] * 3 + NODES), st.sampled_from(PRESETS[:1] * 2 + PRESETS)
+A_NODE, A_PRESET = NODES[:1] * 3 + NODES, PRESETS[:1] * 2 + PRESETS
 EDITS = [
     *({"args": args} for args in (["--enforce-eager"], ["--max-model-len=512"], [])),
     *({"model": model} for model in ("org/b", "org/a")),
@@ -36,17 +35,27 @@ OUTAGES = [
     *((kind, "n0") for kind in ("canaryreports", "nodes", "gpuinventories")),
     *((kind, None) for kind in ("canaryreports", "jobs", "presets", "gpuinventories")),
 ]
+EITHER = (True, False)
+EVENTS, STEPS = [], 30
 
 
-class Fleet(RuleBasedStateMachine):
+def event(weight, **choices):
+    """Makes a method one of the things that may happen, with its arguments drawn from `choices`."""
+
+    def register(method):
+        EVENTS.extend([(method.__name__, choices)] * weight)
+        return method
+
+    return register
+
+
+class Fleet:
     def __init__(self):
-        super().__init__()
         self.world = World(NODES)
         self.api, self.promises = self.world.api, Promises(self.world)
         self.specs, self.earlier = self.promises.specs, {name: [] for name in PRESETS}
         self.pins, self.to_repin, self.requests, self.started = {}, set(), {}, {}
 
-    @initialize(is_vetted=st.sampled_from([True, True, False]))
     def install(self, is_vetted):
         self.world.controller.start()
         for name in PRESETS:
@@ -88,20 +97,20 @@ class Fleet(RuleBasedStateMachine):
         self.world.apply(name, spec)
         self.settle()
 
-    @rule(name=A_PRESET, edit=st.sampled_from(EDITS))
+    @event(4, name=A_PRESET, edit=EDITS)
     def a_preset_is_edited(self, name, edit):
         self.apply(name, self.earlier[name][-1] | edit)
 
-    @rule(name=A_PRESET, edit=st.sampled_from(EDITS[:2]), verdict=st.sampled_from(["fail", "pass"]))
+    @event(2, name=A_PRESET, edit=EDITS[:2], verdict=["fail", "pass"])
     def an_edit_is_tried(self, name, edit, verdict):
         self.a_preset_is_edited(name, edit)
         self.a_canary_ends(0, verdict)
 
-    @rule(name=A_PRESET, back=st.sampled_from([2, 3, 100]))
+    @event(4, name=A_PRESET, back=[2, 3, 100])
     def a_preset_is_reverted(self, name, back):
         self.apply(name, self.earlier[name][-back:][0])
 
-    @rule(name=A_PRESET, is_restored_at_once=st.booleans())
+    @event(1, name=A_PRESET, is_restored_at_once=EITHER)
     def a_preset_is_deleted(self, name, is_restored_at_once):
         self.api.remove("presets", name)
         self.specs.pop(name, None)
@@ -110,7 +119,7 @@ class Fleet(RuleBasedStateMachine):
         else:
             self.settle()
 
-    @rule(node=st.none() | A_NODE, name=st.none() | A_PRESET, value=st.sampled_from(SPELLINGS))
+    @event(2, node=(None,) * 5 + A_NODE, name=(None, *A_PRESET), value=SPELLINGS)
     def someone_asks_again(self, node, name, value):
         if not (node or name in self.specs):
             return
@@ -127,20 +136,19 @@ class Fleet(RuleBasedStateMachine):
             self.to_repin.add(name)
         self.settle()
 
-    @rule(node=A_NODE)
+    @event(1, node=A_NODE)
     def annotations_are_removed(self, node):
         self.api.patch("nodes", node, {"metadata": {"annotations": None}})
         self.settle()
 
-    @rule(is_up=st.booleans(), moves=st.booleans())
+    @event(1, is_up=EITHER, moves=EITHER)
     def the_hub_changes(self, is_up, moves):
         self.world.hub_is_up = is_up
         self.time_passes(61)
         if moves:
             self.world.head += 1
 
-    @precondition(lambda self: self.world.unfinished_jobs())
-    @rule(which=st.integers(0, 1), ending=st.sampled_from(ENDINGS[:2] * 3 + ENDINGS))
+    @event(6, which=(0, 1), ending=ENDINGS[:2] * 3 + ENDINGS)
     def a_canary_ends(self, which, ending):
         self.world.start_pods()
         jobs = [
@@ -156,7 +164,7 @@ class Fleet(RuleBasedStateMachine):
         self.settle()
         assert not is_wrong or self.world.label(node, name) == "failed"
 
-    @rule(node=A_NODE, name=A_PRESET, verdict=st.sampled_from(["pass", "fail"]))
+    @event(1, node=A_NODE, name=A_PRESET, verdict=["pass", "fail"])
     def a_guarded_replica_starts(self, node, name, verdict):
         if not (self.promises.can_test(node, name) and self.promises.pinned(name)):
             return
@@ -169,7 +177,7 @@ class Fleet(RuleBasedStateMachine):
         if verdict == "fail" and not self.api.outages:
             assert self.world.label(node, name) == "failed"
 
-    @rule(node=A_NODE, gpus=st.sampled_from([GPUS, 1, 0]))
+    @event(1, node=A_NODE, gpus=[GPUS, 1, 0])
     def other_pods_come_and_go(self, node, gpus):
         self.world.occupy(node, gpus)
         if not gpus:
@@ -180,7 +188,7 @@ class Fleet(RuleBasedStateMachine):
         self.promises.guards.pop(node, None)
         self.api.remove("pods", f"replica-{node}")
 
-    @rule(node=A_NODE, fault=st.sampled_from(["lost", "mismatch", "blind", "agent gone", "dead"]))
+    @event(2, node=A_NODE, fault=["lost", "mismatch", "blind", "agent gone", "dead"])
     def a_machine_breaks(self, node, fault):
         machine = self.world.machines[node]
         if fault == "dead":
@@ -191,16 +199,17 @@ class Fleet(RuleBasedStateMachine):
             machine.fault = fault
         self.report(node)
 
-    @rule(node=A_NODE)
+    @event(4, node=A_NODE)
     def a_machine_recovers(self, node):
         machine = self.world.machines[node]
         machine.fault, machine.has_agent, machine.is_alive = None, True, True
         self.report(node)
 
-    @rule(
+    @event(
+        1,
         node=A_NODE,
-        hardware=st.sampled_from([("GPU-0", "590"), ("GPU-0", "580"), ("GPU-1", "580")]),
-        sign=st.sampled_from(["reboot", "NVML", "label"]),
+        hardware=[("GPU-0", "590"), ("GPU-0", "580"), ("GPU-1", "580")],
+        sign=["reboot", "NVML", "label"],
     )
     def the_hardware_is_changed(self, node, hardware, sign):
         machine, known = self.world.machines[node], self.promises.known[node]
@@ -252,23 +261,25 @@ class Fleet(RuleBasedStateMachine):
         known.blind_since = (known.blind_since or world.clock.seconds) if is_blind else None
         self.settle()
 
-    @rule(
-        kind=st.sampled_from(WRITTEN),
-        mishap=st.sampled_from(["refused", "conflict", "lost", "crash"]),
-        after=st.integers(0, 2),
+    @event(
+        2,
+        kind=WRITTEN,
+        mishap=["refused", "conflict", "lost", "crash"],
+        after=(0, 1, 2),
     )
     def a_write_will_go_wrong(self, kind, mishap, after):
         if mishap != "crash" or not self.api.outages:
             self.api.mishaps[kind] += [mishap, *[None] * after]
 
-    @rule(outage=st.sampled_from(OUTAGES))
+    @event(2, outage=OUTAGES)
     def writes_start_to_fail(self, outage):
         for mishaps in self.api.mishaps.values():
             mishaps[:] = [mishap for mishap in mishaps if mishap != "crash"]
         self.api.outages.add(outage)
 
-    @precondition(lambda self: self.api.outages)
-    @rule()
+    @event(
+        2,
+    )
     def writes_work_again(self):
         had_failed, self.api.outages = (
             self.api.outages,
@@ -281,7 +292,7 @@ class Fleet(RuleBasedStateMachine):
         self.api.outages = set()
         self.time_passes(1)
 
-    @rule(skew=st.sampled_from([0, 900, -900]))
+    @event(1, skew=[0, 900, -900])
     def the_controller_restarts(self, skew):
         # What a controller could write nowhere dies with it, so it is first allowed to write.
         outages = set(self.api.outages)
@@ -292,16 +303,10 @@ class Fleet(RuleBasedStateMachine):
         self.settle()
         assert outages or self.api.log["nodes"][-1][0] <= before, "a restart changed a label"
 
-    @rule(seconds=st.sampled_from([400, 4000]))
+    @event(1, seconds=[400, 400, 4000])
     def time_passes(self, seconds):
         self.world.clock.seconds += seconds
         self.settle()
-
-    def teardown(self):
-        with self.world.controller:
-            if self.earlier[PRESETS[-1]] and sys.exception() is None:
-                self.all_is_mended()
-                self.every_node_is_judged_and_the_controller_rests()
 
     def all_is_mended(self):
         self.api.mishaps.clear()
@@ -333,10 +338,35 @@ class Fleet(RuleBasedStateMachine):
         assert (self.api.version, self.world.unfinished_jobs()) == (before, {})
 
 
-Fleet.TestCase.settings = settings(
-    max_examples=int(os.environ.get("GPUVET_EXAMPLES", "50")),
-    stateful_step_count=30,
-    suppress_health_check=list(HealthCheck),
-    report_multiple_bugs=False,
-)
-TestPromises = Fleet.TestCase
+def play(steps):
+    fleet = Fleet()
+    with fleet.world.controller:
+        for name, arguments in steps:
+            getattr(fleet, name)(**arguments)
+        fleet.all_is_mended()
+        fleet.every_node_is_judged_and_the_controller_rests()
+
+
+def shortest(steps):
+    """Without each step that the failure can do without."""
+    for index in range(len(steps) - 1, 0, -1):
+        try:
+            play(fewer := steps[:index] + steps[index + 1 :])
+        except AssertionError:
+            steps = fewer
+    return steps
+
+
+def steps_from(seed):
+    draw = random.Random(seed)
+    events = [("install", {"is_vetted": (True, True, True, False)}), *draw.choices(EVENTS, k=STEPS)]
+    return [(name, {key: draw.choice(among) for key, among in choices.items()}) for name, choices in events]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GPUVET_EXAMPLES", "50"))))
+def test_both_promises_hold_whatever_happens(seed):
+    try:
+        play(steps := steps_from(seed))
+    except AssertionError as error:
+        error.add_note("\n".join(["These steps are enough:", *map(str, shortest(steps))]))
+        raise
