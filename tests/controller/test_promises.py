@@ -305,6 +305,7 @@ class Fleet:
 
     @event(1, seconds=[400, 400, 4000])
     def time_passes(self, seconds):
+        self.world.start_pods()
         self.world.clock.seconds += seconds
         self.settle()
 
