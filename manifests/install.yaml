@@ -297,7 +297,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -466,7 +466,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -635,7 +635,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -987,8 +987,8 @@ spec:
                                   type: number
                           engine:
                             type: object
-                            description: Evidence from the engine's log and API. None
-                              of it decides a verdict.
+                            description: Evidence from the engine's log and API. It
+                              decides nothing where the checkpoint is known.
                             properties:
                               version:
                                 type: string

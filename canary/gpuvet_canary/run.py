@@ -15,6 +15,7 @@ from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import Target
 from gpuvet.hub import read_checkpoint
 from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.request import Order
@@ -107,7 +108,26 @@ class _Run:
         self._examination.run(arithmetic.checks(spec, self._flags, self._env))
         if not self._examination.is_settled:
             self._judge_own_engine(spec)
-        return self._conclude()
+        result = self._conclude()
+        if result.verdict == "pass" and (reason := self._ran_by_fallback()):
+            return result.model_copy(
+                update={"verdict": "refused", "cause": Cause.CAPABILITY, "reason": reason}
+            )
+        return result
+
+    def _ran_by_fallback(self) -> str | None:
+        """With the checkpoint unread, only the engine's log shows what the fit would have refused."""
+        target = self._order.target
+        if target is None or self._order.spec.fallback == "test" or self._checkpoint():
+            return None
+        for name, line in self._log.emulated().items():
+            if target.compute_capability < NATIVE_FROM[name]:
+                return self._narrator.clean(
+                    f"{self._order.name} does not fit {target.name}: it ran {name.upper()} by a fallback, "
+                    f"since that needs compute capability {NATIVE_FROM[name]} and the GPU has "
+                    f"{target.compute_capability}. Use newer GPUs, or set `fallback: test`. It logged: {line}"
+                )
+        return None
 
     def _conclude(self) -> CanaryResult:
         return conclude(self._order.name, self._examination.findings, self._narrator.clean)

@@ -26,6 +26,28 @@ def test_a_right_answer_passes_and_a_fallback_is_only_recorded(start_job):
         assert line in job.log
 
 
+@pytest.mark.parametrize(
+    ("capability", "fallback", "ending"),
+    [
+        ("8.6", "refuse", ("refused", "Capability", 1)),
+        ("8.6", "test", ("pass", None, 0)),
+        ("8.9", "refuse", ("pass", None, 0)),
+    ],
+)
+def test_with_the_checkpoint_unread_a_logged_fallback_on_an_older_gpu_refuses(
+    start_job, capability, fallback, ending
+):
+    spec = {"model": "org/model", "fallback": fallback}
+    assert ended(start_job("fallback", spec=spec, target=A10G | {"computeCapability": capability})) == ending
+
+
+def test_an_expect_that_backtracks_for_ever_is_an_error_that_names_it(start_job):
+    prompts = [{"prompt": "Name a city.", "expect": r"(.?){400}\d"}]
+    job = start_job(spec={"model": "org/model", "prompts": prompts})
+    assert ended(job) == ("error", "BadInput", 3)
+    assert r"/(.?){400}\d/ took over" in job.result().reason
+
+
 def test_gibberish_fails_and_is_quoted(start_job):
     job = start_job("gibberish,stubborn")
     assert ended(job) == ("fail", "Gibberish", 1)

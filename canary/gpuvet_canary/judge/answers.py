@@ -4,12 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import regex
+
 from gpuvet.objects.preset import Prompt
-from gpuvet.records.causes import Cause
+from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.garbage import one_word, runaway
 from gpuvet_canary.garbage.debris import find_debris
 from gpuvet_canary.garbage.gibberish import find_gibberish
 from gpuvet_canary.judge.verdict import Finding
+
+_MATCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,14 @@ class Question:
     """Any chat model answers it at once, so the lack of an answer, or of an end, is wrong too."""
 
     def match(self, text: str) -> re.Match[str] | None:
-        return re.search(self.expect, text, re.IGNORECASE)
+        """Python's own `re` could backtrack for years, and nothing on another thread could stop it."""
+        try:
+            found: re.Match[str] | None = regex.search(self.expect, text, regex.I, timeout=_MATCH_SECONDS)
+        except TimeoutError:
+            problem = f"matching the reply against {self.answer} took over {_MATCH_SECONDS} s"
+            fix = "write that `expect` without a repeat inside a repeat"
+            raise Undecided(Cause.BAD_INPUT, problem, fix=fix) from None
+        return found
 
 
 @dataclass(frozen=True)

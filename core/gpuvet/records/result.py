@@ -39,7 +39,7 @@ class Cost(Model):
 
 
 class Engine(Model):
-    """Evidence from the engine's log and API. None of it decides a verdict."""
+    """Evidence from the engine's log and API. It decides nothing where the checkpoint is known."""
 
     version: str | None = None
     kernels: tuple[str, ...] = ()

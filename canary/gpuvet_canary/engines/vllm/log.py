@@ -97,6 +97,13 @@ _FALLBACK = re.compile(
     r"does not have native support for FP[48] computation|to forbid this fallback"
     r"|Falling back to torch\.\w+ for compatibility"
 )
+_EMULATED = {
+    "fp4": re.compile(r"fp4", re.IGNORECASE),
+    "fp8": re.compile(r"fp8", re.IGNORECASE),
+    "bf16": re.compile(r"Falling back to torch"),
+}
+# Since 0.35, only the kernel's name may show that FP8 weights are being unpacked.
+_UNPACKS_FP8 = re.compile(r"(?=.*fp8).*(?:marlin|humming)", re.IGNORECASE)
 _WANTS_WEIGHTS = re.compile(r"Starting to load model|Loading model from scratch")
 _HAS_WEIGHTS = re.compile(
     r"Time spent downloading|Loading (?:safetensors|pt|np_cache) |Loading weights took|Model loading took"
@@ -140,6 +147,11 @@ class EngineLog:
 
     def evidence(self) -> Engine:
         return Engine(version=self._version, kernels=self._kernels, fallbacks=self._fallbacks)
+
+    def emulated(self) -> dict[str, str]:
+        """The number formats that the engine says it does not compute in, each with the line that says so."""
+        lines = (*filter(_UNPACKS_FP8.match, self._kernels), *self._fallbacks)
+        return {name: line for name, sign in _EMULATED.items() for line in lines if sign.search(line)}
 
     def explain(self, event: str, otherwise: Cause) -> Undecided:
         """Give `event`, such as "vLLM exited with status 1", the best cause that the log holds."""

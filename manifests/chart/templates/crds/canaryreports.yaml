@@ -156,7 +156,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -325,7 +325,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -494,7 +494,7 @@ spec:
                             engine:
                               type: object
                               description: Evidence from the engine's log and API.
-                                None of it decides a verdict.
+                                It decides nothing where the checkpoint is known.
                               properties:
                                 version:
                                   type: string
@@ -846,8 +846,8 @@ spec:
                                   type: number
                           engine:
                             type: object
-                            description: Evidence from the engine's log and API. None
-                              of it decides a verdict.
+                            description: Evidence from the engine's log and API. It
+                              decides nothing where the checkpoint is known.
                             properties:
                               version:
                                 type: string
