@@ -42,10 +42,10 @@ def test_with_the_checkpoint_unread_a_logged_fallback_on_an_older_gpu_refuses(
 
 
 def test_an_expect_that_backtracks_for_ever_is_an_error_that_names_it(start_job):
-    prompts = [{"prompt": "Name a city.", "expect": r"(.?){400}\d"}]
+    prompts = [{"prompt": "Name a city.", "expect": r"(.?){400}\1\d"}]
     job = start_job(spec={"model": "org/model", "prompts": prompts})
     assert ended(job) == ("error", "BadInput", 3)
-    assert r"/(.?){400}\d/ took over" in job.result().reason
+    assert r"/(.?){400}\1\d/ took over" in job.result().reason
 
 
 def test_gibberish_fails_and_is_quoted(start_job):
