@@ -109,6 +109,20 @@ admission:
   # How long a refusal outlives the controller.
   validSeconds: 60
 
+guard:
+  # Give each new pod labelled gpuvet.io/guard a guard. It needs MutatingAdmissionPolicy: see docs/injection.md.
+  injection:
+    enabled: false
+    # Only report, and keep no pod from traffic.
+    audit: false
+    # Seconds between a guard's checks after a pass.
+    interval: 60
+    # In place of the requests and limits that `gpuvet protect` gives.
+    resources: {}
+    # Label selectors for pods that cannot be given the label.
+    # For KAITO, [{matchExpressions: [{key: kaito.sh/workspace, operator: Exists}]}].
+    podSelectors: []
+
 policy:
   # How long a verdict outlives the sight of the GPUs.
   graceSeconds: 600

@@ -1,0 +1,343 @@
+{{- /* A value as a CEL literal. CEL's maps and lists hold one type, so every member is dyn. */}}
+{{- define "gpuvet.cel" -}}
+{{- if kindIs "map" . -}}
+{ {{- range $key, $value := . }}{{ toJson $key }}: dyn({{ include "gpuvet.cel" $value }}), {{ end -}} }
+{{- else if kindIs "slice" . -}}
+[ {{- range $at, $value := . }}{{ if $at }}, {{ end }}dyn({{ include "gpuvet.cel" $value }}){{ end -}} ]
+{{- else -}}
+{{ toJson . }}
+{{- end -}}
+{{- end }}
+
+{{- /* The engines of gpuvet.stacks.serving: what starts each, and where it listens unless it is told. */}}
+{{- define "gpuvet.engines" -}}
+- command: '(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter'
+  image: 'vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$'
+  port: 8000
+- {command: 'sglang\.launch_server|sglang serve', image: sglang, port: 30000, host: 127.0.0.1}
+- {command: huggingfaceserver, image: huggingfaceserver, port: 8080}
+- {command: 'vllm/inference_api\.py', image: ^kaito-, port: 5000}
+- {command: llama-server, image: '^llama\.cpp', port: 8080}
+- {command: text-generation-launcher, image: text-generation-inference, port: 80}
+- {command: trtllm-serve, image: ^$, port: 8000, host: localhost}
+- {command: ollama serve, image: ^ollama$, port: 11434}
+{{- end }}
+
+{{- /* Values reused from a release that had no such block lack it, wholly or in part. */}}
+{{- $values := (.Values.guard | default dict).injection | default dict }}
+{{- if $values.enabled }}
+
+{{- $version := "" }}
+{{- range list "admissionregistration.k8s.io/v1beta1" "admissionregistration.k8s.io/v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "%s/MutatingAdmissionPolicy" .) }}{{ $version = . }}{{ end }}
+{{- end }}
+{{- if not $version }}
+{{- fail "guard.injection needs MutatingAdmissionPolicy, and this cluster serves it as neither v1 nor v1beta1. It is on from Kubernetes 1.36. On 1.34 and 1.35, start the API server with --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true. Otherwise, use `gpuvet protect`. `helm template` asks no cluster, so give it --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy." }}
+{{- end }}
+
+{{- /* The API server would refuse every pod that was given a malformed amount, whatever failurePolicy says. */}}
+{{- $resources := dict }}
+{{- range $part, $amounts := $values.resources | default (fromYaml "{requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 256Mi}}") }}
+{{- if not (and (has $part (list "requests" "limits")) (kindIs "map" $amounts)) }}
+{{- fail (printf "guard.injection.resources.%s should be a map named requests or limits" $part) }}
+{{- end }}
+{{- $_ := set $resources $part dict }}
+{{- range $name, $amount := $amounts }}
+{{- $text := toJson $amount | trimAll "\"" }}
+{{- if not (and (has $name (list "cpu" "memory" "ephemeral-storage")) (regexMatch "^[0-9]+(\\.[0-9]+)?([mkMGT]|[KMGT]i)?$" $text)) }}
+{{- fail (printf "guard.injection.resources.%s has %s: %s, and takes cpu, memory and ephemeral-storage, in amounts such as 20m or 64Mi" $part $name $text) }}
+{{- end }}
+{{- $_ := set (get $resources $part) $name $text }}
+{{- end }}
+{{- end }}
+
+{{- $options := list }}
+{{- if hasKey $values "interval" }}{{ $options = list "--interval" (toString (int $values.interval)) }}{{ end }}
+{{- if $values.audit }}{{ $options = append $options "--audit" }}{{ end }}
+
+{{- $engines := include "gpuvet.engines" . | fromYamlArray }}
+{{- $commands := list }}
+{{- range $engines }}{{ $commands = append $commands .command }}{{ end }}
+{{- $starts := printf "(^|[ /])(%s)( |$)" (join "|" $commands) | toJson }}
+{{- $isPort := "r'^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$'" }}
+{{- $isVariable := `r'^\$(\([\w.-]+\)|\{\w+\}|\w+)$'` }}
+{{- $quoted := `'[^']*'|"(\\.|[^"\\])*"|\\.` }}
+# It makes the container that `gpuvet protect` makes, and a test holds the two together.
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gpuvet-guard
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    objectSelector:
+      matchExpressions:
+        - {key: gpuvet.io/guard, operator: NotIn, values: ["false"]}
+        - {key: app.kubernetes.io/name, operator: NotIn, values: [gpuvet]}
+  matchConditions:
+    - name: has-no-guard
+      expression: >-
+        !(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.name == 'gpuvet-guard' ||
+          (c.?command.orValue([]) + c.?args.orValue([])).join(' ').matches(
+            c.?image.orValue('').contains('gpuvet') ? '^(gpuvet )?guard( |$)' : '^gpuvet guard( |$)'))
+  variables:
+    - {name: labels, expression: "object.metadata.?labels.orValue({})"}
+    - {name: notes, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: statedPort, expression: "variables.notes[?'gpuvet.io/guard-engine-port'].orValue('')"}
+    - {name: statedKey, expression: "variables.notes[?'gpuvet.io/guard-api-key'].orValue('')"}
+    - {name: kinds, expression: {{ include "gpuvet.cel" $engines | quote }}}
+
+    # Which container is the engine. Of a shell's script, only the command that starts one is read.
+    - name: containers
+      expression: >-
+        object.spec.containers.map(c, [c.?command.orValue([]) + c.?args.orValue([])].map(words, {
+          'spec': dyn(c),
+          'words': dyn(words),
+          'image': dyn(c.?image.orValue('').find('[^/]*$').find('^[^:@]*').lowerAscii()),
+          'hasGpu': dyn(c.?resources.?limits.orValue({}).exists(name, name.matches('^nvidia[.]com/(gpu|mig-)'))),
+          'script': dyn(size(words) > 2 && words[0].matches('(^|/)(ba|da|a|z)?sh$')
+            ? words.transformList(at, word, at > 1 && words[at - 1].matches('^-[a-z]*c[a-z]*$'), word)[?0].orValue('')
+            : '')
+        })[0])
+    - name: commands
+      expression: >-
+        variables.containers.map(c, c.script == '' ? dyn(c.words) : dyn(
+          c.script.replace('\\\n', ' ').replace('eval "', '')
+            .findAll(r'''[ \t]*#[^\n]*|({{ $quoted }}|[^;&|\n'"\\])+''')
+            .filter(line, !line.matches(r'^\s*(#|(echo|printf|pip|pkill|pgrep)\s)') && line.matches({{ $starts }}))[?0]
+            .orValue('')
+            .findAll(r'''({{ $quoted }}|[^\s'"\\])+''')
+            .map(word, word.contains("'") && !word.matches(r'''^[^']*"''')
+              ? word.replace("'", '')
+              : word.split(r'\"').map(part, part.replace('"', '')).join('"'))))
+    - name: candidates
+      expression: >-
+        variables.containers.transformList(at, c, [variables.commands[at].join(' ')].map(line, {
+          'at': dyn(at),
+          'hasGpu': dyn(c.hasGpu),
+          'started': dyn(variables.kinds.filter(kind, line.matches('(^|[ /])(' + kind.command + ')( |$)'))),
+          'pictured': dyn(variables.kinds.filter(kind, c.image != '' && c.image.matches(kind.image))),
+          'isBeside': dyn(c.image.matches('rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag')),
+          'runsEntrypoint': dyn(!has(c.spec.command) && c.script == ''),
+          'listens': dyn(has(c.spec.ports) || has(c.spec.readinessProbe)),
+          'namesModel': dyn(line.matches('(^| )--(model([-_](path|id|dir))?|served[-_]model[-_]name)([ =]|$)'))
+        })[0])
+    - {name: likeliest, expression: "variables.candidates.filter(c, c.hasGpu) + variables.candidates.filter(c, !c.hasGpu)"}
+    - name: found
+      expression: >-
+        variables.likeliest.filter(c, size(c.started) > 0 || (!c.isBeside && (
+          (size(c.pictured) > 0 && c.runsEntrypoint) || (c.hasGpu && c.listens && (size(c.pictured) > 0 || c.namesModel)))))
+    - {name: chosen, expression: "dyn((variables.found + variables.likeliest)[0])"}
+    - {name: engine, expression: "variables.containers[variables.chosen.at].spec"}
+    - {name: script, expression: "variables.containers[variables.chosen.at].script"}
+    - name: kind
+      expression: >-
+        dyn((variables.chosen.started + (variables.chosen.runsEntrypoint ? variables.chosen.pictured : []))[?0]
+          .orValue({'port': 0}))
+
+    # Its flags. \x1f stands before each word, and a value that is one variable is looked up.
+    # In a script, such a variable may hold several flags.
+    - name: env
+      expression: >-
+        variables.engine.?env.orValue([]).transformMapEntry(at, one,
+          !variables.engine.env.exists(later, other, later > at && other.name == one.name), {string(one.name): one})
+    - name: line
+      expression: >-
+        variables.commands[variables.chosen.at].map(word,
+          [word.startsWith('--') ? word.find('^[^=]*=') : ''].map(flag, [word.substring(size(flag))].map(value,
+            '\x1f' + flag + (value.matches({{ $isVariable }}) && (variables.script != '' || value.startsWith('$('))
+              ? [string(variables.env[?value.find(r'[\w.-]+')].?value.orValue(value))].map(text,
+                variables.script != '' && text.startsWith('-') ? text.findAll(r'\S+').join('\x1f') : text)[0]
+              : value))[0])[0]).join('')
+    - name: given
+      expression: >-
+        variables.line.findAll(r'\x1f--?[a-zA-Z][^\x1f]*(\x1f([^-\x1f]|-[0-9])[^\x1f]*)*').map(text,
+          [text.find(r'[^=\x1f]+')].map(name,
+            [{'-q': '--quantization', '-dp': '--data-parallel-size', '-dpl': '--data-parallel-size-local',
+              '-dpn': '--data-parallel-rank', '-dpe': '--data-parallel-external-lb'}[?name]
+              .orValue(name.find('^[^.]*').replace('_', '-') + name.find('[.].*'))]
+            + (size(text) > size(name) + 1 ? text.substring(size(name) + 2).split('\x1f') : []))[0])
+    - name: flags
+      expression: >-
+        variables.given.transformMapEntry(at, flag,
+          !variables.given.exists(later, other, later > at && other[0] == flag[0]), {string(flag[0]): flag})
+
+    - name: ports
+      expression: variables.engine.?ports.orValue([])
+    - name: port
+      expression: >-
+        [variables.flags[?'--port'][?1].or(variables.flags[?'--http-port'][?1]).orValue('')].map(flag,
+          [string(variables.engine.?readinessProbe.?httpGet.?port.orValue(''))].map(probed,
+            ([string(variables.statedPort), string(flag)]
+              + variables.ports.filter(p, flag == '' && p.containerPort == variables.kind.port).map(p, string(p.containerPort))
+              + [probed]
+              + variables.ports.filter(p, probed != '' && p.?name.orValue('') == probed).map(p, string(p.containerPort))
+              + variables.ports.map(p, string(p.containerPort))
+              + [flag == '' ? string(variables.kind.port) : '']
+            ).filter(text, text.matches({{ $isPort }}))[?0].orValue(''))[0])[0]
+    - name: host
+      expression: >-
+        {'127.0.0.1': '127.0.0.1', 'localhost': '127.0.0.1', '::1': '[::1]'}[
+          ?variables.flags[?'--host'][?1].orValue(variables.kind.?host.orValue(''))].orValue('$(POD_IP)')
+    - name: ownPort
+      expression: >-
+        {{ untilStep 8091 8155 1 | toJson }}.filter(port, string(port) != variables.port &&
+          !(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+            c.?ports.orValue([]).exists(p, p.containerPort == port || p.?hostPort.orValue(0) == port)))[0]
+
+    # Its API key. `key` lists the variable's source, or nothing.
+    - name: keyText
+      expression: >-
+        '--api-key' in variables.flags ? string(variables.flags['--api-key'][?1].orValue('$()'))
+        : variables.script.contains('VLLM_API_KEY=') ? '$()'
+        : has(variables.env[?'VLLM_API_KEY'].orValue({'valueFrom': 0}).valueFrom) ? '$(VLLM_API_KEY)'
+        : string(variables.env['VLLM_API_KEY'].?value.orValue(''))
+    - name: keyVariable
+      expression: >-
+        variables.keyText.matches({{ $isVariable }}) && (variables.script != '' || variables.keyText.startsWith('$('))
+          ? variables.keyText.find(r'[\w.-]+') : ''
+    - name: keyHolders
+      expression: >-
+        variables.engine.?envFrom.orValue([]).filter(from,
+          has(from.secretRef) && variables.keyVariable.startsWith(from.?prefix.orValue('')) &&
+          variables.keyVariable != from.?prefix.orValue(''))
+    - name: key
+      expression: >-
+        variables.statedKey != '' ? [dyn({'valueFrom': {'secretKeyRef':
+          {'name': variables.statedKey.split('/')[0], 'key': variables.statedKey.split('/')[1]}}})]
+        : variables.keyVariable == '' ? (
+          variables.keyText == '' || variables.keyText.matches(variables.script == '' ? r'\$\(' : '[$`]')
+            ? [] : [dyn({'value': variables.keyText})])
+        : variables.script.matches(r'(^|[\s;])' + variables.keyVariable + '=') ? []
+        : variables.env[?variables.keyVariable].?valueFrom.hasValue()
+          ? [dyn({'valueFrom': variables.env[variables.keyVariable].valueFrom})]
+        : variables.keyHolders.transformList(at, from, at == size(variables.keyHolders) - 1,
+          dyn({'valueFrom': {'secretKeyRef': {
+            'name': dyn(from.secretRef.name),
+            'key': dyn(variables.keyVariable.substring(size(from.?prefix.orValue('')))),
+            'optional': dyn(true)}}}))
+    - name: needsKey
+      expression: >-
+        variables.keyText != '' &&
+          ('--api-key' in variables.flags || 'VLLM_API_KEY' in variables.env || variables.keyVariable == '')
+
+    # What the guard is told of the model. The flags are listed, so that none with a secret is copied.
+    - name: model
+      expression: >-
+        (['--model', '--model-path', '--model-id', '--model-dir'].map(name, string(variables.flags[?name][?1].orValue('')))
+          + [(size(variables.chosen.started) > 0
+              ? variables.line.find('[\x1f/](' + variables.kind.command.replace(' ', '\x1f') + ')\x1f[^\x1f]*')
+              : variables.chosen.runsEntrypoint ? variables.line.find('^(\x1fserve)?\x1f[^\x1f]*') : ''
+            ).find('[^\x1f]*$')]
+        ).filter(name, name != '')[?0].orValue('')
+    - name: bearing
+      expression: >-
+        variables.given.transformList(at, flag,
+          !variables.given.exists(earlier, other, earlier < at && other[0] == flag[0]) &&
+          flag[0].matches('^--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len'
+            + '|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice'
+            + '|(tool-call|reasoning)-parser|hf-overrides([.].*)?|rope-(scaling|theta|parameters)([.].*)?'
+            + '|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))$'),
+          variables.flags[flag[0]].join('\x1f')
+        ).filter(text, !text.matches(r'[$`\x00-\x08\x0b-\x1e]|[{][{]')).join('\x1f')
+    - name: exam
+      expression: >-
+        variables.model.matches(r'^$|^-|[$`\x00-\x1f]') ? [] : [
+          [[variables.model, variables.bearing].map(text, '"' + text.replace('\\', r'\\').replace('"', r'\"')
+            .replace('\n', r'\n').replace('\t', r'\t').replace('\x1f', '","') + '"')].map(json,
+            '{"model":' + json[0] + (variables.bearing == '' ? '' : ',"args":[' + json[1] + ']') + '}')[0]]
+
+    - {name: resources, expression: {{ include "gpuvet.cel" $resources | printf "dyn(%s)" | quote }}}
+    # Why a guard would break this pod, or make the API server refuse it.
+    - name: obstacle
+      expression: >-
+        object.spec.?restartPolicy.orValue('Always') != 'Always'
+          ? 'its restartPolicy lets it finish, and a guard never exits'
+        : object.spec.?os.?name.orValue('linux') != 'linux' || 'kubernetes.io/config.mirror' in variables.notes
+          ? 'a Windows pod or a static pod cannot be given a guard'
+        : object.spec.?volumes.orValue([]).exists(volume, volume.name == 'gpuvet-guard')
+          ? 'it already has a volume named gpuvet-guard'
+        : variables.statedPort != '' && !variables.statedPort.matches({{ $isPort }})
+          ? 'the annotation gpuvet.io/guard-engine-port should be a port number'
+        : variables.statedKey != '' && !(
+            variables.statedKey.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?([.][a-z0-9]([a-z0-9-]*[a-z0-9])?)*/[.]?[\w-][\w.-]*$') &&
+            variables.statedKey.split('/').all(part, size(part) <= 253))
+          ? 'the annotation gpuvet.io/guard-api-key should be SECRET/KEY'
+        : size(variables.found) == 0 && variables.statedPort == ''
+          ? 'it has no server that gpuvet knows; give the port in the annotation gpuvet.io/guard-engine-port'
+        : '--headless' in variables.flags || variables.flags[?'--node-rank'][?1].orValue('').matches('^[1-9]') ||
+          'leaderworkerset.sigs.k8s.io/leader-name' in variables.notes ||
+          (variables.script.contains('--ray_address') && variables.labels[?'apps.kubernetes.io/pod-index'].orValue('0') != '0')
+          ? 'it is a worker of a multi-node replica, and answers no request'
+        : '--ssl-certfile' in variables.flags || '--uds' in variables.flags
+          ? 'its engine listens with TLS or on a Unix socket, and a guard asks over plain HTTP'
+        : variables.port == ''
+          ? 'the port of its engine is not known; give it in the annotation gpuvet.io/guard-engine-port'
+        : size(variables.key) == 0 && variables.needsKey
+          ? 'the source of its API key is not known; give SECRET/KEY in the annotation gpuvet.io/guard-api-key'
+        : variables.resources.?requests.orValue({}).exists(name, variables.resources.?limits[?name].hasValue() &&
+            quantity(variables.resources.requests[name]).isGreaterThan(quantity(variables.resources.limits[name])))
+          ? 'the chart value guard.injection.resources requests more than its limit'
+        : ''
+
+    # Containers may not ask for more than a pod's own resources, so in such a pod the guard shares those.
+    - name: guard
+      expression: >-
+        {
+          'name': dyn('gpuvet-guard'),
+          'image': dyn({{ include "gpuvet.image" (list . .Values.image) | toJson }}),
+          'args': dyn(['guard', '--url', 'http://' + variables.host + ':' + variables.port,
+            '--host', '$(POD_IP)', '--port', string(variables.ownPort)] + {{ toJson $options }}),
+          'env': dyn([
+              dyn({'name': dyn('POD_IP'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'status.podIP'}})}),
+              dyn({'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'})]
+            + variables.key.map(source, dyn({
+              'name': dyn('VLLM_API_KEY'), ?'value': source.?value, ?'valueFrom': source.?valueFrom}))
+            + variables.exam.map(text, dyn({'name': 'GPUVET_GUARD_SPEC', 'value': text}))),
+          'ports': dyn([{'name': dyn('gpuvet-guard'), 'containerPort': dyn(variables.ownPort), 'protocol': dyn('TCP')}]),
+          'readinessProbe': dyn({
+            'httpGet': dyn({'path': dyn('/readyz'), 'port': dyn(variables.ownPort)}),
+            'periodSeconds': dyn(2), 'timeoutSeconds': dyn(10), 'failureThreshold': dyn(4)}),
+          'resources': has(object.spec.resources) ? dyn({}) : variables.resources,
+          'securityContext': dyn({
+            'runAsNonRoot': dyn(true),
+            ?'runAsUser': object.spec.?securityContext.?runAsUser.orValue(-1) == 0 ? optional.of(dyn(65532)) : optional.none(),
+            'allowPrivilegeEscalation': dyn(false),
+            'readOnlyRootFilesystem': dyn(true),
+            'capabilities': dyn({'drop': ['ALL']}),
+            'seccompProfile': dyn({'type': 'RuntimeDefault'})}),
+          'volumeMounts': dyn([{'name': 'gpuvet-guard', 'mountPath': '/tmp'}])
+        }
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.obstacle != ''
+          ? (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
+            + [JSONPatch{op: 'add', path: '/metadata/annotations/gpuvet.io~1guard-skipped', value: variables.obstacle}]
+          : (has(object.spec.volumes) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes', value: []}])
+            + (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}])
+            + [
+              JSONPatch{op: 'add', path: '/spec/containers/-', value: variables.guard},
+              JSONPatch{op: 'add', path: '/spec/volumes/-', value: {'name': dyn('gpuvet-guard'), 'emptyDir': dyn({})}},
+              JSONPatch{op: 'add', path: '/metadata/labels/gpuvet.io~1guard',
+                value: variables.labels[?'gpuvet.io/guard'].orValue('true')}]
+{{- $labelled := fromYaml "matchExpressions: [{key: gpuvet.io/guard, operator: Exists}]" }}
+{{- range $at, $selector := prepend ($values.podSelectors | default list) $labelled }}
+{{- if not (and (kindIs "map" $selector) (or $selector.matchLabels $selector.matchExpressions)) }}
+{{- fail (printf "guard.injection.podSelectors has %s, and each entry needs matchLabels or matchExpressions" (toJson $selector)) }}
+{{- end }}
+---
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gpuvet-guard{{ if $at }}-{{ $at }}{{ end }}
+spec:
+  policyName: gpuvet-guard
+  matchResources:
+    objectSelector: {{ toJson $selector }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,289 @@
+"""The chart's injection policy, on the real API server."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+import requests
+
+from gpuvet import __version__
+from gpuvet.protect import documents
+from gpuvet.protect.api_key import ANNOTATION as KEY
+from gpuvet.protect.container import Options
+from gpuvet.protect.edits import protect_all
+from gpuvet.protect.obstacles import PORT_ANNOTATION as PORT
+from gpuvet.records import guard
+from gpuvet.stacks.serving import _KINDS
+from lab.cluster import Cluster
+from lab.install import install_chart
+from tests.cluster.scene import SCRIPTED_IMAGE, push_scripted_image
+
+pytestmark = pytest.mark.cluster
+
+SKIPPED = "gpuvet.io/guard-skipped"
+WORKSPACE = {"kaito.sh/workspace": "chat"}
+GPU = {"limits": {"nvidia.com/gpu": "1"}}
+SECRET = {"secretKeyRef": {"name": "keys", "key": "chat"}}
+NOWHERE = {"nodeSelector": {"nowhere": "true"}}
+USUAL = {"podSelectors": [{"matchExpressions": [{"key": "kaito.sh/workspace", "operator": "Exists"}]}]}
+KAITO = "python3 /workspace/vllm/inference_api.py --model=example/chat --max-model-len=auto"
+
+
+def engine(*args, **more):
+    return {"name": "engine", "image": "vllm/vllm-openai:v0.35.0", "args": ["example/chat", *args]} | more
+
+
+def script(text, **more):
+    return {"name": "engine", "image": "example/own:1", "command": ["/bin/sh", "-c", text]} | more
+
+
+def pod(*containers, labels=None, notes=None, **spec):
+    metadata = {"generateName": "chat-", "labels": {guard.LABEL: "true"} if labels is None else labels}
+    spec = (
+        {"containers": list(containers or [engine()]), "automountServiceAccountToken": False} | NOWHERE | spec
+    )
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata | {"annotations": notes or {}},
+        "spec": spec,
+    }
+
+
+def guard_of(stored):
+    return next((c for c in stored["spec"]["containers"] if c["name"] == guard.CONTAINER), None)
+
+
+def protected(body, audit=False, interval=60):
+    read = documents.split(json.dumps(body), "pod")
+    ((result,),) = protect_all(read, Options(f"gpuvet:{__version__}", audit, interval))
+    assert result.guarded == 1
+    return documents.applied(body, result.edits)
+
+
+def configure(cluster, has_effect, **injection):
+    """The API server takes up a policy a moment after it is stored. No controller runs."""
+    values = {"enabled": True} | USUAL | injection
+    install_chart(cluster, {"guard": {"injection": values}, "controller": NOWHERE})
+    cluster.wait_for("the policy", lambda: has_effect(cluster.api.create("pods", pod(labels=WORKSPACE))))
+
+
+def has_usual_guard(stored):
+    return guard_of(stored) and guard_of(stored)["args"][-2:] == ["--interval", "60"]
+
+
+@contextmanager
+def configured(cluster, has_effect, **injection):
+    try:
+        configure(cluster, has_effect, **injection)
+        yield
+    finally:
+        configure(cluster, has_usual_guard)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(mutating_policies=True) as cluster:
+        configure(cluster, has_usual_guard)
+        yield cluster
+
+
+@pytest.fixture
+def admit(cluster):
+    return lambda body: cluster.api.create("pods", body)
+
+
+SERVING = {
+    "the image's entrypoint": pod(),
+    "no model named": pod(engine(args=[])),
+    "a port flag": pod(engine("--port", "9000", ports=[{"containerPort": 9090}])),
+    "the last port flag": pod(engine("--port=1", "--port=9000")),
+    "a port in a variable": pod(engine("--port=$(PORT)", env=[{"name": "PORT", "value": "9000"}])),
+    "the usual port among others": pod(engine(ports=[{"containerPort": 9090}, {"containerPort": 8000}])),
+    "a probed port": pod(
+        engine(
+            ports=[{"containerPort": 9090}, {"name": "api", "containerPort": 9000}],
+            readinessProbe={"httpGet": {"port": "api"}},
+        )
+    ),
+    "the guard's port taken": pod(
+        engine("--port", "8091"), {"name": "proxy", "image": "proxy:1", "ports": [{"containerPort": 8092}]}
+    ),
+    "loopback": pod(engine("--host", "localhost")),
+    "a router listed first": pod(
+        {"name": "router", "image": "vllm-router:1", "args": ["--port=1"]}, engine()
+    ),
+    "an unknown server with a GPU": pod(
+        {"name": "own", "image": "own:1", "args": ["--model", "a/b"], "resources": GPU}
+        | {"ports": [{"containerPort": 7000}]}
+    ),
+    "annotations": pod({"name": "own", "image": "own:1"}, notes={PORT: "7000", KEY: "keys/chat"}),
+    "a key in the environment": pod(engine(env=[{"name": "VLLM_API_KEY", "valueFrom": SECRET}])),
+    "a key by flag": pod(engine("--api-key", "$(TOKEN)", env=[{"name": "TOKEN", "valueFrom": SECRET}])),
+    "a written key": pod(engine("--api-key=sesame")),
+    "an empty key": pod(engine(env=[{"name": "VLLM_API_KEY", "value": ""}])),
+    "a key by envFrom": pod(
+        engine(envFrom=[{"secretRef": {"name": "hub"}}, {"secretRef": {"name": "keys"}, "prefix": "VLLM_"}])
+    ),
+    "flags that bear on probes": pod(
+        engine(
+            *("--kv_cache_dtype=fp8", "--served-model-name", "chat", "old", "-q", "awq", "-tp", "2"),
+            *("--hf-token", "hf_secret", "--max-model-len", "-1", "--enable-prefix-caching"),
+            *("--hf-overrides", '{"a":\n"b\\\\c"}', "--rope-scaling.rope_type=yarn", "--dtype", "$(UNSET)"),
+        )
+    ),
+    "a script": pod(
+        script(
+            'set -e\n# It\'s time for vllm serve\necho "vllm serve --port 1"\n'
+            'exec vllm serve "$MODEL" \\\n  --port ${PORT} --api-key "$TOKEN" \\\n'
+            "  --hf-overrides '{\"a\": 1}' && other --port 2",
+            env=[
+                {"name": "MODEL", "value": "example/chat"},
+                {"name": "PORT", "value": "9000"},
+                {"name": "TOKEN", "valueFrom": SECRET},
+            ],
+        )
+    ),
+    "flags that a script pastes in": pod(
+        script(
+            'eval "exec vllm serve a/b \\\n ${MORE}"',
+            env=[{"name": "MORE", "value": "--port 9000 --dtype half"}],
+        )
+    ),
+    "many variables": pod(engine(env=[{"name": f"V{number}", "value": "1"} for number in range(150)])),
+    "a long script": pod(script("touch /tmp/a-file\n" * 300 + "vllm serve a/b" + " --seed 1" * 100)),
+    "root": pod(securityContext={"runAsUser": 0}),
+    "other volumes": pod(volumes=[{"name": "cache", "emptyDir": {}}]),
+    "the host's network": pod(hostNetwork=True),
+    "KAITO": pod(script(KAITO, ports=[{"name": "http", "containerPort": 5000}]), labels=WORKSPACE),
+    "two selectors that match": pod(labels=WORKSPACE | {guard.LABEL: ""}),
+}
+for kind in _KINDS:
+    # The last alternative of each pattern is plain text.
+    command, image = (
+        text.split("|")[-1].replace("\\", "").strip("^$") for text in (kind.command, kind.image)
+    )
+    SERVING[f"the command {command}"] = pod(script(f"{command} --model a/b"))
+    if image:
+        SERVING[f"the image {image}"] = pod({"name": "engine", "image": f"example.com/{image}:1"})
+
+
+@pytest.mark.parametrize("body", SERVING.values(), ids=SERVING)
+def test_a_pod_becomes_what_protect_makes_of_it(admit, body):
+    injected, expected = admit(body), admit(protected(body))
+    assert injected["spec"] == expected["spec"]
+    assert injected["metadata"]["labels"] == expected["metadata"]["labels"]
+
+
+LEFT_ALONE = {
+    "no label": pod(labels={}),
+    "labelled false": pod(labels=WORKSPACE | {guard.LABEL: "false"}),
+    "protected": protected(pod(), audit=True),
+    "a guard written by hand": pod(engine(), {"name": "own", "image": "gpuvet:1", "args": ["guard"]}),
+    "gpuvet's own": pod(labels={guard.LABEL: "true", "app.kubernetes.io/name": "gpuvet"}),
+}
+
+
+@pytest.mark.parametrize("body", LEFT_ALONE.values(), ids=LEFT_ALONE)
+def test_other_pods_are_left_alone(admit, body):
+    stored = admit(body)
+    assert [c["args"] for c in stored["spec"]["containers"]] == [
+        c["args"] for c in body["spec"]["containers"]
+    ]
+    assert "annotations" not in stored["metadata"]
+
+
+MULTI_NODE = script(f'if [ "$POD_INDEX" = "0" ]; then ray start; {KAITO}; else join --ray_address=chat-0; fi')
+OBSTACLES = [
+    (pod(restartPolicy="Never", labels=WORKSPACE), "never exits"),
+    (pod(os={"name": "windows"}), "Windows"),
+    (pod(volumes=[{"name": guard.CONTAINER, "emptyDir": {}}]), "volume"),
+    *((pod(notes={PORT: port}), PORT) for port in ("http", "0", "65536")),
+    *(
+        (pod(notes={KEY: key}), KEY)
+        for key in ("keys", "Keys/chat", "keys-/chat", "keys/..", "k" * 254 + "/a")
+    ),
+    (pod({"name": "web", "image": "nginx:1"}), "no server"),
+    (pod(engine("--headless")), "worker"),
+    (pod(engine("--node-rank=1")), "worker"),
+    (pod(notes={"leaderworkerset.sigs.k8s.io/leader-name": "chat-0"}), "worker"),
+    (pod(MULTI_NODE, labels=WORKSPACE | {"apps.kubernetes.io/pod-index": "1"}), "worker"),
+    (pod(engine("--ssl-certfile", "/tls.crt")), "TLS"),
+    (pod(script("vllm serve a/b --port $(cat /port)")), PORT),
+    (pod(script('vllm serve a/b --api-key "$(cat /key)"')), KEY),
+    (pod(script("export VLLM_API_KEY=$(cat /key); vllm serve a/b")), KEY),
+]
+
+
+@pytest.mark.parametrize(("body", "says"), OBSTACLES)
+def test_a_pod_that_a_guard_would_break_is_created_without_one_and_says_why(admit, body, says):
+    stored = admit(body)
+    assert guard_of(stored) is None
+    assert says in stored["metadata"]["annotations"][SKIPPED]
+
+
+def test_the_leader_of_a_multi_node_workspace_is_guarded(admit):
+    stored = admit(pod(MULTI_NODE, labels=WORKSPACE | {"apps.kubernetes.io/pod-index": "0"}))
+    assert "http://$(POD_IP):5000" in guard_of(stored)["args"]
+
+
+def test_the_guard_shares_the_resources_of_a_pod_that_has_its_own(admit):
+    small = {"cpu": "10m", "memory": "32Mi"}
+    assert guard_of(admit(pod(resources={"requests": small, "limits": small})))["resources"] == {}
+
+
+def test_a_pod_too_large_for_the_policy_to_read_is_still_created(admit):
+    stored = admit(pod(engine(*(f"--flag-{number}" for number in range(3000)))))
+    assert guard_of(stored) is None
+
+
+def test_the_values_reach_the_guard(cluster, admit):
+    resources = {"requests": {"cpu": 0.5}, "limits": {"cpu": 1, "memory": "1Gi"}}
+    values = {"audit": True, "interval": 5, "resources": resources}
+    with configured(cluster, lambda stored: not has_usual_guard(stored), **values):
+        injected = guard_of(admit(pod()))
+    assert injected["args"] == guard_of(protected(pod(), audit=True, interval=5))["args"]
+    assert injected["resources"]["requests"] == {"cpu": "500m", "memory": "1Gi"}
+
+
+def test_a_request_above_its_limit_blocks_no_pod(cluster, admit):
+    resources = {"requests": {"memory": "1Gi"}, "limits": {"memory": "1G"}}
+    with configured(cluster, lambda stored: not guard_of(stored), resources=resources):
+        assert "guard.injection.resources" in admit(pod())["metadata"]["annotations"][SKIPPED]
+
+
+def test_an_injected_guard_lets_a_sound_engine_serve_and_holds_back_gibberish(cluster, admit):
+    push_scripted_image(cluster)
+    cluster.add_node("serving")
+    cluster.api.create("secrets", {"metadata": {"name": "keys"}, "stringData": {"chat": "sesame"}})
+
+    def start(behaviour):
+        env = [
+            {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+            {"name": "VLLM_API_KEY", "valueFrom": SECRET},
+            {"name": "SCRIPTED_VLLM", "value": behaviour},
+        ]
+        container = engine("--host=$(POD_IP)", "--port=9000", image=SCRIPTED_IMAGE, env=env)
+        return admit(pod(container, nodeSelector={}))["metadata"]["name"]
+
+    def ready(name):
+        status = cluster.get("pods", name)["status"]
+        containers = {each["name"] for each in status.get("containerStatuses", []) if each["ready"]}
+        return containers | {c["type"] for c in status.get("conditions", []) if c["status"] == "True"}
+
+    def verdict(name):
+        with requests.Session() as session:
+            session.trust_env = False
+            try:
+                answer = session.get(f"http://{cluster.address(name)}:{guard.PORT}/verdict", timeout=10)
+            except requests.ConnectionError:
+                return None
+        return answer.json()["verdict"]
+
+    good, bad = start("healthy"), start("gibberish")
+    cluster.wait_for("the sound pod to be Ready", lambda: "Ready" in ready(good), timeout=90)
+    cluster.wait_for(
+        "gibberish to fail", lambda: "engine" in ready(bad) and verdict(bad) == "fail", timeout=90
+    )
+    assert verdict(good) == "pass"
+    assert not ready(bad) & {"Ready", guard.CONTAINER}
