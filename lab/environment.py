@@ -24,6 +24,11 @@ class Waiting(Exception):
         self.reason = reason
 
 
+def env_list(values: Mapping[str, str]) -> list[Object]:
+    """Return them as a container's `env`."""
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
 def expand(text: str, env: Mapping[str, str]) -> str:
     """Replace `$(NAME)` where NAME is known, and `$$` by `$`, in one pass."""
     return _REFERENCE.sub(lambda found: "$" if found[1] is None else env.get(found[1], found[0]), text)

@@ -185,7 +185,10 @@ def main() -> None:
     behaviours = set((os.environ.get("SCRIPTED_VLLM") or "healthy").split(","))
     if unknown := behaviours - _BEHAVIOURS:
         sys.exit(f"SCRIPTED_VLLM: no such behaviour: {', '.join(sorted(unknown))}")
-    if os.environ.get("SCRIPTED_VLLM_BAD_GPU") in os.environ.get("NVIDIA_VISIBLE_DEVICES", "").split(","):
+    gpus = os.environ.get("NVIDIA_VISIBLE_DEVICES", "")
+    if gpus:
+        _log(f"Using {gpus}")
+    if os.environ.get("SCRIPTED_VLLM_BAD_GPU") in gpus.split(","):
         behaviours.add("gibberish")
     parser = argparse.ArgumentParser(prog="vllm", allow_abbrev=False)
     parser.add_argument("verb", choices=["serve"])

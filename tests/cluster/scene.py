@@ -2,7 +2,8 @@
 
 import itertools
 
-from lab import scripted_vllm
+from lab import guarded, scripted_vllm
+from lab.environment import env_list
 from lab.images import SLEEP_IMAGE, Image
 from lab.install import NAMESPACE, add_gpu_node, entry_of, labels_of, preset, state_of
 from lab.nvml import L4
@@ -42,8 +43,7 @@ class Scene:
     def preset(self, name="chat", *, engine=None, **spec):
         """`engine` is the scripted engine's environment. The model is a folder with nothing to read."""
         name = f"{self.id}-{name}"
-        env = [{"name": key, "value": value} for key, value in (engine or {}).items()]
-        spec = {"model": "/usr", "nodeSelector": self.selector, "env": env, **spec}
+        spec = {"model": "/usr", "nodeSelector": self.selector, "env": env_list(engine or {}), **spec}
         self.create("presets", preset(name, **spec))
         return name
 
@@ -58,6 +58,34 @@ class Scene:
         name = f"{self.id}-{name}"
         self.create("pods", {"metadata": {"name": name}, "spec": spec}, "default")
         return name
+
+    def guarded(self, node, name="serving", replicas=1, engine=None, namespace=NAMESPACE, **spec):
+        """A protected Deployment of the scripted engine. Returns the `app` label of its pods."""
+        name = f"{self.id}-{name}"
+        selector = {"kubernetes.io/hostname": node} if node else self.selector
+        container = guarded.engine(SCRIPTED_IMAGE, "/usr", env=engine)
+        pod = {"nodeSelector": selector, "containers": [container], **spec}
+        workload = guarded.deployment(name, replicas, pod)
+        workload["spec"]["template"]["metadata"]["labels"] = {"app": name, **self.selector}
+        self.create("deployments", guarded.protect(workload, interval=1), namespace)
+        return name
+
+    def judged(self, app, verdict):
+        """Wait until the guard of its one pod says so and the pod's readiness agrees. Returns the pod."""
+
+        def agrees(pod):
+            said = guarded.verdict_of(self.cluster, pod).get("verdict")
+            return said == verdict and guarded.is_ready(pod) == (verdict == "pass")
+
+        def find():
+            return next(filter(agrees, guarded.pods_of(self.cluster, app)), None)
+
+        return self.wait(f"the guard of {app} to say {verdict}", find)
+
+    def switch(self):
+        """A file of behaviours for a running scripted engine, and the environment that makes it look."""
+        path = self.cluster.folder / f"{self.id}-switch"
+        return path, {"SCRIPTED_VLLM_SWITCH": f"/.{path}"}
 
     def gate(self):
         """A file that the scripted engine waits for, and the environment that makes it wait."""
