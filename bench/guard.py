@@ -1,114 +1,172 @@
-"""The time from an empty node to a Ready replica: unguarded, guarded, and by a canary Job and then a pod."""
+"""What a guard costs a replica of real vLLM, and how soon it acts. Exits 1 where a target is missed."""
 
 import re
 import sys
 import time
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-import requests
-from prometheus_client.parser import text_string_to_metric_families
-
-from gpuvet.records.guard import CONTAINER, PORT
-from gpuvet_canary.guard.later import MOST_DECODE_STEPS, MOST_PROMPT_TOKENS
+from lab import guarded
 from lab.api import Object
 from lab.checkpoints import healthy_checkpoint
 from lab.cluster import Cluster
-from lab.install import NAMESPACE, add_gpu_node, install_chart, labels_of, preset, state_of
-from lab.main_job import _CPU_ENV, _CPU_FLAGS, VERDICT_SECONDS
+from lab.environment import env_list
+from lab.guarded import ENGINE, ENGINE_PORT, GUARD, GUARD_PORT
+from lab.install import add_gpu_node, entry_of, install_chart, labels_of, preset, state_of
+from lab.main_job import CPU_ENV, CPU_FLAGS, VERDICT_SECONDS
 from lab.nvml import L4
 
 _NODE = "l4"
+_IMAGE = "vllm/vllm-openai:v0.35.0"
 _VOLUMES = [{"name": "model", "hostPath": {"path": "/models/chat"}}]
 _MOUNTS = [{"name": "model", "mountPath": "/model"}]
-_POD_IP = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+_INTERVAL = 10
+_LATER_CHECKS = 4
 
 
-def _probe(path: str, port: int) -> Object:
-    return {"httpGet": {"path": path, "port": port}, "periodSeconds": 1}
+class Figure(NamedTuple):
+    name: str
+    value: float
+    target: float | None = None
+
+    @property
+    def is_missed(self) -> bool:
+        return self.target is not None and self.value > self.target
+
+    def __str__(self) -> str:
+        verdict = f", target {self.target}: {'MISSED' if self.is_missed else 'met'}" if self.target else ""
+        return f"{self.name}: {self.value:.1f}{verdict}"
 
 
-def _serve(cluster: Cluster, name: str, image: str, *others: Object) -> dict[str, float]:
-    """Seconds until each container was ready."""
-    engine = {
-        "name": "engine",
-        "image": image,
-        "command": ["vllm", "serve", "/model", "--host=$(POD_IP)", *_CPU_FLAGS],
-        "env": [_POD_IP, *_CPU_ENV],
-        "volumeMounts": _MOUNTS,
-        "resources": {"limits": {"nvidia.com/gpu": 1}},
-        "readinessProbe": _probe("/health", 8000),
-    }
-    spec = {"containers": [engine, *others], "volumes": _VOLUMES, "terminationGracePeriodSeconds": 1}
-    start = time.monotonic()
-    cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
-    ready: dict[str, float] = {}
-
-    def is_ready() -> bool:
-        status = (cluster.get("pods", name, "default") or {}).get("status", {})
-        for container in status.get("containerStatuses", []):
-            if container["ready"]:
-                ready.setdefault(container["name"], time.monotonic() - start)
-        return len(ready) > len(others)
-
-    cluster.wait_for(f"{name} to be Ready", is_ready, VERDICT_SECONDS, every=0.25)
-    return ready
+def _when(cluster: Cluster, description: str, predicate: Callable[[], object]) -> float:
+    cluster.wait_for(description, predicate, VERDICT_SECONDS, every=0.2)
+    return time.monotonic()
 
 
-def _metric(cluster: Cluster, name: str, **labels: str) -> float:
-    page = requests.get(f"http://{cluster.address('guarded')}:{PORT}/metrics", timeout=10).text
-    samples = (sample for family in text_string_to_metric_families(page) for sample in family.samples)
-    return next(s.value for s in samples if (s.name, s.labels) == (f"gpuvet_guard_{name}", labels))
-
-
-def _guarded(cluster: Cluster, engine_image: str) -> tuple[float, list[tuple[str, float, float]]]:
-    """The time to Ready, and each figure with its target."""
-    guard = {
-        "name": CONTAINER,
-        "image": cluster.list("daemonsets", NAMESPACE)[0]["spec"]["template"]["spec"]["containers"][0][
-            "image"
-        ],
-        "command": ["gpuvet", "guard", "--url=http://$(POD_IP):8000", "--host=$(POD_IP)", "--interval=3"],
-        "env": [_POD_IP],
-        "readinessProbe": _probe("/readyz", PORT),
-    }
-    ready = _serve(cluster, "guarded", engine_image, guard)
-    probes = _metric(cluster, "last_check_duration_seconds", suite="whole")
-    checks = cluster.wait_for(
-        "a later check", lambda: _metric(cluster, "checks_total", suite="light", outcome="pass"), 120
+def _when_ready(cluster: Cluster, pod: Object, container: str, ready: bool = True) -> float:
+    description = f"{container} to be {'ready' if ready else 'unready'}"
+    return _when(
+        cluster, description, lambda: guarded.container_of(cluster, pod, container)["ready"] == ready
     )
-    steps, tokens = (_metric(cluster, f"{n}_total", suite="light") for n in ("decode_steps", "prompt_tokens"))
-    status = Path(f"/proc/{cluster.pid('guarded', container=CONTAINER)}/status").read_text()
-    return max(ready.values()), [
-        (f"seconds beyond its {probes:.1f} s of probes", ready[CONTAINER] - ready["engine"] - probes, 3),
-        ("peak MiB", int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024, 64),
-        ("decode steps an interval", steps / checks, MOST_DECODE_STEPS),
-        ("prompt tokens an interval", tokens / checks, MOST_PROMPT_TOKENS),
-    ]
+
+
+def _by_job(cluster: Cluster) -> float:
+    pod = {"volumes": _VOLUMES, "volumeMounts": _MOUNTS}
+    spec = preset("chat", model="/model", image=_IMAGE, args=CPU_FLAGS, env=env_list(CPU_ENV), pod=pod)
+    start = time.monotonic()
+    cluster.apply(spec)
+    end = _when(cluster, "a verdict", lambda: state_of(cluster, _NODE, "chat") not in (None, "pending"))
+    if state_of(cluster, _NODE, "chat") != "eligible":
+        sys.exit(f"The canary did not pass: {entry_of(cluster, _NODE, 'chat')['reason']}")
+    return end - start
+
+
+def _deployment(cluster: Cluster, name: str) -> Object:
+    engine = guarded.engine(_IMAGE, "/model", CPU_FLAGS, CPU_ENV | guarded.breakable(cluster))
+    pod = {"containers": [engine | {"volumeMounts": _MOUNTS}], "volumes": _VOLUMES}
+    return guarded.deployment(name, 1, pod)
+
+
+def _start(cluster: Cluster, deployment: Object) -> tuple[Object, float]:
+    """Its pod, and when it was applied."""
+    start = time.monotonic()
+    cluster.apply(deployment)
+    return cluster.wait_for("the pod", lambda: guarded.pods_of(cluster, deployment["metadata"]["name"]))[
+        0
+    ], start
+
+
+def _unguarded(cluster: Cluster) -> float:
+    pod, start = _start(cluster, _deployment(cluster, "unguarded"))
+    seconds = _when_ready(cluster, pod, ENGINE) - start
+    cluster.kubectl("delete", "deployment", "unguarded", "--cascade=foreground")
+    return seconds
+
+
+def _after_a_later_check(cluster: Cluster, pod: Object) -> None:
+    before = guarded.later_checks(cluster, pod)
+    _when(cluster, "a later check", lambda: guarded.later_checks(cluster, pod) > before)
+
+
+def _check_seconds(cluster: Cluster, pod: Object, suite: str) -> float:
+    return guarded.total(cluster, pod, GUARD_PORT, "gpuvet_guard_last_check_duration_seconds", suite=suite)
+
+
+def _later_cost(cluster: Cluster, pod: Object) -> Iterator[Figure]:
+    """By the engine's counters, so that the guard is not taken at its word. It asks one thing at a time."""
+
+    def counters() -> list[float]:
+        names = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total")
+        return [guarded.total(cluster, pod, ENGINE_PORT, name) for name in names]
+
+    readings = [counters()]
+    for _ in range(_LATER_CHECKS):
+        _after_a_later_check(cluster, pod)
+        readings.append(counters())
+    yield Figure("most decode steps in an interval", max(b[0] - a[0] for a, b in pairwise(readings)), 64)
+    yield Figure("most prompt tokens in an interval", max(b[1] - a[1] for a, b in pairwise(readings)), 300)
+    yield Figure("seconds that the last of those checks took", _check_seconds(cluster, pod, "light"))
+
+
+def _peak_mib(cluster: Cluster, pod: Object) -> float:
+    status = Path(f"/proc/{cluster.pid(pod['metadata']['name'], container=GUARD)}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def _restart(cluster: Cluster, pod: Object) -> float:
+    def is_back() -> bool:
+        status = guarded.container_of(cluster, pod, GUARD)
+        return bool(status["restartCount"] and status["ready"])
+
+    start = time.monotonic()
+    cluster.kill(pod["metadata"]["name"], container=GUARD)
+    return _when(cluster, "the new guard to be ready", is_back) - start
+
+
+def _fault(cluster: Cluster, pod: Object) -> Iterator[Figure]:
+    """The fault comes at the worst moment, with a whole interval to go."""
+    _after_a_later_check(cluster, pod)
+    start = time.monotonic()
+    guarded.break_kernel(cluster, pod)
+    failed = _when(cluster, "a failure", lambda: guarded.verdict_of(cluster, pod)["verdict"] == "fail")
+    unready = _when_ready(cluster, pod, GUARD, ready=False)
+    yield Figure(f"seconds from a fault to the verdict, at an interval of {_INTERVAL}", failed - start)
+    yield Figure("seconds from a fault to unready", unready - start, _INTERVAL + 15)
+
+
+def _guarded(cluster: Cluster) -> Iterator[Figure]:
+    pod, start = _start(cluster, guarded.protect(_deployment(cluster, "guarded"), _INTERVAL))
+    up, ready = _when_ready(cluster, pod, ENGINE), _when_ready(cluster, pod, GUARD)
+    probes = _check_seconds(cluster, pod, "whole")
+    yield Figure("seconds to Ready, guarded", ready - start)
+    yield Figure("seconds of the guard's probes", probes)
+    yield Figure("seconds that it adds beyond its probes", ready - up - probes, 3)
+    yield from _later_cost(cluster, pod)
+    yield Figure("peak MiB", _peak_mib(cluster, pod), 64)
+    yield Figure("seconds from killing the guard to ready", _restart(cluster, pod), 5)
+    yield from _fault(cluster, pod)
+
+
+def _measure(cluster: Cluster) -> Iterator[Figure]:
+    install_chart(cluster, {})
+    add_gpu_node(cluster, _NODE, [L4], {}, host_paths={"/models/chat": healthy_checkpoint()})
+    cluster.wait_for("the agent", lambda: "gpuvet.io/claim" in labels_of(cluster, _NODE), 60)
+    # The pod that follows a Job is an unguarded one, so one start measures both.
+    by_job, unguarded = _by_job(cluster), _unguarded(cluster)
+    yield Figure("seconds to Ready, unguarded", unguarded)
+    yield Figure("seconds to Ready, by a canary Job and then the pod", by_job + unguarded)
+    yield from _guarded(cluster)
 
 
 def main() -> int:
+    missed = False
     with Cluster() as cluster:
-        install_chart(cluster, {})
-        add_gpu_node(cluster, _NODE, [L4], {}, host_paths={"/models/chat": healthy_checkpoint()})
-        cluster.wait_for("the agent", lambda: "gpuvet.io/claim" in labels_of(cluster, _NODE), 60)
-        pod = {"volumes": _VOLUMES, "volumeMounts": _MOUNTS}
-        start = time.monotonic()
-        cluster.apply(preset("chat", model="/model", args=_CPU_FLAGS, env=_CPU_ENV, pod=pod))
-        job = cluster.wait_for("the canary Job", lambda: cluster.list("jobs", NAMESPACE))[0]
-        image = job["spec"]["template"]["spec"]["containers"][0]["image"]
-        cluster.wait_for(
-            "a pass", lambda: state_of(cluster, _NODE, "chat") == "eligible", VERDICT_SECONDS, every=0.5
-        )
-        by_job = time.monotonic() - start
-        # The pod that follows a Job is an unguarded one, so one start measures both.
-        unguarded = _serve(cluster, "unguarded", image)["engine"]
-        print(f"unguarded: {unguarded:.1f} s\nJob, then the pod: {by_job + unguarded:.1f} s", flush=True)
-        cluster.kubectl("delete", "pod", "unguarded")
-        guarded, figures = _guarded(cluster, image)
-    print(f"guarded: {guarded:.1f} s")
-    for name, figure, target in figures:
-        print(f"{name}: {figure:.1f}, target {target}: {'met' if figure <= target else 'MISSED'}")
-    return int(any(figure > target for _, figure, target in figures))
+        for figure in _measure(cluster):
+            print(figure, flush=True)
+            missed |= figure.is_missed
+    return int(missed)
 
 
 if __name__ == "__main__":

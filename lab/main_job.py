@@ -11,6 +11,7 @@ import yaml
 from lab.api import Object
 from lab.checkpoints import faulty_checkpoint, healthy_checkpoint
 from lab.cluster import Cluster
+from lab.environment import env_list
 from lab.images import SLEEP_IMAGE
 from lab.install import MANIFESTS, NAMESPACE, add_gpu_node, install_chart, labels_of, preset, state_of
 from lab.nvml import A10G, H100, L4
@@ -19,14 +20,15 @@ FP8, FP8_TESTED, BF16 = "fp8", "fp8-fallback", "bf16"
 L4_NODE, A10G_NODE, H100_NODE = "g6-l4", "g5-a10g", "h100"
 POD = "chat"
 
-_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-_CPU_FLAGS = ("--enforce-eager", "--dtype=float32", "--max-model-len=4096")
-_CPU_ENV = (
+CPU_FLAGS = ("--enforce-eager", "--dtype=float32", "--max-model-len=4096")
+CPU_ENV = {
     # Even with --enforce-eager, vLLM would compile C++ at its first request for log-probabilities.
-    {"name": "TORCHDYNAMO_DISABLE", "value": "1"},
+    "TORCHDYNAMO_DISABLE": "1",
     # The engine then runs the model itself, and one process fewer imports torch.
-    {"name": "VLLM_ENABLE_V1_MULTIPROCESSING", "value": "0"},
-)
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 _CACHE_CLAIM = "gpuvet-cache"
 _VERDICTS = {
     L4_NODE: (FP8,),
@@ -96,7 +98,7 @@ def _presets() -> list[Object]:
     def served(folder: str, **more: object) -> Object:
         volume = {"name": "model", "hostPath": {"path": f"/models/{folder}"}}
         pod = {"volumes": [volume], "volumeMounts": [{"name": "model", "mountPath": "/model"}]}
-        return {"model": "/model", "args": _CPU_FLAGS, "env": _CPU_ENV, "pod": pod, **more}
+        return {"model": "/model", "args": CPU_FLAGS, "env": env_list(CPU_ENV), "pod": pod, **more}
 
     # A CPU cannot run FP8, so these declare the need that a real FP8 checkpoint would show.
     needs_fp8, older = {"minComputeCapability": "8.9"}, {"demo/pool": "older"}
