@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.fleet import measures, objects
 from bench.fleet.rig import Rig, cpu_seconds, in_threads, peak_mib, say
-from gpuvet.kube.resources import PRESETS
+from gpuvet.kube.resources import NODES, PRESETS
 from lab.nvml import H100, nvml_env
 from lab.process import Process
 
@@ -23,15 +23,24 @@ TARGETS = {
     "agent_rss_mib": 56,
     "idle_writes": 0,
     "restart_label_changes": 0,
-    "reaction_ratio_p99": 10,
     "rollout_ratio": 3,
+    "rollout_with_reports_ratio": 3,
 }
+_TAKEOVER_BEYOND_LEASE_SECONDS = 15
+_FEWEST_NODES_TO_JUDGE_REACTION = 5000
+"""In a smaller fleet, the slowest reactions measure the API server's garbage collection."""
 _REACTIONS = 100
 _QUIET_CPU_SHARE = 0.05
 
 
-def measure(rig: Rig, nodes: list[str], presets: int, idle_seconds: float) -> dict[str, float]:
-    _seed(rig, nodes, presets)
+def targets(nodes: int, lease_seconds: float) -> dict[str, float]:
+    reaction = {"reaction_ratio_p99": 10} if nodes >= _FEWEST_NODES_TO_JUDGE_REACTION else {}
+    return {**TARGETS, **reaction, "takeover_seconds": lease_seconds + _TAKEOVER_BEYOND_LEASE_SECONDS}
+
+
+def measure(rig: Rig, count: int, presets: int, idle_seconds: float) -> dict[str, float]:
+    *nodes, doomed = objects.names(count + 1)
+    _seed(rig, [*nodes, doomed], presets)
     stop = threading.Event()
     labels = measures.Labels(rig, stop)
     gpus = [replace(H100, uuid=gpu.uuid) for gpu in objects.inventory(nodes[0]).gpus]
@@ -40,19 +49,31 @@ def measure(rig: Rig, nodes: list[str], presets: int, idle_seconds: float) -> di
 
     say("starting the controller")
     first = rig.run_controller()
-    _settle(rig, first, len(nodes))
+    _settle(rig, first, count + 1)
     found = {"controller_start_cpu_seconds": cpu_seconds(first)}
     say(f"counting writes for {idle_seconds:g} s")
     writes = _writes(rig)
     time.sleep(idle_seconds)
     found["idle_writes"] = _writes(rig) - writes
 
-    say("restarting the controller")
-    peak, changes = peak_mib(first), labels.changes
+    say("restarting the controller, with a standby")
+    peak, changes = peak_mib(first), labels.changes.copy()
     rig.stop_controller(first)
+    leader = rig.run_controller()
+    rig.wait("a leader", lambda: rig.lease().get("holderIdentity"))
     controller = rig.run_controller()
-    _settle(rig, controller, len(nodes))
-    found["restart_label_changes"] = labels.changes - changes
+    for replica in (leader, controller):
+        rig.wait("a replica to be ready", partial(_is_ready, rig, replica))
+    _settle(rig, leader, count + 1)
+    peak = max(peak, peak_mib(leader))
+
+    say("killing the leader")
+    found["lease_seconds"] = rig.lease()["leaseDurationSeconds"]
+    changes_on_doomed = labels.changes[doomed] - changes[doomed]
+    found["takeover_seconds"] = measures.takeover(rig, labels, leader, doomed, "preset-0")
+    rig.client.delete(NODES, doomed)
+    _settle(rig, controller, count)
+    found["restart_label_changes"] = changes_on_doomed + sum(labels.changes[n] - changes[n] for n in nodes)
 
     say("timing reactions")
     ours, bare = measures.reaction(rig, labels, nodes[-_REACTIONS:], "preset-0")
@@ -64,11 +85,13 @@ def measure(rig: Rig, nodes: list[str], presets: int, idle_seconds: float) -> di
 
     say("timing a bare patch loop, and a new Preset")
     bare = measures.bare_rollout(rig, labels, nodes)
-    _settle(rig, controller, len(nodes))
+    _settle(rig, controller, count)
+    cpu = cpu_seconds(controller)
     started, ours = time.monotonic(), measures.rollout(rig, labels, nodes)
-    settled = _settle(rig, controller, len(nodes)) - started
+    settled = _settle(rig, controller, count) - started
     found |= {"rollout_ratio": ours / bare, "rollout_seconds": ours, "bare_loop_seconds": bare}
     found["rollout_with_reports_ratio"] = settled / bare
+    found["rollout_controller_cpu_seconds"] = cpu_seconds(controller) - cpu
     found |= {"controller_peak_mib": max(peak, peak_mib(controller)), "agent_rss_mib": peak_mib(agent)}
     found["nvml_reader_mib"] = _reader_mib(driver)
     stop.set()
@@ -85,6 +108,10 @@ def _seed(rig: Rig, nodes: list[str], presets: int) -> None:
     in_threads(partial(rig.add_judged_node, presets=rig.presets()), nodes)
 
 
+def _is_ready(rig: Rig, controller: Process) -> bool:
+    return rig.page(controller, "/readyz") is not None
+
+
 def _settle(rig: Rig, controller: Process, nodes: int) -> float:
     """Returns the time at which the controller, having seen every node, went quiet. Then it is scraped."""
 
@@ -99,7 +126,7 @@ def _settle(rig: Rig, controller: Process, nodes: int) -> float:
 
     rig.wait("every node to be counted", has_counted)
     since = rig.wait("the controller to go quiet", is_quiet)
-    rig.wait("its metrics", lambda: "gpuvet_preset_nodes{" in rig.metrics())
+    rig.wait("its metrics", lambda: "gpuvet_preset_nodes{" in (rig.page(controller, "/metrics") or ""))
     return since
 
 
@@ -129,20 +156,20 @@ def main() -> int:
         rig = Rig(Path(folder))
         try:
             rig.start()
-            nodes = [f"node-{number:05}" for number in range(options.nodes)]
-            found = measure(rig, nodes, options.presets, options.idle_seconds)
+            found = measure(rig, options.nodes, options.presets, options.idle_seconds)
         finally:
             # The watch on the Nodes would complain of the API server's end.
             logging.disable()
             rig.stop()
-    missed = [key for key, target in TARGETS.items() if found[key] > target]
+    limits = targets(options.nodes, found["lease_seconds"])
+    missed = [key for key, target in limits.items() if found[key] > target]
     if options.json:
         size = {"nodes": options.nodes, "presets": options.presets}
         print(json.dumps({**size, **found, "missed": missed}, indent=2))
     else:
         for key, value in found.items():
-            target = f"  target {TARGETS[key]}" if key in TARGETS else ""
-            print(f"{key:30}{value:>9g}{target}{'  MISSED' if key in missed else ''}")
+            target = f"  target {limits[key]:g}" if key in limits else ""
+            print(f"{key:32}{value:>9g}{target}{'  MISSED' if key in missed else ''}")
     return 1 if missed else 0
 
 

@@ -1,8 +1,10 @@
 """The measurements. Each ratio's two sides are timed the same way, by one watch on the Nodes."""
 
 import math
+import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -11,11 +13,12 @@ from bench.fleet import objects
 from bench.fleet.rig import PATIENCE_SECONDS, Rig, in_threads
 from gpuvet.base.schema import Json
 from gpuvet.kube import Mirror
-from gpuvet.kube.resources import NODES, PODS, PRESETS, REPORTS
+from gpuvet.kube.resources import INVENTORIES, NODES, PODS, PRESETS, REPORTS
 from gpuvet.objects import labels as keys
 from gpuvet.records.result import CanaryResult
 from gpuvet_cli.cluster import requests
 from lab.install import NAMESPACE
+from lab.process import Process
 
 _BARE = "example.com/bare"
 
@@ -26,7 +29,8 @@ class Labels:
     """The fleet's verdict labels as a watch shows them."""
 
     def __init__(self, rig: Rig, stop: threading.Event) -> None:
-        self.changes = 0
+        self.changes = Counter[str]()
+        """By node."""
         self._changed = threading.Condition()
         self._holders: dict[tuple[str, str], set[str]] = {}
         mirror = Mirror(rig.client, NODES, self._trim, self._note)
@@ -52,7 +56,7 @@ class Labels:
     def _note(self, old: _Labelled | None, new: _Labelled | None) -> None:
         if old and new:
             with self._changed:
-                self.changes += len({key for key, _ in old[1] ^ new[1]})
+                self.changes[new[0]] += len({key for key, _ in old[1] ^ new[1]})
                 for label in new[1] - old[1]:
                     self._holders.setdefault(label, set()).add(new[0])
                 self._changed.notify_all()
@@ -76,6 +80,20 @@ def reaction(rig: Rig, labels: Labels, nodes: Sequence[str], preset: str) -> tup
         time.sleep(0.2)
         bare.append(labels.seconds_until([node], _BARE, "one", partial(_patch, rig, "one", node)))
     return _p99(ours), _p99(bare)
+
+
+def takeover(rig: Rig, labels: Labels, leader: Process, node: str, preset: str) -> float:
+    """The leader dies just after a renewal, which is the worst moment, and then a node loses a GPU."""
+    fewer = objects.inventory(node, objects.GPUS_PER_NODE - 1)
+
+    def strike() -> None:
+        leader.signal(signal.SIGKILL)
+        rig.wait("the leader to die", lambda: leader.exit_code is not None)
+        rig.client.patch(INVENTORIES, node, {"status": fewer.to_json()})
+
+    before = rig.lease()
+    rig.wait("a renewal", lambda: rig.lease() != before)
+    return labels.seconds_until([node], keys.PRESET_PREFIX + preset, "refused", strike)
 
 
 def bare_rollout(rig: Rig, labels: Labels, nodes: Sequence[str]) -> float:

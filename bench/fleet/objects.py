@@ -4,6 +4,7 @@ import random
 import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import load_catalog
@@ -22,11 +23,50 @@ from lab.install import NAMESPACE
 
 GPUS_PER_NODE = 8
 IMAGE = "vllm/vllm-openai:v0.35.0"
+PINNED_IMAGE = f"{IMAGE}@sha256:{'1' * 64}"
+ARGS = ("--max-model-len=32768", "--enable-prefix-caching")
+READY: Json = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 _PROBES = (
     *("arithmetic", "known-answer", "fixed-text", "decode", "conversation", "batch"),
     *("batch-recall", "long-prompt", "prefix-cache", "late-text", "asked-again"),
 )
+
+
+class Kind(NamedTuple):
+    instance_type: str
+    gpu: str
+    compute_capability: Capability
+    memory_mib: int
+    driver: str
+
+
+# Every Preset fits them all, since a refusal would make for a smaller report.
+_KINDS = (
+    Kind("p5.48xlarge", "NVIDIA H100 80GB HBM3", Capability(9, 0), 81559, "580.95.05"),
+    Kind("p5en.48xlarge", "NVIDIA H200", Capability(9, 0), 143771, "580.95.05"),
+    Kind("g6e.48xlarge", "NVIDIA L40S", Capability(8, 9), 46068, "580.82.07"),
+    Kind("g6.48xlarge", "NVIDIA L4", Capability(8, 9), 23034, "580.65.06"),
+)
+_GUARDED_EVERY = 10
+
+
+def names(count: int) -> list[str]:
+    return [f"node-{number:05}" for number in range(count)]
+
+
+def _number(name: str) -> int:
+    return int(name.removeprefix("node-"))
+
+
+def _kind(name: str) -> Kind:
+    return _KINDS[_number(name) % len(_KINDS)]
+
+
+def served_on(name: str, presets: Sequence[ResolvedPreset]) -> str | None:
+    """The Preset that a guarded pod serves on this node, if one does."""
+    turn, rest = divmod(_number(name), _GUARDED_EVERY)
+    return None if rest else presets[turn % len(presets)].name
 
 
 def node(name: str, labels: dict[str, str]) -> Json:
@@ -60,32 +100,34 @@ def platform_labels(name: str) -> dict[str, str]:
     features = {f"feature.node.kubernetes.io/cpu-cpuid.FLAG{n}": "true" for n in range(60)}
     operator = {f"nvidia.com/gpu.deploy.part{n}": "true" for n in range(20)}
     claims = {
-        "node.kubernetes.io/instance-type": "p5.48xlarge",
-        "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3",
+        "node.kubernetes.io/instance-type": _kind(name).instance_type,
+        "nvidia.com/gpu.product": _kind(name).gpu.replace(" ", "-"),
     }
     return features | operator | claims | {"kubernetes.io/hostname": name}
 
 
-def inventory(name: str) -> Inventory:
+def inventory(name: str, count: int = GPUS_PER_NODE) -> Inventory:
+    kind = _kind(name)
     gpus = tuple(
         Gpu(
             index=index,
             uuid=f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, f'{name}/{index}')}",
-            name="NVIDIA H100 80GB HBM3",
-            compute_capability=Capability(9, 0),
-            memory_mib=81559,
+            name=kind.gpu,
+            compute_capability=kind.compute_capability,
+            memory_mib=kind.memory_mib,
         )
-        for index in range(GPUS_PER_NODE)
+        for index in range(count)
     )
-    reading = Reading(gpus=gpus, driver_version="580.95.05", cuda_version="13.0")
+    reading = Reading(gpus=gpus, driver_version=kind.driver, cuda_version="13.0")
     return take_inventory(reading, platform_labels(name), [], load_catalog())
 
 
 def preset(name: str) -> Json:
     spec = {
         "model": f"pvc://models/{name}",
-        "image": f"{IMAGE}@sha256:{'1' * 64}",
-        "args": ["--max-model-len=32768", "--enable-prefix-caching"],
+        "image": PINNED_IMAGE,
+        "args": ARGS,
+        "servingPods": {"matchLabels": {"serves": name}},
         "requirements": {"minComputeCapability": "8.9", "weightsGiB": 14},
     }
     return {"metadata": {"name": name}, "spec": spec}
@@ -93,18 +135,19 @@ def preset(name: str) -> Json:
 
 def judged(name: str, hardware: Inventory, presets: Sequence[ResolvedPreset]) -> Report:
     """The report of a node where every preset has passed, with the evidence of a whole suite."""
-    now, catalog, chance = datetime.now(UTC), load_catalog(), random.Random(name)
+    now, catalog = datetime.now(UTC), load_catalog()
     machine = Node(name, "", platform_labels(name))
     assigner = Assigner(machine, hardware, catalog)
     entries = {}
     for each in presets:
         tested_on = assigner.assign(each).binding
-        run = Run(evidence=_evidence(each.name, chance), tested_on=tested_on, tested_at=now)
+        run = Run(evidence=evidence(each.name, name), tested_on=tested_on, tested_at=now)
         entries[each.name] = Entry(last_verdict=run)
     return plan(NodeView(machine, hardware, Report(presets=entries)), presets, now, Policy(), catalog).report
 
 
-def _evidence(name: str, chance: random.Random) -> CanaryResult:
+def evidence(name: str, seed: str = "") -> CanaryResult:
+    chance = random.Random(f"{seed}/{name}")
     probes = tuple(
         Probe(
             name=probe,

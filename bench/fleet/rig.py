@@ -15,13 +15,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from bench.fleet import objects
+from bench.fleet import guarded, objects
+from gpuvet.base.schema import Json
 from gpuvet.kube import Client
 from gpuvet.kube.objects import node_from, save_for_node
 from gpuvet.kube.presets import preset_from
-from gpuvet.kube.resources import INVENTORIES, NODES, PODS, PRESETS, REPORTS
+from gpuvet.kube.resources import INVENTORIES, LEASES, NODES, PODS, PRESETS, REPORTS
 from gpuvet.objects import labels as keys
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Report
 from lab.api import Api
 from lab.control_plane import ControlPlane, free_ports
 from lab.install import MANIFESTS, NAMESPACE
@@ -31,11 +33,10 @@ from lab.tools import TOOLS_BIN, VENV_BIN
 T = TypeVar("T")
 _THREADS = 8
 PATIENCE_SECONDS = 1800
-_READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
 
 
 def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    print(time.strftime("%H:%M:%S"), line, file=sys.stderr, flush=True)
 
 
 def in_threads(work: Callable[[str], object], names: Iterable[str]) -> None:
@@ -57,7 +58,8 @@ class Rig:
     def __init__(self, folder: Path) -> None:
         self.folder, self.plane = folder, ControlPlane(folder / "plane")
         self._processes: list[Process] = []
-        (self._port,) = free_ports(1)
+        self._ports: dict[Process, int] = {}
+        self._guard = guarded.Guard()
 
     def start(self) -> None:
         self.plane.start(only_controller="job-controller")
@@ -75,6 +77,8 @@ class Rig:
         for process in self._processes:
             process.kill()
         self.plane.stop()
+        self._guard.shutdown()
+        self._guard.server_close()
 
     def wait(self, what: str, predicate: Callable[[], T | None]) -> T:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -92,8 +96,14 @@ class Rig:
         pod = objects.agent_pod("elsewhere")
         pod["metadata"] |= {"name": f"controller-{len(self._processes)}", "labels": {}}
         pod["spec"]["serviceAccountName"] = keys.CONTROLLER
-        args = ["controller", f"--config={settings}", f"--port={self._port}"]
-        return self._run(args, self.client.create(PODS, pod), {})
+        (port,) = free_ports(1)
+        args = ["controller", f"--config={settings}", "--address=127.0.0.1", f"--port={port}"]
+        controller = self._run(args, self.client.create(PODS, pod), {})
+        self._ports[controller] = port
+        return controller
+
+    def lease(self) -> Json:
+        return dict((self.client.get(LEASES, keys.CONTROLLER, NAMESPACE) or {})["spec"])
 
     def stop_controller(self, controller: Process) -> None:
         controller.signal(signal.SIGTERM)
@@ -103,12 +113,12 @@ class Rig:
         pod = self.client.get(PODS, f"agent-{node}", NAMESPACE) or {}
         return self._run(["agent", f"--node={node}", "--interval=5"], pod, env)
 
-    def metrics(self) -> str:
+    def page(self, controller: Process, path: str) -> str | None:
         try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self._port}/metrics", timeout=120) as page:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self._ports[controller]}{path}", timeout=120) as page:
                 return str(page.read().decode())
         except OSError:
-            return ""
+            return None
 
     def presets(self) -> list[ResolvedPreset]:
         return [preset_from(item, NAMESPACE) for item in self.client.list(PRESETS)]
@@ -120,9 +130,14 @@ class Rig:
         labels = objects.platform_labels(name) | hardware.labels() | verdicts
         node = node_from(self.client.create(NODES, objects.node(name, labels)))
         save_for_node(self.client, INVENTORIES, node, None, hardware)
-        save_for_node(self.client, REPORTS, node, None, report)
+        # As the controller does it: a report is created before any verdict, and grows by updates.
+        first = save_for_node(self.client, REPORTS, node, None, Report())
+        save_for_node(self.client, REPORTS, node, first["metadata"]["resourceVersion"], report)
         self.client.create(PODS, objects.agent_pod(name))
-        self.client.patch(PODS, f"agent-{name}", _READY, NAMESPACE, "status")
+        self.client.patch(PODS, f"agent-{name}", {"status": objects.READY}, NAMESPACE, "status")
+        if served := objects.served_on(name, presets):
+            server = self.client.create(PODS, guarded.pod(name, served, self._guard.server_port))
+            self.client.patch(PODS, server["metadata"]["name"], guarded.running(server), NAMESPACE, "status")
 
     def _run(self, args: list[str], pod: dict[str, object], env: dict[str, str]) -> Process:
         admin, name = self.plane.admin, f"process-{len(self._processes)}"
