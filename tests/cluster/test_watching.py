@@ -137,3 +137,14 @@ def test_a_quiet_watch_lasts_until_the_server_ends_it(cluster):
     client = Client.connect(cluster.kubeconfig, timeout=1)
     version = next(client.pages(CONFIG_MAPS, "kube-public"))["metadata"]["resourceVersion"]
     assert {event["type"] for event in client.watch(CONFIG_MAPS, "kube-public", version, 2)} <= {"BOOKMARK"}
+
+
+@pytest.mark.parametrize("is_news", [True, False])
+def test_an_own_write_is_held_at_once_and_announced_only_as_news(scene, cluster, is_news):
+    client, heard = Client.connect(cluster.kubeconfig), []
+    mirror = Mirror(client, CONFIG_MAPS, lambda item: item["data"], lambda _, new: heard.append(new))
+    add(scene, "own")
+    written = client.patch(CONFIG_MAPS, f"{scene.id}-own", {"data": {"a": "1"}}, "default")
+    mirror.remember(written, is_news=is_news)
+    assert mirror.get(f"{scene.id}-own") == {"a": "1"}
+    assert heard == ([{"a": "1"}] if is_news else [])

@@ -82,9 +82,8 @@ class NodeReconciler:
 
     def _carry_out(self, view: NodeView, version: str | None, planned: Plan, now: datetime) -> None:
         node = view.node
-        if _only_adds_pending(view.report, planned.report) and node_patch(
-            node, planned, self._settings.policy
-        ):
+        only_adds_pending = _only_adds_pending(view.report, planned.report)
+        if only_adds_pending and node_patch(node, planned, self._settings.policy):
             # A new Preset's `pending` needs no backing. Its reports follow once the fleet has its labels.
             with contextlib.suppress(ApiError):
                 self._label(node, planned, now)
@@ -94,7 +93,7 @@ class NodeReconciler:
             self.reports.forget(node.name)
         else:
             try:
-                version = self.reports.save(node, version, planned.report)
+                version = self.reports.save(node, version, planned.report, is_news=not only_adds_pending)
             except ApiError:
                 try:
                     self._label(node, granting_nothing(planned, node), now)

@@ -33,8 +33,8 @@ class Reports:
         failed = self._unwritten.get(node.name)
         return failed.report if failed and failed.over == (node.uid, version) else None
 
-    def save(self, node: Node, version: str | None, report: Report) -> str:
-        """Returns the new version."""
+    def save(self, node: Node, version: str | None, report: Report, *, is_news: bool = True) -> str:
+        """Returns the new version. Where the report `is_news`, the node is planned again from it."""
         try:
             saved = save_for_node(self._client, REPORTS, node, version, report)
         except ApiError as error:
@@ -45,7 +45,7 @@ class Reports:
             raise
         self.forget(node.name)
         self._last_written = time.monotonic()
-        self._mirror.remember(saved)
+        self._mirror.remember(saved, is_news=is_news)
         return str(saved["metadata"]["resourceVersion"])
 
     def forget(self, node: str) -> None:

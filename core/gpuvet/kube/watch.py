@@ -70,12 +70,15 @@ class Mirror(Generic[T]):
         with self._lock:
             return [value for _, value in self._items.values()]
 
-    def remember(self, item: Json) -> None:
-        """Take in the answer to our own write, so that the next decision does not wait for its event."""
+    def remember(self, item: Json, *, is_news: bool = True) -> None:
+        """Take in the answer to our own write, so that the next decision does not wait for its event.
+
+        Unless it `is_news`, `on_change` hears of it only if the event came first.
+        """
         with self._lock:
             # The watch may be past this write, and past the object's deletion too.
             if _version(item) > self._seen_up_to:
-                self._store(item)
+                self._store(item, is_news)
 
     def start(self, stop: threading.Event) -> None:
         start_thread(f"watch {self._resource.plural}", lambda: self._run(stop))
@@ -143,7 +146,7 @@ class Mirror(Generic[T]):
                     self._store(item)
         return str(self._seen_up_to)
 
-    def _store(self, item: Json) -> None:
+    def _store(self, item: Json, is_news: bool = True) -> None:
         name, version = self._key(item), _version(item)
         with self._lock:
             old_version, old = self._items.get(name, (-1, None))
@@ -159,7 +162,7 @@ class Mirror(Generic[T]):
                 self._drop(name, version)
                 return
             self._items[name] = version, new
-            if new != old:
+            if is_news and new != old:
                 self._on_change(old, new)
 
     def _drop(self, name: str, as_of: float) -> None:
