@@ -1,6 +1,7 @@
 """The work of the replica that leads. It has no state that the cluster does not hold."""
 
 import contextlib
+import gc
 import logging
 import threading
 from functools import partial
@@ -20,6 +21,8 @@ _PRESET_WORKERS = 4
 _GUARD_WORKERS = 16
 _STUCK_SECONDS = 3.0
 _SHUTDOWN_SECONDS = 5.0
+_OBJECTS_PER_COLLECTION = 50_000
+"""At Python's default, each report that is read starts the collector, which soon walks the whole fleet."""
 
 
 class Leader:
@@ -51,6 +54,7 @@ class Leader:
         """Keep a copy of the cluster, so that taking over needs no list. It writes nothing."""
         if not self._is_watching:
             self._is_watching = True
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             self.cluster.start(stop)
 
     def work(self, stop: threading.Event) -> None:

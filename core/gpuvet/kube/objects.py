@@ -82,7 +82,10 @@ def stored_from(model: type[M], item: Json) -> Stored[M]:
 
 def save_for_node(client: Client, resource: Resource, node: Node, version: str | None, value: Model) -> Json:
     """Write `value` over the stored `version`. Fails with 409 if that is no longer what the server has."""
-    metadata = {"name": node.name, "ownerReferences": owned_by(node), "resourceVersion": version}
+    metadata: Json = {"name": node.name, "ownerReferences": owned_by(node), "resourceVersion": version}
+    # This is how to ask for no record of who set which field. Keeping one makes the API server walk the old
+    # object and the new at every write, and these objects have one writer.
+    metadata |= {"managedFields": [{}]} if version else {}
     write = client.replace if version else client.create
     return write(resource, {"metadata": metadata, "status": value.to_json()})
 
