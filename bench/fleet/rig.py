@@ -23,7 +23,6 @@ from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import INVENTORIES, LEASES, NODES, PODS, PRESETS, REPORTS
 from gpuvet.objects import labels as keys
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import Report
 from lab.api import Api
 from lab.control_plane import ControlPlane, free_ports
 from lab.install import MANIFESTS, NAMESPACE
@@ -115,7 +114,9 @@ class Rig:
 
     def page(self, controller: Process, path: str) -> str | None:
         try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self._ports[controller]}{path}", timeout=120) as page:
+            with urllib.request.urlopen(
+                f"http://127.0.0.1:{self._ports[controller]}{path}", timeout=120
+            ) as page:
                 return str(page.read().decode())
         except OSError:
             return None
@@ -130,9 +131,7 @@ class Rig:
         labels = objects.platform_labels(name) | hardware.labels() | verdicts
         node = node_from(self.client.create(NODES, objects.node(name, labels)))
         save_for_node(self.client, INVENTORIES, node, None, hardware)
-        # As the controller does it: a report is created before any verdict, and grows by updates.
-        first = save_for_node(self.client, REPORTS, node, None, Report())
-        save_for_node(self.client, REPORTS, node, first["metadata"]["resourceVersion"], report)
+        save_for_node(self.client, REPORTS, node, None, report)
         self.client.create(PODS, objects.agent_pod(name))
         self.client.patch(PODS, f"agent-{name}", {"status": objects.READY}, NAMESPACE, "status")
         if served := objects.served_on(name, presets):
