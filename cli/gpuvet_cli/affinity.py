@@ -1,4 +1,4 @@
-"""`gpuvet affinity`: the block that keeps a workload on nodes where its Preset is eligible."""
+"""`gpuvet affinity`: the block that keeps a workload on the nodes that may serve its Preset."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -55,11 +55,12 @@ def affinity(
     targets, is_narrowed = _candidates(cloud, instance_types), bool(cloud or instance_types)
     judge, preset = Judge(load_catalog(), read_checkpoint), read_preset(file) if file else None
     name = preset.name if preset else parse(Metadata, {"name": name}, "PRESET").name
-    fitting, reason = None, None
+    fitting, reason, spec = None, None, preset.spec if preset else None
     try:
         subject = (
             judge.subject(name, preset.spec) if preset else _from_cluster(name, judge, kubeconfig, context)
         )
+        spec = subject.spec
         fitting, reason = _fitting(subject, targets, judge)
     except CouldNotTell as error:
         reason = f"could not tell which instance types fit: {error}"
@@ -69,7 +70,15 @@ def affinity(
         progress(f"warning: this selector holds one value for a label, so it names only {required[0]}")
     if reason:
         progress(f"warning: {reason}")
-    block = placement(stack, name, required)
+    by_replica = spec is not None and spec.test_by == "replica"
+    if by_replica and not can_list_types(stack):
+        progress(
+            "warning: this selector cannot say NotIn, and with `testBy: replica` it must not wait for "
+            "eligible; so a pod may land on a refused or failed node, where only its guard holds it back"
+        )
+    if spec is None:
+        progress("warning: the Preset was not read; this block is wrong if it has `testBy: replica`")
+    block = placement(stack, name, required, by_replica)
     if output is Syntax.JSON:
         print_document(
             {"preset": name, "placement": block, "instanceTypes": fitting, "reason": reason}, output

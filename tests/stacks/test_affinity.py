@@ -43,3 +43,28 @@ def test_no_fitting_type_is_a_no(gpuvet, preset_file):
 @pytest.mark.parametrize("args", [[], ["Not A Name"], ["chat", "--cloud", "moon"], ["chat", "-f", "x"]])
 def test_bad_arguments_are_bad_input(gpuvet, args):
     assert gpuvet("affinity", *args).code == 2
+
+
+@pytest.fixture
+def replica_file(tmp_path):
+    model, pods = write_checkpoint(tmp_path / "m", FP8), {"matchLabels": {"app": "chat"}}
+    (tmp_path / "r.json").write_text(json.dumps(preset(model, testBy="replica", servingPods=pods)))
+    return tmp_path / "r.json"
+
+
+def test_a_preset_tested_by_replicas_avoids_bad_nodes_and_waits_for_none(gpuvet, replica_file):
+    done = gpuvet("affinity", "-f", replica_file, "--instance-type", "g6.xlarge")
+    assert (done.code, done.err) == (0, "")
+    (required,) = yaml.safe_load(done.out)["spec"]["affinity"]["nodeAffinity"].values()
+    assert required["nodeSelectorTerms"][0]["matchExpressions"] == [
+        {"key": "preset.gpuvet.io/chat", "operator": "NotIn", "values": ["refused", "failed"]},
+        {"key": TYPE, "operator": "In", "values": ["g6.xlarge"]},
+    ]
+
+
+@pytest.mark.parametrize("stack", ["kaito", "inferenceset", "ome", "giantswarm"])
+def test_a_selector_never_waits_for_a_label_that_only_its_own_pod_can_earn(gpuvet, replica_file, stack):
+    done = gpuvet("affinity", "-f", replica_file, "--for", stack)
+    assert done.code == 0
+    assert "preset.gpuvet.io" not in done.out
+    assert "cannot say NotIn" in done.err

@@ -1,4 +1,4 @@
-"""The block that keeps a workload on eligible nodes, in each stack's own fields."""
+"""The block that keeps a workload on the nodes that may serve it, in each stack's own fields."""
 
 from collections.abc import Sequence
 
@@ -24,15 +24,20 @@ def can_list_types(stack: str) -> bool:
     return stack in _AFFINITY_AT
 
 
-def placement(stack: str, preset: str, instance_types: Sequence[str] = ()) -> Json:
-    """A stack that has only equality is held to the first of `instance_types`."""
+def placement(stack: str, preset: str, instance_types: Sequence[str] = (), by_replica: bool = False) -> Json:
+    """A stack that has only equality is held to the first of `instance_types`.
+
+    With `by_replica` a node becomes eligible only once a pod runs there, so the pod cannot wait for that.
+    """
     label = keys.PRESET_PREFIX + preset
     if not can_list_types(stack):
-        selector = {label: "eligible"} | ({keys.INSTANCE_TYPE: instance_types[0]} if instance_types else {})
+        selector = {} if by_replica else {label: "eligible"}
+        selector |= {keys.INSTANCE_TYPE: instance_types[0]} if instance_types else {}
         return _nested(_SELECTOR_AT[stack], selector)
-    wanted = {label: ["eligible"], keys.INSTANCE_TYPE: list(instance_types)}
+    verdict = ("NotIn", ["refused", "failed"]) if by_replica else ("In", ["eligible"])
+    wanted = [(label, *verdict), (keys.INSTANCE_TYPE, "In", list(instance_types))]
     expressions = [
-        {"key": key, "operator": "In", "values": values} for key, values in wanted.items() if values
+        {"key": key, "operator": operator, "values": values} for key, operator, values in wanted if values
     ]
     path = f"{_AFFINITY_AT[stack]}.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
     return _nested(path, {"nodeSelectorTerms": [{"matchExpressions": expressions}]})
