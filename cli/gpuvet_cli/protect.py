@@ -40,13 +40,14 @@ def protect(
             progress(f"not guarded: {result.owner}: {refusal}")
         for warning in dict.fromkeys(result.warnings):
             progress(f"warning: {result.owner}: {warning}")
-    if not any(result.guarded or result.refusals for result in every):
+    if not any(result.engines for result in every):
         progress("warning: no pod in these files serves a model, so nothing is changed")
+    changes = [(one, [result.edits for result in own]) for one, own in zip(read, results, strict=True)]
     if output is Syntax.JSON:
-        items = [documents.applied(result.owner.fields.value, result.edits) for result in every]
+        items = [item for one, own in changes for item in one.edited_objects(own)]
         print_document({"apiVersion": "v1", "kind": "List", "items": items}, output)
     else:
-        texts = [one.edited([result.edits for result in own]) for one, own in zip(read, results, strict=True)]
+        texts = [one.edited(own) for one, own in changes]
         if isinstance(sys.stdout, io.TextIOWrapper):
             # kubectl reads UTF-8, whatever the terminal's encoding is.
             sys.stdout.reconfigure(encoding="utf-8")

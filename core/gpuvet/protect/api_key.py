@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from gpuvet.base.schema import Json
 from gpuvet.objects.labels import GROUP
-from gpuvet.protect.container import KEY_VARIABLE
 from gpuvet.stacks.manifests import CORE, Manifests
 from gpuvet.stacks.serving import Serving
 from gpuvet.stacks.shell import UNKNOWN
@@ -14,7 +14,6 @@ from gpuvet.stacks.templates import Template
 ANNOTATION = f"{GROUP}/guard-api-key"
 
 _NAME_IT = f"name it with the pod annotation {ANNOTATION}: SECRET/KEY"
-_NOT_FOUND = f"could not find where its API key comes from, and the guard cannot pass without it; {_NAME_IT}"
 _LITERAL = "its API key is written in the manifest, and is copied to the guard; a Secret would be safer"
 
 
@@ -23,6 +22,10 @@ class Key:
     source: Json | None = None
     """A variable's `value` or `valueFrom`."""
     warning: str = ""
+    refusal: str = ""
+
+
+_NOT_FOUND = Key(refusal=f"could not find its API key, and a guard cannot pass without it; {_NAME_IT}")
 
 
 def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
@@ -30,16 +33,34 @@ def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
         if not (match := re.fullmatch(r"([a-z0-9][a-z0-9.-]*)/([\w.-]+)", given.word())):
             raise given.wrong("should be SECRET/KEY")
         return Key({"valueFrom": {"secretKeyRef": {"name": match[1], "key": match[2]}}})
-    if "--api-key" in engine.flags:
-        text = engine.flags.value("--api-key") or UNKNOWN
-    elif (text := engine.variables.get(KEY_VARIABLE, f"$({KEY_VARIABLE})")) == "":
+    variable, flags = engine.key_variable, engine.flags
+    if path := flags.value("--api-key-file"):
+        return _from_file(PurePosixPath(path), engine, template)
+    if "--api-key" in flags:
+        text = flags.value("--api-key") or UNKNOWN
+    elif (text := engine.variables.get(variable, f"$({variable})")) == "":
         return Key()
-    if reference := re.fullmatch(r"\$\(([\w.-]+)\)", text):
-        if "valueFrom" in (declared := engine.env.get(reference[1], {})):
+    for name, declared in engine.env.items():
+        if "valueFrom" in declared and text != UNKNOWN and text in (f"$({name})", engine.variables.get(name)):
             return Key({"valueFrom": declared["valueFrom"]})
-        is_needed = "--api-key" in engine.flags or KEY_VARIABLE in engine.env
+    if file := re.fullmatch(r"\$\(<(.+)\)", text):
+        return _from_file(PurePosixPath(file[1]), engine, template)
+    if reference := re.fullmatch(r"\$\(([\w.-]+)\)", text):
+        is_needed = "--api-key" in flags or variable in engine.variables
         return _from_unseen_secret(reference[1], engine, template, files, is_needed)
-    return Key(None, _NOT_FOUND) if UNKNOWN in text or "$(" in text else Key({"value": text}, _LITERAL)
+    return _NOT_FOUND if UNKNOWN in text or "$(" in text else Key({"value": text}, _LITERAL)
+
+
+def _from_file(path: PurePosixPath, engine: Serving, template: Template) -> Key:
+    secrets = {volume["name"].word(): volume["secret"] for volume in template.spec["volumes"].each()}
+    for mount in engine.container["volumeMounts"].each():
+        secret, folder = secrets.get(mount["name"].word()), mount["mountPath"].word()
+        if secret and path.is_relative_to(folder):
+            inside = str(mount["subPath"].word() / path.relative_to(folder))
+            keys = {item["path"].word(): item["key"].word() for item in secret["items"].each()}
+            source = {"name": secret["secretName"].word(), "key": keys.get(inside, inside)}
+            return Key({"valueFrom": {"secretKeyRef": source}})
+    return _NOT_FOUND
 
 
 def _from_unseen_secret(
@@ -54,7 +75,7 @@ def _from_unseen_secret(
         and not files.find(CORE, ["Secret"], name, template.owner.namespace)
     ]
     if not candidates:
-        return Key(None, _NOT_FOUND if is_needed else "")
+        return _NOT_FOUND if is_needed else Key()
     last = candidates[-1]
     doubt = f"the guard looks for an API key only in {last['name']}, the last Secret of envFrom; "
     doubt += f"if it is in another, {_NAME_IT}"

@@ -28,11 +28,12 @@ class Watched:
     key: Json | None
     """The `value` or `valueFrom` of the engine's API key."""
     spec: str | None
+    path: str = ""
 
 
 def guard_container(engine: Watched, options: Options) -> Json:
     port = next(port for port in count(guard.PORT) if port != engine.port and port not in engine.taken_ports)
-    url = f"http://{_LOOPBACK.get(engine.host, '$(POD_IP)')}:{engine.port}"
+    url = f"http://{_LOOPBACK.get(engine.host, '$(POD_IP)')}:{engine.port}{engine.path}"
     return {
         "name": guard.CONTAINER,
         "image": options.image,

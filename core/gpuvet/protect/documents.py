@@ -1,12 +1,12 @@
 """Changing a few values of a manifest, and leaving every other as it was written.
 
-YAML readers disagree about `on`, `0755` and `1e3`. So a document with no change keeps its text, and in any
-other each scalar keeps its own spelling and quotes.
+A document with no change keeps its text, and any other keeps the lines that no edit touches. Only where YAML
+aliases tie those to an edit is it written anew, with every scalar as it was spelt, and without its comments.
 """
 
-import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,12 @@ import yaml
 
 from gpuvet.base.documents import parse_objects
 from gpuvet.base.schema import Json
+from gpuvet.protect import spelling
+from gpuvet.protect.splicing import spliced
 from gpuvet.stacks.templates import Place
 
-_BOUNDARY = re.compile(r"^\ufeff?(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*\n|[ \t]+|\Z)", re.MULTILINE)
+_BREAK = "[\n\x85\u2028\u2029]"
+_BOUNDARY = re.compile(rf"(?:^|(?<={_BREAK}))\ufeff?(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*{_BREAK}|[ \t]+|\Z)")
 
 
 @dataclass(frozen=True)
@@ -35,68 +38,43 @@ class Document:
     """Several, where it is a List."""
 
     def edited(self, edits: Sequence[Sequence[Edit]]) -> str:
-        """Takes the edits of each of its objects."""
-        if not any(edits):
+        """Takes the edits of each of its objects. The result is YAML, which cannot read all of JSON."""
+        if not self.objects or not (any(edits) or spelling.is_json(self.text)):
             return self.text
-        try:
-            tree = json.loads(self.text)
-        except ValueError:
-            tree = _as_written(yaml.compose(self.text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-        for place, own in zip(_places(tree, ()), edits, strict=True):
-            tree = _put(tree, place, applied(_get(tree, place), own))
-        return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, width=2**20, allow_unicode=True)
+        old = spelling.read(self.text)
+        new = _edited(old, edits)
+        whole = spelling.dump(new)
+        with suppress(yaml.YAMLError):
+            if not spelling.is_json(self.text):
+                text = spliced(self.text, old, new)
+                return text if spelling.dump(spelling.read(text)) == whole else whole
+        return whole
+
+    def edited_objects(self, edits: Sequence[Sequence[Edit]]) -> list[Json]:
+        tree = _edited(spelling.read(self.text), edits)
+        return [spelling.as_kubectl_reads(_get(tree, place)) for place in _places(tree, ())]
 
 
 def split(text: str, source: str) -> list[Document]:
     # The whole is read first, so that an error names the line of the file.
     parse_objects(text, source)
-    parts = _BOUNDARY.split(text.replace("\r\n", "\n"))
-    documents = (Document(source, part.rstrip(" "), parse_objects(part, source)) for part in parts)
-    return [document for document in documents if document.text.strip()]
+    parts = _BOUNDARY.split(re.sub(r"\r\n?", "\n", text))
+    texts = (part if part.endswith("\n") else part + "\n" for part in parts if part.strip())
+    return [Document(source, text, parse_objects(text, source)) for text in texts]
 
 
 def joined(texts: Sequence[str]) -> str:
     # kubectl takes a stream that opens with a brace for JSON throughout.
     opening = "---\n" if len(texts) > 1 and texts[0].lstrip().startswith(("{", "[")) else ""
-    return opening + "---\n".join(text if text.endswith("\n") else text + "\n" for text in texts)
+    return opening + "---\n".join(texts)
 
 
-def applied(tree: Any, edits: Sequence[Edit]) -> Any:
-    for edit in edits:
-        tree = _put(tree, edit.place, _get(tree, edit.copy_of) if edit.copy_of else edit.value)
+def _edited(tree: Any, edits: Sequence[Sequence[Edit]]) -> Any:
+    for place, own in zip(_places(tree, ()), edits, strict=True):
+        for edit in own:
+            value = _get(tree, (*place, *edit.copy_of)) if edit.copy_of else edit.value
+            tree = _put(tree, (*place, *edit.place), value)
     return tree
-
-
-class _Written(str):
-    node: yaml.ScalarNode
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_written(self, text: _Written) -> yaml.ScalarNode:
-        return yaml.ScalarNode(text.node.tag, text.node.value, style=text.node.style or None)
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        # kubectl takes more for numbers and truth values than PyYAML does: 1e5, 089, 0o7, y.
-        is_doubtful = re.fullmatch(r"[-+.]?\d[\d._eEoO+-]*|[yYnN]", data)
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "'" if is_doubtful else None)
-
-
-_Dumper.add_representer(_Written, _Dumper.represent_written)
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def _as_written(node: Any) -> Any:
-    if isinstance(node, yaml.MappingNode):
-        yaml.constructor.SafeConstructor().flatten_mapping(node)
-        return {_as_written(key): _as_written(value) for key, value in node.value}
-    if isinstance(node, yaml.ScalarNode):
-        text = _Written(node.value)
-        text.node = node
-        return text
-    return [_as_written(item) for item in node.value]
 
 
 def _places(tree: Any, place: Place) -> Iterator[Place]:

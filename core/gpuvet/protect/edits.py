@@ -23,7 +23,9 @@ from gpuvet.stacks.templates import Place, Template, templates_of
 class Protection:
     owner: Manifest
     edits: list[Edit] = field(default_factory=list)
-    guarded: int = 0
+    engines: list[tuple[Template, Serving]] = field(default_factory=list)
+    carried: set[str] = field(default_factory=set)
+    """The names of the Presets whose questions its guards ask."""
     warnings: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     """Why a pod that serves a model has no guard."""
@@ -36,41 +38,75 @@ def protect_all(documents: Sequence[Document], options: Options) -> list[list[Pr
         raise BadInput("there is nothing to protect: the files hold no object")
     files = Manifests(objects)
     presets = [parse(Preset, found.fields.value, found.fields.source) for found in files.of(GROUP, "Preset")]
-    return [
-        [
-            _protect(owner, files, presets, options)
-            for item in document.objects
-            for owner in Manifests([(document.source, item)])
-        ]
+    results = [
+        [_survey(owner, files) for item in document.objects for owner in Manifests([(document.source, item)])]
         for document in documents
     ]
+    every = [result for own in results for result in own]
+    serving = [result for result in every if result.engines]
+    for result in serving:
+        for template, engine in result.engines:
+            fitting = exam.presets_for(template, engine, presets, is_alone=len(serving) == 1)
+            _guard(result, template, engine, fitting, files, options)
+    unused = {preset.name for preset in presets if exam.asked_by(preset)}
+    unused -= {name for result in serving for name in result.carried}
+    for result in every:
+        if (result.owner.group, result.owner.kind) == (GROUP, "Preset") and result.owner.name in unused:
+            result.warnings.append("no guard asks its questions; its servingPods should select a workload")
+    return results
 
 
-def _protect(owner: Manifest, files: Manifests, presets: Sequence[Preset], options: Options) -> Protection:
+def _survey(owner: Manifest, files: Manifests) -> Protection:
     result = Protection(owner)
-    if (owner.group == "kaito.sh" and "inference" in owner.fields) or owner.kind == "InferenceSet":
+    if owner.group == "kaito.sh" and ("inference" in owner.fields or owner.kind == "InferenceSet"):
         result.warnings.append("KAITO writes its own pods; the chart's guard.injection reaches them")
         return result
     for template in templates_of(owner, files):
-        stated = _stated_port(template)
-        engine = serving_in(template, files, guard.CONTAINER, is_certain=bool(stated))
-        if engine is None:
-            if any(pods.gpu_resources(c) and c["ports"] for c in template.spec["containers"].each()):
-                result.warnings.append(
-                    "it has a GPU and a port, and no server that gpuvet knows; if it serves the OpenAI API, "
-                    f"give the port in the pod annotation {obstacles.PORT_ANNOTATION}"
-                )
-        elif refusal := obstacles.obstacle(template, engine, stated or engine.port):
-            result.refusals.append(refusal)
-        elif not engine.is_follower:
-            preset = _preset(template, engine, presets, result.warnings)
-            key = key_of(engine, template, files)
-            spec = exam.spec_text(engine, preset)
-            watched = Watched(stated or engine.port, engine.host, _ports(template, engine), key.source, spec)
-            result.edits += _edits(template, guard_container(watched, options))
-            result.warnings += filter(None, (key.warning, obstacles.caveat(template)))
-            result.guarded += 1
+        engine = serving_in(template, files, guard.CONTAINER, is_certain=bool(_stated_port(template)))
+        if engine and not engine.is_follower:
+            result.engines.append((template, engine))
+        elif not engine and any(
+            pods.gpu_resources(c) and c["ports"] for c in template.spec["containers"].each()
+        ):
+            result.warnings.append(
+                "it has a GPU and a port, and no server that gpuvet knows; if it serves the OpenAI API, "
+                f"give the port in the pod annotation {obstacles.PORT_ANNOTATION}"
+            )
     return result
+
+
+def _guard(
+    result: Protection,
+    template: Template,
+    engine: Serving,
+    presets: Sequence[Preset],
+    files: Manifests,
+    options: Options,
+) -> None:
+    port, key = _stated_port(template) or engine.port, key_of(engine, template, files)
+    if refusal := obstacles.obstacle(template, engine, port) or key.refusal:
+        result.refusals.append(refusal)
+        return
+    if any(exam.asked_by(preset) != exam.asked_by(presets[0]) for preset in presets):
+        names = ", ".join(preset.name for preset in presets)
+        result.warnings.append(f"the Presets {names} all fit it, so none is carried; set servingPods on one")
+        presets = []
+    if not presets and _had_questions(template):
+        result.warnings.append("its guard loses the questions that it had; give their Preset to keep them")
+    result.carried |= {preset.name for preset in presets}
+    spec = exam.spec_text(engine, next(iter(presets), None))
+    watched = Watched(port, engine.host, _ports(template, engine), key.source, spec, engine.path)
+    result.edits += _edits(template, guard_container(watched, options))
+    result.warnings += filter(None, (key.warning, *obstacles.caveats(template, engine, port)))
+
+
+def _had_questions(template: Template) -> bool:
+    return any(
+        exam.has_questions(variable["value"].text())
+        for container in template.spec["containers"].each()
+        for variable in container["env"].each()
+        if variable["name"].word() == guard.SPEC_VARIABLE
+    )
 
 
 def _stated_port(template: Template) -> int:
@@ -78,17 +114,6 @@ def _stated_port(template: Template) -> int:
     if given and not port_in(given.word()):
         raise given.wrong("should be a port number")
     return port_in(given.word())
-
-
-def _preset(
-    template: Template, engine: Serving, presets: Sequence[Preset], warnings: list[str]
-) -> Preset | None:
-    found = exam.presets_for(template, engine, presets)
-    if len({guard.exam_of(preset.spec) for preset in found}) > 1:
-        names = ", ".join(preset.name for preset in found)
-        warnings.append(f"the Presets {names} all fit it, so none is carried; set servingPods on one")
-        return None
-    return next(iter(found), None)
 
 
 def _ports(template: Template, engine: Serving) -> set[int]:
@@ -103,9 +128,9 @@ def _edits(template: Template, container: Json) -> Iterator[Edit]:
     if template.copy_of:
         yield Edit(template.spec_at[:-1], copy_of=template.copy_of)
     containers = [container]
-    if template.owner.kind == "LLMInferenceService" and not spec["containers"]:
-        # KServe merges containers by name, and those that the service lists come first.
-        containers.insert(0, {"name": "main"})
+    if template.merges_into and not spec["containers"]:
+        # KServe and OME take a pod's first container for the engine, and point its Service at that.
+        containers.insert(0, {"name": template.merges_into})
     yield from _listed(spec["containers"], (*template.spec_at, "containers"), containers)
     yield from _listed(spec["volumes"], (*template.spec_at, "volumes"), [VOLUME])
     if guard.LABEL not in template.metadata["labels"].entries():

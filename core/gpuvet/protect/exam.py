@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json, mapping
+from gpuvet.models.sources import HubSource, parse_source
 from gpuvet.objects.labels import PRESET_PREFIX
 from gpuvet.objects.preset import Preset
 from gpuvet.objects.selectors import has_labels, read_affinity
@@ -20,12 +22,34 @@ _BEARING = re.compile(
     r"|(tool-call|reasoning)-parser|hf-overrides(\..*)?|rope-(scaling|theta|parameters)(\..*)?"
     r"|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))"
 )
+_ASKED = {"prompts", "reference", "tolerance", "suite"}
 _MOST_BYTES = 2**17 - len(f"{guard.SPEC_VARIABLE}=\0")
 """Linux starts no program with a longer variable."""
 
 
-def presets_for(template: Template, engine: Serving, presets: Sequence[Preset]) -> list[Preset]:
-    """Those with the best claim to this workload: by its pods, then by its placement, then by its model."""
+def asked_by(preset: Preset) -> Json:
+    """Its own questions, as the API server stores them. The controller compares a guard's with those."""
+    text = preset.spec.model_dump_json(by_alias=True, include=_ASKED, exclude_defaults=True)
+    # There -3.0 becomes -3.
+    asked: Json = json.loads(text, parse_float=lambda n: int(x) if (x := float(n)).is_integer() else x)
+    return asked
+
+
+def has_questions(text: str) -> bool:
+    """Whether a text that `spec_text` wrote carries a Preset's."""
+    try:
+        return bool(mapping(json.loads(text)).keys() & _ASKED)
+    except (ValueError, RecursionError):
+        return False
+
+
+def presets_for(
+    template: Template, engine: Serving, presets: Sequence[Preset], is_alone: bool
+) -> list[Preset]:
+    """Those with the best claim to this workload: by its pods, then by its placement, then by its model.
+
+    The only workload of the files takes their only Preset, unless the two name different models.
+    """
     labels = labels_of(template)
     placed = {*template.spec["nodeSelector"].text_map(), *read_affinity(template.spec["affinity"]).keys()}
     namespace = template.owner.namespace
@@ -37,17 +61,22 @@ def presets_for(template: Template, engine: Serving, presets: Sequence[Preset]) 
         and (not namespace or preset.spec.namespace in ("", namespace))
     ]
     awaited = [preset for preset in presets if PRESET_PREFIX + preset.name in placed]
-    model = engine.model.removeprefix("hf://")
-    alike = [preset for preset in presets if preset.spec.model.removeprefix("hf://") == model]
+    names = {
+        _repository(name) or name for name in (engine.model, *engine.flags.values("--served-model-name"))
+    }
+    alike = [preset for preset in presets if (_repository(preset.spec.model) or preset.spec.model) in names]
     best: list[Preset] = []
     for claim in (selecting, awaited, alike):
         best = [preset for preset in claim if not best or preset in best] or best
+    if not best and is_alone and len(presets) == 1 and not _differ(engine, presets[0]):
+        return list(presets)
     return best
 
 
 def spec_text(engine: Serving, preset: Preset | None) -> str | None:
     """None where there is nothing to tell, not even the model."""
-    if not (model := engine.model or (preset.spec.model if preset else "")):
+    # A reference is matched by this name, and the engine may know the same weights by a path.
+    if not (model := preset.spec.model if preset and not _differ(engine, preset) else engine.model):
         return None
     args = [
         word
@@ -57,12 +86,10 @@ def spec_text(engine: Serving, preset: Preset | None) -> str | None:
         for flag, dot, key in [name.partition(".")]
         for word in (flag + dot + key.replace("-", "_"), *values)
     ]
-    spec = {"model": model} | ({"args": args} if args else {})
-    if preset:
-        asked = {"prompts", "reference", "tolerance"}
-        spec |= preset.spec.model_dump(mode="json", by_alias=True, include=asked, exclude_defaults=True)
-    # The kubelet would expand $(NAME) and halve $$.
-    text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False).replace("$", "\\u0024")
+    spec = {"model": model} | ({"args": args} if args else {}) | (asked_by(preset) if preset else {})
+    text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False)
+    # The kubelet would expand $(NAME) and halve $$, and KServe and Helm take {{ for a template.
+    text = text.replace("$", "\\u0024").replace("{{", "{\\u007b")
     if (size := len(text.encode())) > _MOST_BYTES:
         raise BadInput(
             f"{engine.container.source}: its prompts, reference and flags take {size:,} bytes, "
@@ -70,3 +97,17 @@ def spec_text(engine: Serving, preset: Preset | None) -> str | None:
             fix="shorten the Preset's prompts",
         )
     return text
+
+
+def _differ(engine: Serving, preset: Preset) -> bool:
+    """Only two Hub ids can be told apart, since any path may hold any weights."""
+    ours, theirs = _repository(engine.model), _repository(preset.spec.model)
+    return bool(ours and theirs and ours != theirs)
+
+
+def _repository(model: str) -> str:
+    try:
+        source = parse_source(model)
+    except BadInput:
+        return ""
+    return source.repo.lower() if isinstance(source, HubSource) else ""

@@ -122,7 +122,7 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     elif wanted and wanted not in _SHIPPED_RUNTIMES:
         draft.lacks(f"the ServingRuntime {wanted}, which holds its image and flags,")
         format_name = "vllm"
-    declared = _SERVER_OF_FORMAT.get(_SHIPPED_RUNTIMES.get(wanted, format_name), ())
+    declared = shipped_server(wanted, format_name) or _SERVER_OF_FORMAT.get(format_name, ())
     named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files), declared)
     draft.args[:] = [arg.replace("{{.Name}}", manifest.name) for arg in draft.args]
     _read_storage(draft, predictor, model, named)
@@ -131,6 +131,11 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
             f"it requests {gpus} GPUs and its flags use fewer; add --tensor-parallel-size if it spreads"
         )
     return draft
+
+
+def shipped_server(runtime_name: str, format_name: str) -> tuple[str, ...]:
+    """The command of the runtime that comes with KServe, if the service uses one."""
+    return _SERVER_OF_FORMAT.get(_SHIPPED_RUNTIMES.get(runtime_name, "") if runtime_name else format_name, ())
 
 
 def runtime_for(files: Manifests, name: str, format_name: str, namespace: str) -> Manifest | None:

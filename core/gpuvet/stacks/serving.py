@@ -1,7 +1,7 @@
 """Which container of a pod template serves a model, what it is told, and where it listens."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,8 +24,11 @@ class _Kind:
     port: int
     host: str = ""
     """Where it listens with no --host, if not everywhere."""
+    key_variable: str = "VLLM_API_KEY"
+    port_variable: str = ""
 
 
+_KSERVES_OWN = _Kind("huggingfaceserver", "huggingfaceserver", 8080)
 _KINDS = (
     _Kind(
         r"(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter",
@@ -33,10 +36,16 @@ _KINDS = (
         8000,
     ),
     _Kind(r"sglang\.launch_server|sglang serve", "sglang", 30000, "127.0.0.1"),
-    _Kind("huggingfaceserver", "huggingfaceserver", 8080),
+    _KSERVES_OWN,
     _Kind(r"vllm/inference_api\.py", "^kaito-", 5000),
-    _Kind("llama-server", r"^llama\.cpp", 8080),
-    _Kind("text-generation-launcher", "text-generation-inference", 80),
+    _Kind("llama-server", r"^llama\.cpp", 8080, key_variable="LLAMA_API_KEY", port_variable="LLAMA_ARG_PORT"),
+    _Kind(
+        "text-generation-launcher",
+        "text-generation-inference",
+        80,
+        key_variable="API_KEY",
+        port_variable="PORT",
+    ),
     _Kind("trtllm-serve", "^$", 8000, "localhost"),
     _Kind("ollama serve", "^ollama$", 11434),
 )
@@ -45,7 +54,8 @@ _BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|
 _MODEL_FLAGS = ("--model", "--model-path", "--model-id", "--model-dir")
 _PORT_FLAGS = ("--port", "--http-port")
 _MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
-_READ_WITH_NO_DEFAULT = re.compile(r"\$\{?([A-Za-z_]\w*)\b(?!:?[-=])")
+_READ_WITH_NO_DEFAULT = re.compile(r"\$(?:\{?|\((?=[A-Z_]+\)))([A-Za-z_]\w*)\b(?!:?[-=])")
+_FILE_READ = re.compile(r"""\$\((?:cat +|< *)["']?(/[\w./-]+)["']?\)""")
 
 
 @dataclass(frozen=True)
@@ -60,12 +70,16 @@ class Serving:
     env: Mapping[str, Json]
     """The container's variables, as they are declared."""
     variables: Mapping[str, str]
-    """Their values once its script has run. One that only the cluster knows is `$(NAME)`."""
+    """Their values once its script has run. One that only the cluster knows is `$(NAME)`, or `$(<FILE)`."""
+    key_variable: str
+    """The one that it takes its API key from, where no flag gives it."""
+    path: str
+    """What comes before `/v1` in its routes."""
 
     @property
     def is_follower(self) -> bool:
         """Whether it is a later node of a multi-node replica, which answers no request."""
-        return "--headless" in self.flags or bool(self.flags.number("--node-rank"))
+        return _is_follower(self.flags)
 
 
 def serving_in(
@@ -96,42 +110,54 @@ def _read(template: Template, container: Fields, files: Manifests, is_certain: b
     if container["envFrom"]:
         variables = {n: f"$({n})" for n in _READ_WITH_NO_DEFAULT.findall(" ".join(words))} | variables
     commands, variables = _commands(words, variables)
-    kind, rest = _started(commands) or (None, words)
+    # A script that the leader and its workers share starts one or the other.
+    started = sorted(_started(commands), key=lambda one: _is_follower(Flags(one[1])))
+    kind, rest = started[0] if started else (None, words)
     if kind is None and not (kind := _by_other_signs(container, words) or (_OTHER if is_certain else None)):
         return None
-    if template.engine is not None and not container["command"]:
+    if template.owner.kind == "LLMInferenceService" and not container["command"]:
         rest = _pasted([variables.get(_MORE_FLAGS, ""), *rest], variables)
     flags = Flags(rest)
     positional = rest[0] if rest and not flag_name(rest[0]) and rest != words[: len(rest)] else ""
     if not container["command"] and rest == words:
         positional = next((word for word in rest[: 1 + (rest[:1] == ["serve"])] if word != "serve"), "")
     named = next(filter(None, map(flags.value, _MODEL_FLAGS)), positional)
-    model = template.model or ("" if re.search(rf"^-|\$\(|{UNKNOWN}", named) else named)
+    model = template.model or ("" if re.search(rf"^[-\s]|\$\(|{UNKNOWN}", named) else named)
     host = flags.value("--host") or kind.host
-    port = _port(container, flags, template.port or kind.port)
-    return Serving(container, flags, model, port, host, draft.env, variables)
+    given = next(filter(None, map(flags.value, _PORT_FLAGS)), variables.get(kind.port_variable))
+    port = _port(container, given, template.port or kind.port)
+    prefix = variables.get("KSERVE_OPENAI_ROUTE_PREFIX", "openai").strip("/") if kind is _KSERVES_OWN else ""
+    path = f"/{prefix}" if prefix else ""
+    return Serving(container, flags, model, port, host, draft.env, variables, kind.key_variable, path)
+
+
+def _is_follower(flags: Flags) -> bool:
+    return "--headless" in flags or bool(flags.number("--node-rank"))
 
 
 def _commands(words: list[str], variables: dict[str, str]) -> tuple[list[list[str]], dict[str, str]]:
     if (at := command_line.script_flag(words)) is None:
         return [words], variables
+    files = {f"<{path}": f"$(<{path})" for path in _FILE_READ.findall(words[at + 1])}
+    text = _FILE_READ.sub(r"$(<\1)", words[at + 1])
     try:
-        script = Script(dict(variables), words[at + 2 :]).read(words[at + 1])
+        script = Script(variables | files, words[at + 2 :]).read(text)
     except Unreadable:
-        return [line.split() for line in words[at + 1].replace("\\\n", " ").splitlines()], variables
+        lines = re.sub(r"""[$"'`]""", UNKNOWN, text.replace("\\\n", " ")).splitlines()
+        return [line.split() for line in lines], variables
     return script.commands, script.variables
 
 
-def _started(commands: Sequence[list[str]]) -> tuple[_Kind, list[str]] | None:
-    """The first engine that one of these starts, and the words that it is given."""
+def _started(commands: Sequence[list[str]]) -> Iterator[tuple[_Kind, list[str]]]:
+    """Each engine that one of these starts, and the words that it is given."""
     for words in commands:
         if words[:1] in (["echo"], ["printf"], ["pip"], ["pkill"], ["pgrep"]):
             continue
         for end in range(1, min(len(words), 16) + 1):
             head = " ".join(words[max(0, end - 2) : end])
             if kind := next((k for k in _KINDS if re.search(rf"(^|[ /])({k.command})$", head)), None):
-                return kind, words[end:]
-    return None
+                yield kind, words[end:]
+                break
 
 
 def _by_other_signs(container: Fields, words: Sequence[str]) -> _Kind | None:
@@ -158,8 +184,7 @@ def _pasted(texts: Sequence[str], variables: Mapping[str, str]) -> list[str]:
     return words
 
 
-def _port(container: Fields, flags: Flags, usual: int) -> int:
-    given = next(filter(None, map(flags.value, _PORT_FLAGS)), None)
+def _port(container: Fields, given: str | None, usual: int) -> int:
     if port := port_in(given):
         return port
     declared = declared_ports(container)

@@ -12,6 +12,7 @@ Place = tuple[str | int, ...]
 """The keys and indexes that lead from the top of an object to one of its values."""
 
 _LLM_FORMATS = ("huggingface", "vllm", "sglang")
+_OME_CONTAINER = "ome-container"
 _SERVICE_PORT = 8080
 _LLM_SERVICE_PORT = 8000
 _BEHIND_ROUTING_SIDECAR = 8001
@@ -32,6 +33,10 @@ class Template:
     """What the stack loads for it."""
     copy_of: Place = ()
     """The template that stands in for this one, which the object leaves out."""
+    merges_into: str = ""
+    """The name of the container that the stack fills in. Where it is not listed, it comes last."""
+    unseen: str = ""
+    """What also describes the engine, and is not in the files."""
 
     @property
     def spec(self) -> Fields:
@@ -105,19 +110,26 @@ def _predictor(owner: Manifest, files: Manifests) -> list[Template]:
     name = "huggingface" if "huggingface" in predictor else model.at("modelFormat.name").word().lower()
     if name not in _LLM_FORMATS:
         return []
-    runtime = kserve.runtime_for(files, model["runtime"].word(), name, owner.namespace)
-    engine = kserve.runtime_container(runtime, model) if runtime else model
-    return [Template(owner, place, place, engine, _SERVICE_PORT, model["storageUri"].word())]
+    wanted, uri = model["runtime"].word(), model["storageUri"].word()
+    if runtime := kserve.runtime_for(files, wanted, name, owner.namespace):
+        return [Template(owner, place, place, kserve.runtime_container(runtime, model), _SERVICE_PORT, uri)]
+    server = kserve.shipped_server(wanted, name)
+    engine = merged(Fields({"command": list(server)}, model.source), model)
+    unseen = "" if server else f"its ServingRuntime {wanted}".strip()
+    return [Template(owner, place, place, engine, _SERVICE_PORT, uri, unseen=unseen)]
 
 
 def _llm_service(owner: Manifest, files: Manifests) -> list[Template]:
-    spec, _ = kserve.with_configs(owner, files)
+    spec, absent = kserve.with_configs(owner, files)
+    unseen = f"its LLMInferenceServiceConfig {absent[0]}" if absent else ""
     uri = spec.at("model.uri").word()
 
     def part(place: Place, fields: Fields, port: int) -> Template:
         named = (c for c in fields.at("template.containers").each() if c["name"].word() == "main")
         engine = next(named, Fields({"name": "main"}, owner.fields.source))
-        return Template(owner, (*place, "template"), place, engine, port, uri)
+        return Template(
+            owner, (*place, "template"), place, engine, port, uri, merges_into="main", unseen=unseen
+        )
 
     if "prefill" not in spec:
         return [part(("spec",), spec, _LLM_SERVICE_PORT)]
@@ -131,17 +143,27 @@ def _ome_service(owner: Manifest, files: Manifests) -> list[Template]:
     service = ome_runtimes.service_of(owner, files)
     runtime = service.runtime.spec if service.runtime else Fields(None, owner.fields.source)
     uri = service.model.spec.at("storage.storageUri").word() if service.model else ""
+    # OME writes a revision after @.
+    uri = uri.replace("@", ":", 1) if uri.startswith("hf://") else uri
     found = []
     for name in ("engine", "decoder") if "decoder" in owner.spec else ("engine",):
         whole, place = merged(runtime[f"{name}Config"], owner.spec[name]), ("spec", name)
         is_multi_node = "leader" in whole or "worker" in whole
         pod = whole["leader"] if is_multi_node else whole
-        engine = pod["runner"] or (
-            pods.main_container(runtime, "ome-container") if runtime else pod["runner"]
-        )
+        engine = pod["runner"] or _ome_container(pod, runtime)
         spec_at = (*place, "leader") if is_multi_node else place
-        found.append(Template(owner, spec_at, place, engine, _SERVICE_PORT, uri))
+        template = Template(owner, spec_at, place, engine, _SERVICE_PORT, uri)
+        runner = engine["name"].word() or _OME_CONTAINER
+        found.append(replace(template, merges_into=runner, unseen="" if service.runtime else "its runtime"))
     return found
+
+
+def _ome_container(pod: Fields, runtime: Fields) -> Fields:
+    """Of a component with no runner. An older runtime has it in `containers` of its own."""
+    listed = merged(runtime["containers"], pod["containers"])
+    found = pods.main_container(Fields({"containers": listed.value}, pod.source), _OME_CONTAINER)
+    is_sidecar = not runtime and found["name"].word() != _OME_CONTAINER and not pods.gpu_resources(found)
+    return Fields(None, pod.source) if is_sidecar else found
 
 
 def labels_of(template: Template) -> Json:

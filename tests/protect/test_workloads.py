@@ -1,0 +1,173 @@
+"""Which pods get a guard, and what it looks like."""
+
+import pytest
+
+from gpuvet.records.guard import LABEL
+from tests.protect.workloads import (
+    deployment,
+    guards,
+    option,
+    pod,
+    script,
+    template,
+    the_guard,
+    vllm,
+    workload,
+)
+from tests.stacks.samples import ONE_GPU, workspace
+
+WEB = {"name": "web", "image": "nginx", "ports": [{"containerPort": 8091}]}
+PORT = "gpuvet.io/guard-engine-port"
+
+
+def group(**fields):
+    return workload("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", leaderWorkerTemplate=fields)
+
+
+@pytest.mark.parametrize(
+    ("given", "where"),
+    [
+        (pod(), "spec"),
+        (deployment(), "spec.template.spec"),
+        (deployment(kind="StatefulSet"), "spec.template.spec"),
+        (deployment(kind="DaemonSet"), "spec.template.spec"),
+        (workload("argoproj.io/v1alpha1", "Rollout", template=template()), "spec.template.spec"),
+        (workload("example.com/v1", "Fleet", roles=[{"pod": template()}]), "spec.roles.0.pod.spec"),
+        (group(size=1, workerTemplate=template()), "spec.leaderWorkerTemplate.workerTemplate.spec"),
+        (
+            group(size=2, leaderTemplate=template(), workerTemplate=template()),
+            "spec.leaderWorkerTemplate.leaderTemplate.spec",
+        ),
+    ],
+)
+def test_a_template_gains_a_guard_a_volume_and_a_label_and_nothing_else(protect, given, where):
+    done = protect(given)
+    (result,) = done.objects
+    assert (done.code, done.err, list(guards(result))) == (0, "", [where])
+    holder = result
+    for step in where.split(".")[:-1]:
+        holder = holder[int(step) if step.isdigit() else step]
+    assert holder["metadata"]["labels"].pop(LABEL) == "true"
+    assert holder["spec"].pop("volumes") == [{"name": "gpuvet-guard", "emptyDir": {}}]
+    assert holder["spec"]["containers"].pop()["name"] == "gpuvet-guard"
+    assert result == given
+
+
+def test_a_leader_that_shared_the_workers_template_gets_its_own(protect):
+    shared = template(
+        script('if [ "$I" != 0 ]; then vllm serve m --headless; else vllm serve m --port 9; fi')
+    )
+    done = protect(group(size=2, workerTemplate=shared))
+    templates = done.objects[0]["spec"]["leaderWorkerTemplate"]
+    assert templates["workerTemplate"] == shared
+    assert templates["leaderTemplate"]["spec"]["containers"] == [
+        *shared["spec"]["containers"],
+        the_guard(done),
+    ]
+    assert option(the_guard(done), "--url").endswith(":9")
+
+
+def test_the_guard_is_small_and_unprivileged(protect):
+    guard = the_guard(protect(pod()))
+    assert guard["resources"]["requests"] == {"cpu": "20m", "memory": "64Mi"}
+    assert "nvidia.com/gpu" not in guard["resources"]["limits"]
+    assert (
+        guard["securityContext"]["runAsNonRoot"] is guard["securityContext"]["readOnlyRootFilesystem"] is True
+    )
+    assert "runAsUser" not in guard["securityContext"]
+    assert guard["readinessProbe"]["httpGet"] == {"path": "/readyz", "port": 8091}
+
+
+def test_in_a_pod_that_runs_as_root_the_guard_has_its_own_user(protect):
+    assert the_guard(protect(pod(securityContext={"runAsUser": 0})))["securityContext"]["runAsUser"] == 65532
+
+
+def test_other_options_replace_the_guard(protect):
+    audited = protect(pod(), options=["--audit", "--interval", 0, "--image", "mine:1"])
+    guard = the_guard(audited)
+    assert (guard["image"], guard["args"][-3:]) == ("mine:1", ["--interval", "0", "--audit"])
+    assert protect(audited.out).out == protect(pod()).out
+
+
+@pytest.mark.parametrize(
+    ("engine", "url"),
+    [
+        (vllm(), "$(POD_IP):8000"),
+        (vllm("--port", 9000), "$(POD_IP):9000"),
+        (vllm("--port=$(P)", env=[{"name": "P", "value": "9001"}]), "$(POD_IP):9001"),
+        (vllm("--host", "127.0.0.1"), "127.0.0.1:8000"),
+        (vllm(ports=[{"containerPort": 5557}, {"containerPort": 8000}]), "$(POD_IP):8000"),
+        (vllm("--port=$(UNSEEN)", ports=[{"containerPort": 9002}]), "$(POD_IP):9002"),
+        (script("pip install vllm\nexec vllm serve m \\\n --port ${P:-9003}"), "$(POD_IP):9003"),
+        (script("python3 -m sglang.launch_server --model-path m"), "127.0.0.1:30000"),
+        (vllm(command=["sglang", "serve"], args=["--host=0.0.0.0", "--port=81"]), "$(POD_IP):81"),
+        (
+            vllm(image="llama.cpp:server", args=[], env=[{"name": "LLAMA_ARG_PORT", "value": "82"}]),
+            "$(POD_IP):82",
+        ),
+        (vllm(image="ollama/ollama", args=[]), "$(POD_IP):11434"),
+        (vllm(image="mine", args=["--model", "m"], ports=[{"containerPort": 83}]), "$(POD_IP):83"),
+    ],
+)
+def test_the_guard_asks_where_the_engine_listens(protect, engine, url):
+    assert option(the_guard(protect(pod(engine))), "--url") == f"http://{url}"
+
+
+def test_the_guard_takes_no_port_of_the_engine_or_a_sidecar(protect):
+    guard = the_guard(protect(pod(WEB, vllm("--port=8092"))))
+    assert (option(guard, "--url"), option(guard, "--port")) == ("http://$(POD_IP):8092", "8093")
+    assert guard["ports"][0]["containerPort"] == guard["readinessProbe"]["httpGet"]["port"] == 8093
+
+
+def test_an_unknown_server_is_guarded_once_its_port_is_stated(protect):
+    unknown = WEB | {"resources": ONE_GPU}
+    done = protect(pod(unknown))
+    assert (done.code, done.objects) == (0, [pod(unknown)])
+    assert PORT in done.err
+    assert option(the_guard(protect(pod(unknown, annotations={PORT: "70"}))), "--url").endswith(":70")
+    assert protect(pod(unknown, annotations={PORT: "http"})).code == 2
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        deployment(WEB),
+        deployment(WEB | {"image": "lmcache/vllm-router"}),
+        deployment(vllm("--headless")),
+        deployment(vllm(command=["sleep", "infinity"], args=[])),
+        workspace(),
+    ],
+)
+def test_what_answers_no_request_is_left_alone(protect, given):
+    done = protect(given)
+    assert (done.code, done.objects) == (0, [given])
+    assert "nothing is changed" in done.err
+
+
+@pytest.mark.parametrize(
+    ("given", "says"),
+    [
+        (workload("batch/v1", "Job", template=template()), "never complete"),
+        (workload("serving.knative.dev/v1", "Service", template=template()), "Knative"),
+        (workload("ray.io/v1", "RayCluster", headGroupSpec={"template": template()}), "Ray"),
+        (pod(vllm("--ssl_certfile=/tls.crt")), "TLS"),
+        (pod(vllm(readinessProbe={"httpGet": {"port": 8000, "scheme": "HTTPS"}})), "TLS"),
+        (pod(vllm("--port=$(UNSEEN)")), PORT),
+        (pod(script("sglang serve --disaggregation-mode prefill")), "only prefills"),
+        (deployment(script("vllm serve m --node-rank $INDEX"), kind="StatefulSet"), "share one template"),
+    ],
+)
+def test_a_guard_that_would_break_a_workload_is_refused_and_the_rest_go_on(protect, given, says):
+    done = protect(given, deployment(name="other"))
+    assert (done.code, done.objects[0]) == (1, given)
+    assert says in done.err
+    assert guards(done.objects[1])
+
+
+@pytest.mark.parametrize(
+    ("given", "says"), [(pod(vllm("--config=/c.yaml")), "--config"), (pod(hostNetwork=True), "hostNetwork")]
+)
+def test_what_may_hinder_a_guard_gets_a_warning(protect, given, says):
+    done = protect(given)
+    assert the_guard(done)
+    assert says in done.err
