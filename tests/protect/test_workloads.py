@@ -135,6 +135,7 @@ def test_an_unknown_server_is_guarded_once_its_port_is_stated(protect):
         deployment(WEB | {"image": "lmcache/vllm-router"}),
         deployment(vllm("--headless")),
         deployment(vllm(command=["sleep", "infinity"], args=[])),
+        pod() | {"metadata": {"name": "chat", "labels": {LABEL: "false"}}},
         workspace(),
     ],
 )

@@ -69,11 +69,15 @@ def joined(texts: Sequence[str]) -> str:
     return opening + "---\n".join(texts)
 
 
+def applied(tree: Any, edits: Sequence[Edit]) -> Any:
+    for edit in edits:
+        tree = _put(tree, edit.place, _get(tree, edit.copy_of) if edit.copy_of else edit.value)
+    return tree
+
+
 def _edited(tree: Any, edits: Sequence[Sequence[Edit]]) -> Any:
     for place, own in zip(_places(tree, ()), edits, strict=True):
-        for edit in own:
-            value = _get(tree, (*place, *edit.copy_of)) if edit.copy_of else edit.value
-            tree = _put(tree, (*place, *edit.place), value)
+        tree = _put(tree, place, applied(_get(tree, place), own)) if own else tree
     return tree
 
 

@@ -16,7 +16,7 @@ from gpuvet.records import guard
 from gpuvet.stacks import pods
 from gpuvet.stacks.manifests import Manifest, Manifests
 from gpuvet.stacks.serving import Serving, declared_ports, port_in, serving_in
-from gpuvet.stacks.templates import Place, Template, templates_of
+from gpuvet.stacks.templates import Place, Template, labels_of, templates_of
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Protection:
     owner: Manifest
     edits: list[Edit] = field(default_factory=list)
     engines: list[tuple[Template, Serving]] = field(default_factory=list)
+    guarded: int = 0
     carried: set[str] = field(default_factory=set)
     """The names of the Presets whose questions its guards ask."""
     warnings: list[str] = field(default_factory=list)
@@ -62,6 +63,8 @@ def _survey(owner: Manifest, files: Manifests) -> Protection:
         result.warnings.append("KAITO writes its own pods; the chart's guard.injection reaches them")
         return result
     for template in templates_of(owner, files):
+        if labels_of(template).get(guard.LABEL) == "false":
+            continue
         engine = serving_in(template, files, guard.CONTAINER, is_certain=bool(_stated_port(template)))
         if engine and not engine.is_follower:
             result.engines.append((template, engine))
@@ -97,6 +100,7 @@ def _guard(
     spec = exam.spec_text(engine, next(iter(presets), None))
     watched = Watched(port, engine.host, _ports(template, engine), key.source, spec, engine.path)
     result.edits += _edits(template, guard_container(watched, options))
+    result.guarded += 1
     result.warnings += filter(None, (key.warning, *obstacles.caveats(template, engine, port)))
 
 
