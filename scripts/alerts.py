@@ -131,7 +131,8 @@ def _rules() -> list[dict[str, object]]:
             "NoLeader",
             "critical",
             5,
-            "absent(gpuvet_controller_leader == 1 and gpuvet_controller_synced == 1)",
+            "absent(gpuvet_controller_leader == 1 and gpuvet_controller_synced == 1"
+            " unless gpuvet_controller_can_work == 0)",
             "No gpuvet controller is at work, so labels are not kept true.",
         ),
     ]

@@ -90,6 +90,7 @@ class Story:
         self.chat = scene.preset()
         self.expect("sum(gpuvet_controller_leader)", {"": 1})
         self.expect("count(gpuvet_controller_leader)", {"": 2})
+        self.expect("sum(gpuvet_controller_can_work)", {"": 2})
         self.expect('sum(gpuvet_preset_nodes{state="eligible"})', {"": 3})
         self.expect("sum(gpuvet_canary_runs_total)", {"": 3})
         self.expect("sum(gpuvet_native_gpus) by (format)", {"bf16": 4, "fp8": 4, "fp4": 2})
@@ -136,7 +137,7 @@ class Story:
         eligible = {f"{node} {chat}": 1 for node in ("stale", "odd", "blind", "allowed")}
         found = {f"8.9 {L4.memory_mib} {node} NVIDIA-L4": 1 for node in ("liar", "allowed")}
         causes = (f"Gibberish {chat} failed", f"ClaimMismatch {chat} refused", f"Capability {fp4} refused")
-        per_queue = {"nodes": ANY, "presets": ANY}
+        per_queue = {"nodes": ANY, "presets": ANY, "guards": ANY}
         expected = {
             "Eligible": [{"": 4}],
             "Failed": [{"": 1}],

@@ -3,11 +3,13 @@
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import get_args
 
 import pytest
 
-from gpuvet.records.guard import GuardState
+from gpuvet.records.guard import GuardVerdict
+from gpuvet.records.result import Cost
+from gpuvet_canary.guard.metrics import Metrics
+from gpuvet_canary.guard.state import Memory, State
 from lab.cluster import Cluster
 from lab.prometheus import Prometheus
 from tests.monitoring.test_metrics import watched_with
@@ -38,10 +40,10 @@ def pages():
 
 
 def guards_page(verdict):
-    lines = [f'gpuvet_guard_verdict{{verdict="{v}"}} {int(v == verdict)}' for v in get_args(GuardState)]
-    return "\n".join(
-        [*lines, "gpuvet_guard_audit 1", 'gpuvet_guard_checks_total{suite="light",outcome="fail"} 3\n']
-    )
+    metrics = Metrics(audit=True)
+    metrics.show(State(memory=Memory(said=GuardVerdict(verdict=verdict, reason=""))))
+    metrics.count("light", verdict, 1, Cost(), None)
+    return metrics.text().decode()
 
 
 def totals_only(page):
@@ -77,7 +79,7 @@ def test_a_failing_or_drifting_replica_raises_one_alert_whoever_reports_it(tmp_p
             "Guards that only report": {"gpuvet": 1},
             "Replicas by verdict": verdicts | {"unguarded": 0},
             "Guards by verdict": verdicts,
-            "Guard checks": {"fail light": ANY},
+            "Guard checks": {f"{o} {s}": ANY for o in ("pass", "fail", "error") for s in ("light", "whole")},
         }
         for title, series in panels.items():
             story.expect(dashboard_queries()[title][0], series)

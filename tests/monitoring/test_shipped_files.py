@@ -5,6 +5,7 @@ import subprocess
 import yaml
 
 from gpuvet.records import guard
+from gpuvet_canary.guard.metrics import Metrics
 from lab.install import MANIFESTS
 from lab.prometheus import RULES
 from lab.tools import ROOT, TOOLS_BIN
@@ -58,3 +59,8 @@ def test_the_manual_lists_exactly_the_metrics_that_are_served():
     sources = (ROOT / "controller" / "gpuvet_controller").rglob("*metrics.py")
     served = {name for path in sources for name in re.findall(r'"(gpuvet_\w+)"', path.read_text())}
     assert set(re.findall(r"`(gpuvet_(?!guard_)\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served
+
+
+def test_the_manual_lists_exactly_the_metrics_that_a_guard_serves():
+    served = re.findall(r"# TYPE (\w+)", Metrics(audit=False).text().decode())
+    assert set(re.findall(r"`(gpuvet_guard_\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == set(served)

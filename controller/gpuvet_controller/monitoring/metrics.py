@@ -42,7 +42,13 @@ def _health(leader: Leader, election: Election) -> Iterator[Family]:
         "1 once this replica has looked at every node.",
         [({}, leader.fleet.is_complete)],
     )
-    queues = {"nodes": leader.cluster.node_queue, "presets": leader.cluster.preset_queue}
+    yield Family(
+        "gpuvet_controller_can_work",
+        "0 while it cannot read a kind that it needs, or cannot write any report.",
+        [({}, leader.can_work)],
+    )
+    cluster = leader.cluster
+    queues = {"nodes": cluster.node_queue, "presets": cluster.preset_queue, "guards": cluster.guards.queue}
     yield Family(
         "gpuvet_controller_queue_depth",
         "Objects that wait to be reconciled, or are being.",

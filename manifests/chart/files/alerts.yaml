@@ -104,7 +104,7 @@ groups:
       summary: An operator lets {{ $labels.preset }} run on {{ if $labels.node }}{{ $labels.node }}{{ else }}{{ $value }} of the nodes{{ end }}, whatever the verdict.
       runbook: docs/runbook.md#gpuvetallowactive
   - alert: GpuvetNoLeader
-    expr: absent(gpuvet_controller_leader == 1 and gpuvet_controller_synced == 1)
+    expr: absent(gpuvet_controller_leader == 1 and gpuvet_controller_synced == 1 unless gpuvet_controller_can_work == 0)
     for: 5m
     labels:
       severity: critical
