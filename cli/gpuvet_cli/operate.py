@@ -1,16 +1,21 @@
 """`gpuvet recheck`, `allow`, `pause` and `resume`"""
 
 import re
-from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gpuvet.base.errors import BadInput
+from gpuvet.base.schema import Json
 from gpuvet_cli.options import Context, Kubeconfig
-from gpuvet_cli.output import say
+from gpuvet_cli.output import Format, OutputOption, print_json, progress, say, undecided_as
+
+if TYPE_CHECKING:
+    from gpuvet.kube import Client
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_TAKE_UP_SECONDS = 10
 _NODE_OPTION = typer.Option("--node", metavar="NODE", help="Repeatable.")
 
 
@@ -19,18 +24,52 @@ def recheck(
     node: Annotated[list[str] | None, _NODE_OPTION] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Only say whether the Hub branch has moved, and what that costs."),
+    ] = False,
+    output: OutputOption = Format.TEXT,
 ) -> None:
     """Run canaries again. For a whole Preset, also resolve its commit and image digest anew."""
     from gpuvet.kube import Client
-    from gpuvet_cli.cluster import requests
 
     if preset is None and not node:
         raise BadInput("name a Preset, or --node NODE, or both")
-    requests.recheck(Client.connect(kubeconfig, context), preset, node or [], datetime.now(UTC))
-    where = ", ".join(node) if node else "every node"
-    say(f"{preset or 'Every Preset'} will be tested again on {where}.")
-    if not node:
-        say("If its Hub branch has moved, every node is pending until it passes on the new commit.")
+    client = Client.connect(kubeconfig, context)
+    asked = {key: value for key, value in {"preset": preset, "nodes": node}.items() if value}
+    with undecided_as(output, asked):
+        document, lines = (_rehearse if dry_run else _request)(client, preset, node or [])
+    if output is Format.JSON:
+        print_json(asked | document)
+    else:
+        say(*lines)
+
+
+def _rehearse(client: "Client", preset: str | None, nodes: list[str]) -> tuple[Json, list[str]]:
+    from gpuvet_cli.cluster.dry_run import rehearse
+
+    found = rehearse(client, preset, nodes)
+    return found.to_json(), [found.reason, "This was a dry run, and nothing was written."]
+
+
+def _request(client: "Client", preset: str | None, nodes: list[str]) -> tuple[Json, list[str]]:
+    from gpuvet_cli.cluster import requests
+    from gpuvet_cli.cluster.lookup import server_time
+
+    value = requests.recheck(client, preset, nodes, server_time(client))
+    lines = [f"{preset or 'Every Preset'} will be tested again on {', '.join(nodes) or 'every node'}."]
+    if nodes or preset is None:
+        return {"request": value}, lines
+    lines.append("If its Hub branch has moved, every node is pending until it passes on the new commit.")
+    taken = requests.taken_up(client, preset, value, _TAKE_UP_SECONDS)
+    if taken is None:
+        progress(
+            "warning: the controller has not taken the request yet. Until it does, `kubectl replace` "
+            "would remove it. `gpuvet status` says whether a controller is at work."
+        )
+    elif taken.status.repin:
+        progress(f"warning: the request is kept, and has yet to pin a commit: {taken.status.repin}")
+    return {"request": value, "taken": taken is not None}, lines
 
 
 def allow(
@@ -49,14 +88,16 @@ def allow(
     from gpuvet.kube import Client
     from gpuvet.records.allowance import Allowance
     from gpuvet_cli.cluster import requests
+    from gpuvet_cli.cluster.lookup import server_time
 
-    allowance = None
-    if not revoke:
-        if not duration or not (reason or "").strip():
-            raise BadInput("an allowance needs both --for TIME and --reason TEXT")
-        until = datetime.now(UTC).replace(microsecond=0) + _duration(duration)
+    if not revoke and not (duration and (reason or "").strip()):
+        raise BadInput("an allowance needs both --for TIME and --reason TEXT")
+    length = _duration(duration) if duration and not revoke else None
+    client, allowance = Client.connect(kubeconfig, context), None
+    if length:
+        until = server_time(client).replace(microsecond=0) + length
         allowance = parse(Allowance, {"until": until, "reason": reason}, "allow")
-    requests.allow(Client.connect(kubeconfig, context), preset, node, allowance)
+    requests.allow(client, preset, node, allowance)
     term = f"allowed until {allowance.until.isoformat()}" if allowance else "no longer allowed"
     say(f"{preset} on {', '.join(node)} is {term}.")
 

@@ -4,8 +4,6 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -79,21 +77,21 @@ def status(
     scope = Scope(preset or (), node or (), selector)
     if bad := [name for name in scope.nodes if not is_object_name(name)]:
         raise BadInput(f"{bad[0]!r} is not a node's name", fix="`kubectl get nodes` lists them")
+    client, invocation = Client.connect(kubeconfig, context), Invocation(kubeconfig, context)
     try:
-        client = Client.connect(kubeconfig, context)
         if wait:
             snapshot, overview = _wait(client, scope, time.monotonic() + timeout)
         else:
             snapshot = read_snapshot(client, scope)
             overview = snapshot.overview()
     except CouldNotTell as error:
-        _print_undecided(output, str(error))
+        _print_undecided(output, client, error, invocation)
         raise
     answered, shown = answer(overview, scope) if wait else None, overview.only(state or ())
     flags = {"--preset": scope.presets, "--node": scope.nodes, "-l": [selector], "--state": state or ()}
     filters = " ".join(f"{flag} {value}" for flag, values in flags.items() for value in values if value)
     if output is Form.TEXT:
-        _print_text(shown, Invocation(kubeconfig, context), filters=filters, in_full=in_full)
+        _print_text(shown, invocation, filters=filters, in_full=in_full)
     else:
         sys.stdout.writelines(_document(output, snapshot, shown, filters, answered))
     if answered:
@@ -104,7 +102,6 @@ def status(
 
 def _wait(client: "Client", scope: "Scope", deadline: float) -> tuple["Snapshot", "Overview"]:
     from gpuvet_cli.cluster.following import follow
-    from gpuvet_cli.cluster.installation import read_installation
     from gpuvet_cli.fleet.advice import about_gpuvet
     from gpuvet_cli.fleet.waiting import awaited
 
@@ -118,8 +115,9 @@ def _wait(client: "Client", scope: "Scope", deadline: float) -> tuple["Snapshot"
             if waiting != said and time.monotonic() >= quiet_until:
                 progress(f"waiting for {waiting}")
                 said, quiet_until = waiting, time.monotonic() + _PROGRESS_SECONDS
-    snapshot, overview = latest
-    return snapshot, replace(overview, installation=read_installation(client)) if said else overview
+    if latest[1].installation.is_lease_hidden:
+        progress("warning: you may not get the controller's Lease, so whether it is at work was not checked")
+    return latest
 
 
 def _print_text(overview: "Overview", invocation: Invocation, *, filters: str, in_full: bool) -> None:
@@ -138,13 +136,27 @@ def _document(
     from gpuvet_cli.render.status_html import as_html
 
     if output is Form.HTML:
-        return as_html(overview, snapshot.explain, datetime.now(UTC), filters, answer)
+        return as_html(overview, snapshot.explain, snapshot.taken_at, filters, answer)
     nodes = nodes_of(overview, snapshot.presets, lambda name: snapshot.view(snapshot.nodes[name]))
     return (as_json if output is Form.JSON else as_yaml)(head_of(overview, answer), nodes)
 
 
-def _print_undecided(output: Form, reason: str) -> None:
-    from gpuvet_cli.render.status_document import as_json, as_yaml
+def _print_undecided(output: Form, client: "Client", error: CouldNotTell, invocation: Invocation) -> None:
+    from gpuvet_cli.cluster.installation import behind
+    from gpuvet_cli.fleet.advice import about_gpuvet
+    from gpuvet_cli.fleet.overview import Overview
+    from gpuvet_cli.fleet.waiting import Answer
+    from gpuvet_cli.render.page import Page
+    from gpuvet_cli.render.status_document import as_json, as_yaml, head_of
+    from gpuvet_cli.render.status_html import undecided_as_html
 
+    installation = behind(client, error)
     if write := {Form.JSON: as_json, Form.YAML: as_yaml}.get(output):
-        sys.stdout.writelines(write({"answer": "unknown", "reason": reason, "presets": []}, ()))
+        head = head_of(Overview((), (), installation=installation), Answer("unknown", str(error)))
+        sys.stdout.writelines(write(head, ()))
+    elif output is Form.HTML:
+        sys.stdout.writelines(undecided_as_html(str(error), installation, client.now()))
+    elif notes := about_gpuvet(installation):
+        page = Page.for_terminal(invocation)
+        page.steps(notes, len("note  "), "note")
+        print(page, flush=True)

@@ -7,6 +7,8 @@ import threading
 from functools import partial
 
 from gpuvet.kube import ApiError, Client
+from gpuvet.objects.node import Node
+from gpuvet.records.trouble import Trouble
 from gpuvet_controller.reconcile.nodes import NodeReconciler
 from gpuvet_controller.reconcile.presets import PresetReconciler
 from gpuvet_controller.runtime.workers import Workers
@@ -43,8 +45,17 @@ class Leader:
 
     @property
     def trouble(self) -> str | None:
-        """What it cannot read or write."""
-        return self.cluster.trouble or self.nodes.reports.trouble
+        """What it cannot read or write, for its Lease."""
+        troubles = self.cluster.troubles
+        if message := self.nodes.reports.trouble:
+            nodes = filter(self._is_unreported, self.cluster.nodes.values())
+            troubles.append(Trouble(message=message, nodes=tuple(node.name for node in nodes)))
+        trouble = Trouble.of_all(troubles)
+        return trouble.annotation() if trouble else None
+
+    def _is_unreported(self, node: Node) -> bool:
+        stored = self.cluster.reports.get(node.name)
+        return self.nodes.reports.unwritten(node, stored.resource_version if stored else None) is not None
 
     @property
     def can_work(self) -> bool:
@@ -62,9 +73,9 @@ class Leader:
         cluster = self.cluster
         self.stand_by(stop)
         while not cluster.synced:
-            if stop.wait(_STUCK_SECONDS if cluster.trouble else 0.05):
+            if stop.wait(_STUCK_SECONDS if cluster.troubles else 0.05):
                 return
-            for node in cluster.nodes.values() if cluster.trouble else ():
+            for node in cluster.nodes.values() if cluster.troubles else ():
                 with contextlib.suppress(ApiError):
                     self.nodes.withdraw_only(node.name)
         _log.info(

@@ -134,6 +134,12 @@ def test_a_guard_is_heard_with_no_preset_and_its_text_stays_text():
     assert max(map(len, text.splitlines())) <= 80
 
 
+@pytest.mark.parametrize(("image", "first"), [("default:1", "suspect this node"), ("vllm:bad", "this drift")])
+def test_a_failing_pod_is_blamed_on_its_drift_before_its_gpu(image, first):
+    body = json.dumps({"verdict": "fail", "cause": "Gibberish", "reason": "commas"})
+    assert first in examined(pod(image, labels={"app": "chat"}), 200, body, n=serving()).next[0].text
+
+
 @pytest.mark.parametrize(("status", "body"), [(403, ""), (503, "no route"), (200, "<html>"), (200, "[]")])
 @pytest.mark.parametrize(("ready", "verdict"), [(True, "pass"), (False, "pending")])
 def test_readiness_stands_in_for_a_guard_that_cannot_be_asked(status, body, ready, verdict):

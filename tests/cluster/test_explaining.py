@@ -52,3 +52,23 @@ def test_a_guarded_deployment_is_explained_where_gpuvet_is_not_installed(run_gpu
         assert "keeps it out of service" in text
         missing = explain("sts/chat")
         assert (missing.returncode, "there is no statefulset chat" in missing.stderr) == (2, True)
+
+
+def test_a_deployment_that_an_edit_has_stranded_is_told_to_revert(scene, gpuvet):
+    node, name = scene.eligible_node()
+    scene.cluster.patch("presets", name, {"spec": {"env": [{"name": "SCRIPTED_VLLM", "value": "gibberish"}]}})
+    assert gpuvet("status", "--wait", "--timeout", 90, "-p", name).returncode == 1
+    container = {"name": "main", "image": SLEEP_IMAGE, "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    pod = {"nodeSelector": {f"preset.gpuvet.io/{name}": "eligible"}, "containers": [container]}
+    template = {"metadata": {"labels": scene.selector}, "spec": pod}
+    spec = {"selector": {"matchLabels": scene.selector}, "template": template}
+    scene.create("deployments", {"metadata": {"name": name}, "spec": spec}, "default")
+    (waiting,) = scene.wait("its pod", lambda: scene.cluster.list("pods", "default", f"test={scene.id}"))
+
+    for target in (node, f"pod/{waiting['metadata']['name']}", f"deploy/{name}"):
+        text = gpuvet("explain", target).stdout
+        print(text)
+        assert f"kubectl edit presets.gpuvet.io {name}" in text
+    scene.cluster.patch("presets", name, {"spec": {"env": []}})
+    assert gpuvet("status", "--wait", "--timeout", 90, "-p", name).returncode == 0
+    assert "placement" not in json.loads(gpuvet("explain", f"deploy/{name}", "-o", "json").stdout)

@@ -9,25 +9,27 @@ from typing import Any
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.gpus.inventory import Inventory
-from gpuvet.kube.client import Client, Resource
+from gpuvet.kube.client import ApiError, Client, Resource
 from gpuvet.kube.objects import node_from, stored_from
 from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import INVENTORIES, NODES, PRESETS, REPORTS
 from gpuvet.kube.watch import Mirror
-from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Report
-from gpuvet_cli.cluster.installation import read_installation
+from gpuvet_cli.cluster.installation import read_installation, with_controller
 from gpuvet_cli.cluster.lookup import explaining, named_presets
 from gpuvet_cli.cluster.snapshot import Snapshot
 from gpuvet_cli.fleet.overview import NodeRow, Overview, Scope, overview_of
+from gpuvet_cli.fleet.trials import is_counted, suspicion
 
 _LOOK_SECONDS = 1.0
+_LEASE_SECONDS = 2.0
 
 
 def follow(client: Client, scope: Scope, deadline: float) -> Generator[tuple[Snapshot, Overview], None, None]:
     """The fleet now and after each change, until `time.monotonic()` passes the deadline.
 
-    Each kind is listed once and then watched, and only the nodes that changed are read again.
+    Each kind is listed once and then watched, and only the nodes that changed are read again. The
+    controller's Lease is read each time, since a controller that dies changes nothing else.
     """
     named_presets(client, scope.presets)
     selectors = {"labelSelector": scope.selector}
@@ -51,7 +53,7 @@ def follow(client: Client, scope: Scope, deadline: float) -> Generator[tuple[Sna
 
     try:
         mirrors = [
-            mirror(PRESETS, lambda item: preset_from(item).without_counts()),
+            mirror(PRESETS, preset_from),
             mirror(NODES, node_from, **selectors),
             mirror(INVENTORIES, partial(stored_from, Inventory)),
             mirror(REPORTS, partial(stored_from, Report)),
@@ -62,12 +64,21 @@ def follow(client: Client, scope: Scope, deadline: float) -> Generator[tuple[Sna
         while True:
             changed.clear()
             presets, nodes, inventories, reports = ({v.name: v for v in each.values()} for each in mirrors)
-            snapshot = Snapshot(list(presets.values()), nodes, inventories, reports, installation)
-            yield snapshot, overview_of(snapshot.presets, rows.of(snapshot), installation)
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            try:
+                installation = with_controller(client, installation)
+            except ApiError:
+                # The copies may be old too, so an outage gives no answer.
+                if left <= 0:
+                    raise
+            else:
+                fleet = list(presets.values()), nodes, inventories, reports
+                snapshot = Snapshot(*fleet, installation, client.now())
+                yield snapshot, overview_of(snapshot.presets, rows.of(snapshot), installation)
+            if left <= 0:
                 return
             time.sleep(min(_LOOK_SECONDS, left))
-            changed.wait(max(deadline - time.monotonic(), 0))
+            changed.wait(min(max(deadline - time.monotonic(), 0), _LEASE_SECONDS))
     finally:
         stop.set()
 
@@ -76,12 +87,13 @@ class _Rows:
     """Each node's row, kept until something that it was made from changes."""
 
     def __init__(self) -> None:
-        self._presets: Sequence[ResolvedPreset] = ()
+        self._presets: Sequence[object] = ()
         self._known: dict[str, tuple[object, NodeRow | None]] = {}
 
     def of(self, snapshot: Snapshot) -> list[NodeRow]:
-        before = self._known if snapshot.presets == self._presets else {}
-        self._presets, self._known = snapshot.presets, {}
+        presets = [(one.without_counts(), is_counted(one), suspicion(one)) for one in snapshot.presets]
+        before = self._known if presets == self._presets else {}
+        self._presets, self._known = presets, {}
         for name, node in snapshot.nodes.items():
             sources = node, snapshot.inventories.get(name), snapshot.reports.get(name)
             old_sources, row = before.get(name, (None, None))

@@ -2,19 +2,23 @@
 
 import contextlib
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from http import HTTPStatus
 
 import yaml
 
+from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.kube.client import ApiError, Client
 from gpuvet.kube.resources import CONFIG_MAPS, DAEMON_SETS, LEASES
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Affinity
 from gpuvet.planner.policy import Policy
+from gpuvet.records.trouble import Trouble
 from gpuvet_cli.fleet.installation import Installation
 
-_CLOCK_SKEW = timedelta(minutes=1)
+_SLACK = timedelta(seconds=5)
+"""The API server gives its time in whole seconds, and a cluster may have several."""
 
 
 def read_installation(client: Client) -> Installation:
@@ -25,14 +29,35 @@ def read_installation(client: Client) -> Installation:
             paused = metadata.get("annotations", {}).get(keys.PAUSED)
             found = Installation(metadata["namespace"], _policy_in(item), paused)
     with contextlib.suppress(ApiError):
-        leases = client.list(LEASES, fieldSelector=f"metadata.name={keys.CONTROLLER}")
-        found = replace(found, is_leaderless=not any(map(_is_renewed, leases)))
-    with contextlib.suppress(ApiError):
         for item in client.list(DAEMON_SETS, labelSelector=keys.component_selector("agent")):
             spec = item["spec"]["template"]["spec"]
             affinity = Affinity.model_validate(spec.get("affinity") or {})
             found = replace(found, agent_selector=spec.get("nodeSelector") or {}, agent_affinity=affinity)
-    return found
+    return with_controller(client, found)
+
+
+def with_controller(client: Client, found: Installation) -> Installation:
+    """The same, with what the controller's Lease says now."""
+    try:
+        own = client.get(LEASES, keys.CONTROLLER, found.namespace)
+        leases = [own] if own else list(client.list(LEASES, fieldSelector=f"metadata.name={keys.CONTROLLER}"))
+    except ApiError as error:
+        if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            raise
+        return replace(found, is_lease_hidden=True)
+    held = next((lease for lease in leases if _is_renewed(lease, client.now())), None)
+    note = held["metadata"].get("annotations", {}).get(keys.TROUBLE) if held else None
+    trouble = Trouble.read(note) if note else None
+    return replace(found, is_leaderless=held is None, trouble=trouble, is_lease_hidden=False)
+
+
+def behind(client: Client, error: CouldNotTell) -> Installation:
+    """What gpuvet says of itself, where that may be why a command could not tell."""
+    with contextlib.suppress(ApiError):
+        # With no answer from the API server, asking again would only take as long again.
+        if not isinstance(error, ApiError):
+            return read_installation(client)
+    return Installation()
 
 
 def _policy_in(config_map: Json) -> Policy:
@@ -45,9 +70,9 @@ def _policy_in(config_map: Json) -> Policy:
         return Policy()
 
 
-def _is_renewed(lease: Json) -> bool:
+def _is_renewed(lease: Json, now: datetime) -> bool:
     spec = lease.get("spec", {})
     if not (spec.get("holderIdentity") and spec.get("renewTime")):
         return False
     term = timedelta(seconds=spec.get("leaseDurationSeconds", 0))
-    return datetime.now(UTC) < datetime.fromisoformat(spec["renewTime"]) + term + _CLOCK_SKEW
+    return now < datetime.fromisoformat(spec["renewTime"]) + term + _SLACK

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from http import HTTPStatus
 
 from gpuvet.base.errors import BadInput, CouldNotTell
@@ -12,6 +13,7 @@ from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import NODES, PRESETS
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
+from gpuvet.objects.selectors import lacking_labels
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 
@@ -38,6 +40,27 @@ def find_node(client: Client, name: str) -> Node:
     return node_from(item)
 
 
+def check_names(client: Client, preset: str | None, nodes: Sequence[str]) -> ResolvedPreset | None:
+    """Every name is checked before any is acted on."""
+    found = named_presets(client, [preset])[0] if preset is not None else None
+    for name in nodes:
+        if lacking := lacking_labels(
+            find_node(client, name).labels, found.spec.node_selector if found else {}
+        ):
+            raise BadInput(
+                f"the nodeSelector of {preset} does not select {name}, which lacks {lacking}",
+                fix="label the node, or widen the Preset",
+            )
+    return found
+
+
+def server_time(client: Client) -> datetime:
+    """A client learns the API server's clock from an answer, so a new one has to ask something."""
+    with explaining(PRESETS):
+        next(client.pages(PRESETS, limit="1"))
+    return client.now()
+
+
 @contextlib.contextmanager
 def explaining(resource: Resource) -> Iterator[None]:
     """Gives the API server's refusal to read this kind a way out."""
@@ -46,7 +69,8 @@ def explaining(resource: Resource) -> Iterator[None]:
     except ApiError as error:
         match error.status:
             case HTTPStatus.NOT_FOUND:
-                problem, fix = f"this cluster has no {resource.kind} kind", "install gpuvet's chart first"
+                problem = f"this cluster has no {resource.kind} kind"
+                fix = "install gpuvet's chart, or upgrade it to restore a deleted CRD"
             case HTTPStatus.UNAUTHORIZED:
                 problem = "the API server rejects these credentials"
                 fix = "log in again, or choose another --context"

@@ -1,29 +1,57 @@
 """What an operator asks of the controller. Each request is an annotation, so it survives any restart."""
 
 import json
+import time
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.base.errors import CouldNotTell
 from gpuvet.kube.client import Client, Resource
+from gpuvet.kube.presets import preset_from
 from gpuvet.kube.resources import CONFIG_MAPS, NODES, PRESETS
 from gpuvet.objects import labels as keys
-from gpuvet.objects.selectors import lacking_labels
 from gpuvet.records.allowance import Allowance
-from gpuvet_cli.cluster.lookup import find_node, named_presets
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet_cli.cluster.lookup import check_names, find_node
+
+_POLL_SECONDS = 0.25
 
 
-def recheck(client: Client, preset: str | None, nodes: Sequence[str], now: datetime) -> None:
-    _check(client, preset, nodes)
-    when = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+def recheck(client: Client, preset: str | None, nodes: Sequence[str], now: datetime) -> str:
+    """Returns the value written, which is one that the controller has not seen there."""
+    found = check_names(client, preset, nodes)
+    key = keys.RECHECK_PREFIX + preset if preset and nodes else keys.RECHECK
+    taken = {find_node(client, node).annotations.get(key) for node in nodes}
+    taken |= {found.recheck, found.status.recheck} if found else set()
+    while (value := now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")) in taken:
+        now += timedelta(microseconds=1)
     if preset and not nodes:
-        _annotate(client, PRESETS, preset, keys.RECHECK, when)
+        _annotate(client, PRESETS, preset, key, value)
     for node in nodes:
-        _annotate(client, NODES, node, keys.RECHECK_PREFIX + preset if preset else keys.RECHECK, when)
+        _annotate(client, NODES, node, key, value)
+    return value
+
+
+def taken_up(client: Client, name: str, value: str, seconds: float) -> ResolvedPreset | None:
+    """The Preset, once its status holds that request. None if the time runs out."""
+    deadline = time.monotonic() + seconds
+    while True:
+        item = client.get(PRESETS, name)
+        preset = preset_from(item) if item else None
+        if preset and preset.status.recheck == value:
+            return preset
+        if preset is None or preset.recheck != value:
+            raise CouldNotTell(
+                f"the request on {name} was removed or overwritten before the controller took it",
+                fix="ask again",
+            )
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(_POLL_SECONDS)
 
 
 def allow(client: Client, preset: str, nodes: Sequence[str], allowance: Allowance | None) -> None:
-    _check(client, preset if allowance else None, nodes)
+    check_names(client, preset if allowance else None, nodes)
     for node in nodes:
         _annotate(
             client,
@@ -42,17 +70,6 @@ def pause(client: Client, reason: str | None) -> None:
         )
     for item in found:
         _annotate(client, CONFIG_MAPS, keys.CONTROLLER, keys.PAUSED, reason, item["metadata"]["namespace"])
-
-
-def _check(client: Client, preset: str | None, nodes: Sequence[str]) -> None:
-    """Every name is checked before any is acted on."""
-    selector = named_presets(client, [preset])[0].spec.node_selector if preset is not None else {}
-    for name in nodes:
-        if lacking := lacking_labels(find_node(client, name).labels, selector):
-            raise BadInput(
-                f"the nodeSelector of {preset} does not select {name}, which lacks {lacking}",
-                fix="label the node, or widen the Preset",
-            )
 
 
 def _annotate(

@@ -18,7 +18,7 @@ from gpuvet_cli.cluster.snapshot import Snapshot, read_snapshot
 from gpuvet_cli.cluster.workloads import read_named, workload_from
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import Scope
-from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod
+from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod, placement_of
 from gpuvet_cli.fleet.serving import OwnerExplanation, Serving, explain_owner, judge
 from gpuvet_cli.fleet.workload import spell
 
@@ -28,20 +28,28 @@ _MOST_UNANSWERED = 3
 
 def read_pod(client: Client, namespace: str, name: str) -> PodExplanation:
     item, fleet = read_named(client, PODS, namespace, name), _read_fleet(client)
+    return _explain(item, fleet, Examiner(client, fleet).examine(item))
+
+
+def _explain(item: Json, fleet: Snapshot, serving: Serving | None = None) -> PodExplanation:
     nodes = list(fleet.nodes.values())
-    serving = Examiner(client, fleet).examine(item)
     return explain_pod(workload_from(item), nodes, fleet.view, fleet.presets, fleet.installation, serving)
 
 
 def read_owner(client: Client, resource: Resource, namespace: str, name: str) -> OwnerExplanation:
     spec = read_named(client, resource, namespace, name)["spec"]
-    examiner = Examiner(client, _read_fleet(client))
+    fleet = _read_fleet(client)
+    examiner = Examiner(client, fleet)
     metadata = spec["template"].get("metadata", {}) | {"name": name, "namespace": namespace}
-    template = examiner.examine({"metadata": metadata, "spec": spec["template"]["spec"]})
+    blank = {"metadata": metadata, "spec": spec["template"]["spec"]}
     with explaining(PODS):
-        items = list(client.list(PODS, namespace, labelSelector=_selector(spec["selector"])))
-    pods = [examiner.examine(item) for item in items if _is_alive(item)]
-    return explain_owner(resource.kind, name, namespace, template, list(filter(None, pods)))
+        items = list(
+            filter(_is_alive, client.list(PODS, namespace, labelSelector=_selector(spec["selector"])))
+        )
+    pods = list(filter(None, map(examiner.examine, items)))
+    waiting = next((item for item in items if not item["spec"].get("nodeName")), None)
+    placement = placement_of(_explain(waiting or blank, fleet), is_waiting=waiting is not None)
+    return explain_owner(resource.kind, name, namespace, examiner.examine(blank), pods, placement)
 
 
 class Examiner:
@@ -86,7 +94,7 @@ def _read_fleet(client: Client) -> Snapshot:
             return read_snapshot(client, Scope())
     with explaining(NODES):
         nodes = {node.name: node for node in map(node_from, client.list(NODES))}
-    return Snapshot((), nodes, {}, {}, Installation())
+    return Snapshot((), nodes, {}, {}, Installation(), client.now())
 
 
 def _is_alive(pod: Json) -> bool:

@@ -34,7 +34,9 @@ class Snapshot:
 
     def view(self, node: Node) -> NodeView:
         inventory, report = self.inventories.get(node.name), self.reports.get(node.name)
-        return NodeView(node, content(inventory, node), content(report, node))
+        return NodeView(
+            node, content(inventory, node), content(report, node), paused=self.installation.paused
+        )
 
     def row(self, node: Node) -> NodeRow | None:
         return node_row(self.view(node), self.presets, self.installation, load_catalog(), self.taken_at)
@@ -63,7 +65,7 @@ def read_snapshot(client: Client, scope: Scope) -> Snapshot:
             }
 
     inventories, reports = read(INVENTORIES, Inventory), read(REPORTS, Report)
-    return Snapshot(presets, nodes, inventories, reports, read_installation(client))
+    return Snapshot(presets, nodes, inventories, reports, read_installation(client), client.now())
 
 
 def _read_nodes(client: Client, scope: Scope) -> Iterator[Node]:

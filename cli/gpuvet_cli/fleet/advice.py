@@ -1,6 +1,7 @@
 """What an operator can do next, for each state and cause."""
 
 from gpuvet.base.schema import Model
+from gpuvet.base.text import some
 from gpuvet.records.causes import FIXES, Cause
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import Cell
@@ -15,7 +16,11 @@ _COMMANDS: dict[str | None, str] = {
     Cause.PAUSED: "gpuvet resume",
     Cause.CORDONED: "kubectl uncordon {node}",
     Cause.NODE_NOT_READY: "kubectl describe node {node}",
-    **dict.fromkeys((Cause.TESTING, Cause.RESOLVING), "gpuvet status --wait -p {preset} --node {node}"),
+    **dict.fromkeys(
+        (Cause.TESTING, Cause.RESOLVING, Cause.HARDWARE_CHANGED),
+        "gpuvet status --wait -p {preset} --node {node}",
+    ),
+    Cause.SUSPECT_PRESET: "gpuvet status -p {preset} --state failed",
 }
 _NOT_RETRIED = (Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.INVALID_PRESET)
 
@@ -26,6 +31,13 @@ def about_gpuvet(installation: Installation) -> list[Step]:
     if installation.is_leaderless:
         text = "No controller is running, so labels and reports stay as they are."
         steps.append(Step(text=text, command=_pods(installation, "controller")))
+    if trouble := installation.trouble:
+        extent = "cannot work" if trouble.is_total else "cannot do all of its work"
+        text = f"The controller {extent}: {trouble.message}"
+        if trouble.namespaces:
+            text += f". That holds up the Presets in {some(trouble.namespaces)}."
+        logs = f"kubectl logs -n {installation.namespace} -l app.kubernetes.io/component=controller"
+        steps.append(Step(text=text, command=logs))
     if installation.paused is not None:
         steps.append(Step(text=f"Canaries are paused: {installation.paused}", command="gpuvet resume"))
     return steps
@@ -38,7 +50,24 @@ def about_agent(node: str, installation: Installation) -> Step:
     )
 
 
+def about_reverting(preset: str) -> Step:
+    return Step(
+        text=f"Revert the edit of the Preset {preset}, and the label returns with no run. "
+        "Undoing only the workload's rollout is not enough, and a recheck would discard the earlier pass.",
+        command=f"kubectl edit presets.gpuvet.io {preset}",
+    )
+
+
 def next_steps(node: str, cell: Cell, installation: Installation) -> list[Step]:
+    steps = _by_state(node, cell, installation)
+    if not cell.revert_cures:
+        return steps
+    revert = about_reverting(cell.preset)
+    revert = revert.model_copy(update={"text": f"This node passed before an edit. {revert.text}"})
+    return [revert, *steps] if cell.needs_revert else [*steps, revert]
+
+
+def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
     target = f"{cell.preset} --node {node}"
     remedy = [Step(text=FIXES[cell.cause])] if cell.cause in FIXES else []
     match cell.word:

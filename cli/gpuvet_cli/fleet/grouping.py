@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpuvet.records.causes import Cause
-from gpuvet_cli.fleet.overview import Cell, NodeRow, Overview
+from gpuvet_cli.fleet.overview import OF_THE_NODE, Cell, NodeRow, Overview
 from gpuvet_cli.fleet.replicas import faults_of
 
 GRAVITY = (
@@ -24,7 +23,6 @@ GRAVITY = (
     "light",
 )
 
-_OF_THE_NODE = (Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.NO_AGENT)
 _HELD = "the startup taint keeps pods off until the Presets that the node was born with are judged"
 
 
@@ -52,7 +50,9 @@ def gist(cell: Cell) -> tuple[str, str | None, str]:
     if cell.word == "refused":
         # Its reason is the same wherever the need and the hardware are.
         return cell.word, cell.cause, cell.reason.removeprefix(cell.preset)
-    return cell.word, cell.cause, cell.detail or cell.wait or ""
+    # An earlier release wrote no code for a wait, and then only its sentence tells one from another.
+    uncoded = cell.reason if cell.word in ("pending", "stale") else ""
+    return cell.word, cell.cause, cell.detail or cell.wait or uncoded
 
 
 def problems(overview: Overview, *, coarse: bool = False) -> list[Problem]:
@@ -86,8 +86,10 @@ def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
     by_preset = defaultdict(list)
     for node in overview.nodes:
         for cell in node.cells:
-            is_told = node.claim_problem and (cell.cause or cell.wait) in _OF_THE_NODE
-            if cell.word not in ("eligible", "light") and not (is_told or cell.is_vacant):
+            is_told = node.claim_problem and (cell.cause or cell.wait) in OF_THE_NODE
+            if cell.word not in ("eligible", "light") and not (
+                is_told or (cell.is_vacant and not cell.needs_revert)
+            ):
                 by_preset[cell.preset, gist(cell)].append((node.name, cell))
     merged: dict[object, list[tuple[str, Cell]]] = defaultdict(list)
     for (_, alike), members in sorted(by_preset.items(), key=lambda item: item[0][0]):
@@ -96,7 +98,7 @@ def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
         first, presets = members[0][1], sorted({cell.preset for _, cell in members})
         nodes = list(dict.fromkeys(name for name, _ in members))
         varies = any(cell.reason != first.reason for _, cell in members)
-        yield Problem(first.word, first.cause, first.reason, presets, nodes, varies)
+        yield Problem(first.word, first.code, first.reason, presets, nodes, varies)
 
 
 def like_nodes(overview: Overview, *, each_alone: bool, coarse: bool = False) -> list[list[NodeRow]]:

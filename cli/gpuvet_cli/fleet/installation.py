@@ -8,6 +8,7 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import Affinity, has_labels
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
+from gpuvet.records.trouble import Trouble
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Installation:
     agent_selector: Mapping[str, str] = field(default_factory=dict)
     agent_affinity: Affinity | None = None
     """None where the DaemonSet could not be read."""
+    trouble: Trouble | None = None
+    is_lease_hidden: bool = False
+    """The user may not read it, so whether a controller works is not known."""
 
     def expects(self, node: Node) -> bool:
         """Whether an agent is bound to report this node, if none has yet."""

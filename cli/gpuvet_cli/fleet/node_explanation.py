@@ -12,7 +12,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import lacking_labels
 from gpuvet.planner.assignment import Assigner
 from gpuvet.planner.node_view import NodeView
-from gpuvet.records.causes import FIXES
+from gpuvet.records.causes import FIXES, Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Entry
 from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
@@ -20,6 +20,7 @@ from gpuvet_cli.fleet.grouping import gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on, hardware_of
 from gpuvet_cli.fleet.replicas import explain_command, faults_of
+from gpuvet_cli.fleet.trials import suspicion
 
 
 class PresetOnNode(Entry):
@@ -35,6 +36,10 @@ class PresetOnNode(Entry):
     log: str | None
     """The command that prints it."""
     next: tuple[Step, ...]
+    suspicion: str | None = None
+    """Why the Preset is more likely at fault than this node."""
+    repin: str | None = None
+    """Why the Preset's recheck has yet to reach the Hub."""
 
 
 class NodeExplanation(Model):
@@ -54,7 +59,8 @@ def explain_node(
 ) -> NodeExplanation:
     node = view.node
     is_ours = view.inventory or view.report or installation.expects(node)
-    entries, assigner = entries_on(view, presets) if is_ours else {}, Assigner(node, view.inventory, catalog)
+    entries = entries_on(view, presets) if is_ours else {}
+    assigner = Assigner(node, view.inventory, catalog, view.report)
     explained = [
         _preset_on_node(view, preset, entry, assigner.assign(preset, entry.override).fit, installation)
         for preset in presets
@@ -99,11 +105,15 @@ def _preset_on_node(
         model=preset.spec.model,
         label=view.node.labels.get(keys.PRESET_PREFIX + preset.name),
         mark=cell.mark,
-        fix=FIXES.get(entry.wait or entry.cause or ""),
+        fix=FIXES.get(
+            Cause.EDIT_FAILED if entry.cause == Cause.EDIT_FAILED else entry.wait or entry.cause or ""
+        ),
         fit=fit,
         retry_at=None if is_running else retry_at,
         log=f"kubectl logs -n {jobs[0].namespace} job/{jobs[0].name} -c canary" if jobs else None,
         next=tuple(steps),
+        suspicion=suspicion(preset),
+        repin=preset.status.repin,
     )
 
 

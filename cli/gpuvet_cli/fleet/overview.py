@@ -17,12 +17,16 @@ from gpuvet.records.report import STATES, Entry, ReplicaStatus
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.outdated import Lag
 from gpuvet_cli.fleet.replicas import ReplicaRow, faults_of, is_vacant
+from gpuvet_cli.fleet.trials import suspicion
 
 MARKS = ("allowed", "stale", "outlier", "light")
 """The ways in which `eligible` is less than a current, ordinary pass."""
 NO_AGENT = "no agent has reported this node's GPUs"
 
 _UNSEEN = "the controller has not looked at it yet"
+_NAMED_WAITS = (Cause.SUSPECT_PRESET, Cause.HARDWARE_CHANGED)
+"""Those that are more than the usual course of a test."""
+OF_THE_NODE = (Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.NO_AGENT)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,18 @@ class Cell(NamedTuple):
     replicas: tuple[ReplicaStatus, ...] = ()
     is_vacant: bool = False
     """It is tested by its replicas, and has none."""
+    revert_cures: bool = False
+    """It passed before the Preset was edited, and nothing else keeps its label away."""
+
+    @property
+    def needs_revert(self) -> bool:
+        """An edit that is merely awaiting its test may well be a good one."""
+        return self.revert_cures and (self.state != "pending" or self.code is not None)
+
+    @property
+    def code(self) -> str | None:
+        """The one word to show for its reason."""
+        return self.cause or (self.wait if self.wait in _NAMED_WAITS else None)
 
     @property
     def words(self) -> set[str]:
@@ -77,6 +93,12 @@ class Overview:
     invalid: Mapping[str, str] = field(default_factory=dict)
     """Why no canary can run, by preset."""
     installation: Installation = field(default_factory=Installation)
+    suspects: Mapping[str, str] = field(default_factory=dict)
+    """Why its canaries have stopped, by preset."""
+    repinning: Mapping[str, str] = field(default_factory=dict)
+    """Why its recheck has yet to reach the Hub, by preset."""
+    namespaces: Mapping[str, str] = field(default_factory=dict)
+    """Where its canaries run, by preset."""
 
     def cells(self) -> Iterator[Cell]:
         return (cell for node in self.nodes for cell in node.cells)
@@ -118,6 +140,9 @@ def overview_of(
         nodes=tuple(sorted(rows, key=lambda row: row.name)),
         invalid={name: problem for name, problem in problems.items() if problem},
         installation=installation,
+        suspects={preset.name: why for preset in presets if (why := suspicion(preset))},
+        repinning={p.name: p.status.repin for p in presets if p.status.repin and not problems[p.name]},
+        namespaces={preset.name: preset.namespace or installation.namespace for preset in presets},
     )
 
 
@@ -156,10 +181,28 @@ def entries_on(view: NodeView, presets: Sequence[ResolvedPreset]) -> dict[str, E
     unseen = Entry(reason=reason, wait=wait)
     entries = {preset.name: (preset, judged.get(preset.name, unseen)) for preset in presets}
     return {
-        name: entry
+        name: _with_wait(entry, preset, view)
         for name, (preset, entry) in sorted(entries.items())
         if entry.unselected_since or has_labels(view.node.labels, preset.spec.node_selector)
     }
+
+
+def _with_wait(entry: Entry, preset: ResolvedPreset, view: NodeView) -> Entry:
+    """An earlier release wrote no code for a wait. The node still shows the usual ones."""
+    if entry.wait or not (entry.state == "pending" or entry.stale):
+        return entry
+    node, running = view.node, view.report.running if view.report else None
+    signs = {
+        Cause.NO_AGENT: view.inventory is None,
+        Cause.GPU_UNREADABLE: view.inventory and view.inventory.claim.status == "unknown",
+        Cause.PAUSED: view.paused is not None,
+        Cause.CORDONED: node.cordoned,
+        Cause.NODE_NOT_READY: not node.ready,
+        Cause.NO_DEVICE_PLUGIN: preset.spec.resource_name not in node.devices,
+    }
+    if running and running.preset == preset.name:
+        return entry
+    return entry.model_copy(update={"wait": next((cause for cause, holds in signs.items() if holds), None)})
 
 
 def hardware_of(inventory: Inventory | None) -> str:
@@ -190,4 +233,6 @@ def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
     error = entry.last_error.evidence.cause if entry.last_error else None
     detail = entry.allowance.reason if entry.allowance else error if entry.stale else None
     said = entry.state, entry.cause, sys.intern(reason), mark, will_change, entry.wait, detail
-    return Cell(preset, *said, replicas=entry.replicas or (), is_vacant=is_vacant(entry))
+    is_the_nodes = not {entry.cause, entry.wait}.isdisjoint((*OF_THE_NODE, Cause.HARDWARE_CHANGED))
+    revert_cures = bool(entry.passed_before_edit or entry.cause == Cause.EDIT_FAILED) and not is_the_nodes
+    return Cell(preset, *said, entry.replicas or (), is_vacant(entry), revert_cures)

@@ -12,11 +12,11 @@ from gpuvet.objects.selectors import Expression, lacking_labels
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import STATES
-from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
+from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, about_reverting, next_steps
 from gpuvet_cli.fleet.grouping import gist, gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on
-from gpuvet_cli.fleet.serving import Serving
+from gpuvet_cli.fleet.serving import Placement, Serving
 from gpuvet_cli.fleet.workload import Workload, is_gpuvets, spell
 
 
@@ -30,6 +30,7 @@ class NodeGroup(Model):
     reason: str
     nodes: tuple[str, ...] = ()
     next: tuple[Step, ...] = ()
+    needs_revert: bool | None = None
 
 
 class PodExplanation(Model):
@@ -46,6 +47,8 @@ class PodExplanation(Model):
     notices: tuple[Step, ...]
     groups: tuple[NodeGroup, ...]
     serving: Serving | None = None
+    revert: tuple[str, ...] = ()
+    """The Presets whose edit keeps it from nodes that had passed."""
 
 
 def explain_pod(
@@ -74,6 +77,9 @@ def explain_pod(
     )
     mistakes = [*_missing(missing, by_name), *_impossible(needs)]
     is_blocked, reason = _conclusion(pod, groups, missing, bool(needs))
+    revert = sorted({g.preset for g in groups if is_blocked and g.preset and g.needs_revert})
+    if revert:
+        reason += f" {_cure(revert)}"
     if objection := serving.objection() if serving else None:
         is_running = pod.node and not pod.waiting
         reason = objection if is_running else f"{reason} {objection}"
@@ -91,7 +97,22 @@ def explain_pod(
         notices=(*mistakes, *(about_gpuvet(installation) if is_blocked else ())),
         groups=tuple(groups),
         serving=serving,
+        revert=tuple(revert),
     )
+
+
+def placement_of(told: PodExplanation, *, is_waiting: bool) -> Placement | None:
+    """`told` is of a workload's pod that has no node or, if none `is_waiting`, of its template."""
+    if not (told.revert or (told.blocked_by_gpuvet and is_waiting)):
+        return None
+    reason = f"gpuvet keeps {'a pod' if is_waiting else 'any new pod'} off every node that it could use."
+    steps = [*told.notices, *map(about_reverting, told.revert)]
+    cure = f" {_cure(told.revert)}" if told.revert else ""
+    return Placement(reason=reason + cure, revert=told.revert, next=tuple(steps))
+
+
+def _cure(presets: Sequence[str]) -> str:
+    return f"Reverting the Preset {some(presets)} is the cure: nodes passed before it was edited."
 
 
 def _conclusion(
@@ -154,10 +175,11 @@ def _lacking(
         reason, steps = NO_AGENT, [about_agent(node.name, installation)]
     elif preset and (entry := entries_on(view, [preset]).get(preset.name)) and entry.state != "eligible":
         cell = cell_of(preset.name, entry)
-        return (name, gist(cell)), NodeGroup(
+        return (name, gist(cell), cell.revert_cures), NodeGroup(
             kept_off_by="gpuvet",
             state=cell.state,
-            cause=cell.cause,
+            cause=cell.code,
+            needs_revert=cell.needs_revert or None,
             preset=name,
             reason=cell.reason,
             next=tuple(next_steps(node.name, cell, installation)),

@@ -75,6 +75,15 @@ class Serving(Model):
         return " ".join(found) or None
 
 
+class Placement(Model):
+    """Why gpuvet keeps a workload's new pods from every node."""
+
+    reason: str
+    revert: tuple[str, ...]
+    """The Presets whose edit is the cause."""
+    next: tuple[Step, ...]
+
+
 class OwnerExplanation(Model):
     """A Deployment or a StatefulSet."""
 
@@ -82,11 +91,12 @@ class OwnerExplanation(Model):
     name: str
     namespace: str
     objects: bool
-    """Whether a guard fails or holds a pod, or anything differs from its Preset."""
+    """Whether a guard fails or holds a pod, anything differs from its Preset, or there is a `placement`."""
     reason: str
     template: Serving | None
     pods: tuple[Serving, ...]
     """The gravest first."""
+    placement: Placement | None = None
 
 
 def judge(
@@ -119,7 +129,12 @@ def judge(
 
 
 def explain_owner(
-    kind: str, name: str, namespace: str, template: Serving | None, pods: Sequence[Serving]
+    kind: str,
+    name: str,
+    namespace: str,
+    template: Serving | None,
+    pods: Sequence[Serving],
+    placement: Placement | None = None,
 ) -> OwnerExplanation:
     counts = {
         "failed by a guard": sum(pod.is_failing for pod in pods),
@@ -129,6 +144,8 @@ def explain_owner(
     found = [f"Its template differs from the Preset {p}." for p in (template.drifts_from if template else ())]
     if faults := ", ".join(f"{count:,} {fault}" for fault, count in counts.items() if count):
         found.append(f"Of {counted(len(pods), 'pod')}: {faults}.")
+    if placement:
+        found.append(placement.reason)
     if template or pods:
         usual = (
             "No guard fails, and no drift was found." if pods else "It has no pods, and no drift was found."
@@ -142,6 +159,7 @@ def explain_owner(
         objects=bool(found),
         reason=" ".join(found) or usual,
         template=template,
+        placement=placement,
         pods=tuple(sorted(pods, key=lambda p: (not p.is_failing, not p.objection(), p.ready, p.pod))),
     )
 
@@ -189,7 +207,8 @@ def _comparisons(
 
 def _drift(replica: Replica, preset: ResolvedPreset, view: NodeView | None) -> str | None:
     """Where the GPUs are not known, matching any of the Preset's overrides will do."""
-    assigner = Assigner(view.node if view else _ANY_NODE, view.inventory if view else None, load_catalog())
+    view = view or NodeView(_ANY_NODE)
+    assigner = Assigner(view.node, view.inventory, load_catalog(), view.report)
     classes = (None, *(override.class_ for override in preset.spec.overrides))
     assignments = [assigner.assign(preset, name) for name in classes]
     drifts = [drift_of(replica, assignment) for assignment in assignments]
@@ -203,16 +222,15 @@ def _drift(replica: Replica, preset: ResolvedPreset, view: NodeView | None) -> s
 
 def _steps(serving: Serving, namespace: str) -> Iterator[Step]:
     guard = serving.guard
+    if serving.drifts_from:
+        yield Step(text="The nodes' labels say nothing of this drift. Undo it, or change the Preset too.")
     if guard and guard.verdict != "pass":
-        if guard.cause in FIXES:
+        # Wrong answers from a pod that is not what was tested are no reason to suspect its GPU.
+        if guard.cause in FIXES and not (serving.is_failing and serving.drifts_from):
             yield Step(text=FIXES[guard.cause])
         logs = f"kubectl logs -n {namespace} {serving.pod} --all-containers"
         yield Step(text="Read the guard's log and the engine's.", command=logs)
     if serving.is_failing:
         yield Step(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
-    if serving.drifts_from:
-        yield Step(
-            text="The nodes' labels say nothing of this. Undo the change, or make it in the Preset too."
-        )
     if not serving.guarded:
         yield Step(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")

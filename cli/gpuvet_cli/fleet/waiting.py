@@ -22,6 +22,8 @@ class Answer:
 
 def awaited(overview: Overview, scope: Scope) -> str | None:
     """What has yet to happen before there is an answer."""
+    if hindrance := _hindrance(overview):
+        return hindrance
     if absent := sorted(set(scope.nodes) - {node.name for node in overview.nodes}):
         return f"{some(absent)} to appear as a GPU node"
     if not overview.presets:
@@ -31,12 +33,37 @@ def awaited(overview: Overview, scope: Scope) -> str | None:
     placed = {cell.preset for cell in overview.cells()}
     if unplaced := sorted(set(scope.presets if placed else overview.presets) - placed):
         return f"a GPU node for {some(unplaced)}"
+    if repinning := sorted(overview.repinning):
+        return f"the recheck of {some(repinning)} to reach the Hub ({overview.repinning[repinning[0]]})"
     if owed := sum(cell.will_change for cell in overview.cells()):
         return counted(owed, "verdict")
     if held := [node.name for node in overview.nodes if node.is_held]:
         return f"the startup taint to be lifted from {some(held)}"
     is_lost = _failing(overview) or any(cell.state == "failed" for cell in overview.cells())
-    return None if is_lost else _awaited_of_replicas(overview)
+    is_stopped = _suspects(overview) or _failed_edits(overview)
+    return None if is_lost or is_stopped else _awaited_of_replicas(overview)
+
+
+def _hindrance(overview: Overview) -> str | None:
+    """Reports and labels are true only while a controller keeps them so."""
+    installation, trouble = overview.installation, overview.installation.trouble
+    if installation.is_leaderless:
+        return "a controller to run"
+    if trouble and trouble.holds_up(
+        set(overview.namespaces.values()), {node.name for node in overview.nodes}
+    ):
+        return f"the controller to recover ({trouble.message})"
+    return None
+
+
+def _suspects(overview: Overview) -> list[str]:
+    unproven = ("pending", "stale", "failed", "error")
+    cells = (cell for cell in overview.cells() if cell.word in unproven and not cell.will_change)
+    return sorted(overview.suspects.keys() & {cell.preset for cell in cells})
+
+
+def _failed_edits(overview: Overview) -> list[str]:
+    return sorted({c.preset for c in overview.cells() if c.cause == Cause.EDIT_FAILED and not c.will_change})
 
 
 def _awaited_of_replicas(overview: Overview) -> str | None:
@@ -74,6 +101,10 @@ def _objections(overview: Overview, is_final: bool) -> Iterator[str]:
     settled = [(node.name, cell) for node in overview.nodes for cell in node.cells if not cell.will_change]
     if failed := sorted({node for node, cell in settled if cell.state == "failed"}):
         yield f"wrong answers on {some(failed)}"
+    if suspects := _suspects(overview):
+        yield f"the Preset is the suspect, and its canaries have stopped, for {some(suspects)}"
+    if edits := _failed_edits(overview):
+        yield f"an edit of {some(edits)} has failed and passed nowhere"
     if failing := _failing(overview):
         yield f"a guard has failed {some(failing)}"
     if mismatched := sorted({node for node, cell in settled if cell.cause == Cause.CLAIM_MISMATCH}):

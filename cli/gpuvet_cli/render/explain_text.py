@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpuvet.base.text import briefly, counted, when
+from gpuvet.records.causes import Cause
 from gpuvet.records.report import ReplicaStatus, Run
 from gpuvet.records.result import Probe
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
@@ -58,10 +59,10 @@ def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> N
 
 def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
     page.heading(f"{preset.name} ({preset.model})")
-    cause = f"{preset.cause}: " if preset.cause and preset.mark not in MARKS else ""
-    page.text(
-        cause + (cell_of(preset.name, preset).reason or preset.reason), _MARGIN, preset.mark or preset.state
-    )
+    cell = cell_of(preset.name, preset)
+    cause = f"{cell.code}: " if cell.code and preset.mark not in MARKS else ""
+    page.text(cause + (cell.reason or preset.reason), _MARGIN, preset.mark or preset.state)
+    _write_trial(page, preset)
     if alike:
         page.text(", ".join(alike), _MARGIN, "likewise")
     if preset.label not in (preset.state, None):
@@ -91,6 +92,13 @@ def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:
     page.steps(preset.next, _MARGIN, "next")
 
 
+def _write_trial(page: Page, preset: PresetOnNode) -> None:
+    if preset.suspicion and preset.wait != Cause.SUSPECT_PRESET:
+        page.text(f"the Preset, more than this node: {preset.suspicion}", _MARGIN, "suspect")
+    if preset.repin:
+        page.text(f"it has yet to pin a commit: {preset.repin}", _MARGIN, "recheck")
+
+
 def _write_replicas(page: Page, replicas: Sequence[ReplicaStatus]) -> None:
     for status in replicas:
         page.text(f"{status.pod}: {describe(status)}", _MARGIN, "replica")
@@ -118,6 +126,8 @@ def write_owner(page: Page, told: OwnerExplanation, *, in_full: bool = False) ->
     ready = f"{sum(pod.ready for pod in told.pods):,} of {counted(len(told.pods), 'pod')} Ready"
     page.heading(f"{told.kind.lower()}/{told.name} in {told.namespace}" + (f": {ready}" if told.pods else ""))
     page.text(told.reason)
+    if told.placement:
+        page.steps(told.placement.next, _MARGIN, "next")
     if told.template:
         page.heading("Its template")
         _write_serving(page, told.template, with_advice=not told.pods)

@@ -18,8 +18,8 @@ _GAP = "  "
 _FLAG_OR_WORD = re.compile(r"(?:-\S+ )?(?:'[^']*'|\S)+")
 _COLOURS = {
     **dict.fromkeys(("eligible", "verified", "pass", "qualifies"), "green"),
-    **dict.fromkeys(("failed", "fail", "failing", "mismatch", "invalid"), "red"),
-    **dict.fromkeys(("error", "unknown", "allowed", "stale", "outlier", "drift", "note"), "yellow"),
+    **dict.fromkeys(("failed", "fail", "failing", "mismatch", "invalid", "suspect"), "red"),
+    **dict.fromkeys(("error", "unknown", "allowed", "stale", "outlier", "drift", "note", "revert"), "yellow"),
     **dict.fromkeys(("refused", "unsuited", "unselected", "unlabelled"), "magenta"),
     **dict.fromkeys(("pending", "held"), "cyan"),
 }

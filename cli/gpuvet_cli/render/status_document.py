@@ -18,13 +18,17 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def head_of(overview: Overview, answer: Answer | None) -> Json:
+    trouble = overview.installation.trouble
     head = {
         "answer": answer and answer.word,
         "reason": answer and answer.reason,
         "paused": overview.installation.paused,
         "noController": overview.installation.is_leaderless or None,
+        "trouble": trouble and trouble.to_json(),
         "presets": list(overview.presets),
         "invalidPresets": dict(overview.invalid) or None,
+        "suspectPresets": dict(overview.suspects) or None,
+        "pendingRechecks": dict(overview.repinning) or None,
         "totals": overview.totals(),
         "replicas": _replica_totals(overview) or None,
     }

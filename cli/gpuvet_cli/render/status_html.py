@@ -9,12 +9,19 @@ from gpuvet.base.text import counted, printable, some, when
 from gpuvet.records.report import STATES, Run
 from gpuvet_cli.fleet.advice import Step, about_gpuvet
 from gpuvet_cli.fleet.grouping import Problem, like_nodes, problems
+from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
 from gpuvet_cli.fleet.overview import MARKS, Overview
 from gpuvet_cli.fleet.replicas import ReplicaRow, describe, explain_command
 from gpuvet_cli.fleet.waiting import Answer
 from gpuvet_cli.render.evidence import facts, measure
-from gpuvet_cli.render.status_text import MOST_NODES_ONE_BY_ONE, about_replicas, headline, nothing_to_show
+from gpuvet_cli.render.status_text import (
+    MOST_NODES_ONE_BY_ONE,
+    about_presets,
+    about_replicas,
+    headline,
+    nothing_to_show,
+)
 
 _MOST_WITH_EVIDENCE, _MOST_UNFOLDED, _MOST_LEVEL_HEADINGS = 200, 3, 4
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -35,9 +42,9 @@ display:inline-block}
 section{border:1px solid #d8dee4;border-radius:6px;padding:.5rem .9rem;margin:.6rem 0}
 .word{background:#eaeef2;padding:.05rem .5rem;border-radius:1rem;font-weight:600;font-size:.88em}
 .eligible,.verified,.pass,.yes{background:#d3f3dc;color:#0f5323}
-.failed,.fail,.failing,.mismatch,.invalid,.no{background:#cf222e;color:#fff}
+.failed,.fail,.failing,.mismatch,.invalid,.suspect,.no{background:#cf222e;color:#fff}
 .light{background:#e9f7ed;color:#0f5323}
-.error,.unknown,.drift{background:#ffd8b5;color:#702c00}.allowed,.stale,.outlier,.note{background:#fff1b8;color:#5c4400}
+.error,.unknown,.drift{background:#ffd8b5;color:#702c00}.allowed,.stale,.outlier,.note,.revert{background:#fff1b8;color:#5c4400}
 .refused{background:#eadcfb;color:#512a97}.pending,.held{background:#d9efff;color:#0349b4}
 """
 
@@ -65,11 +72,26 @@ def as_html(
     answer: Answer | None = None,
 ) -> Iterator[str]:
     """`explain` takes a node's name and some presets'."""
+    return _page(now, _body(overview, explain, now, filters, answer))
+
+
+def undecided_as_html(reason: str, installation: Installation, now: datetime) -> Iterator[str]:
+    """For a fleet that could not be read."""
+    return _page(
+        now, (_tag("h1", "gpuvet status"), _tag("p", _word("unknown"), " ", reason), *_notes(installation))
+    )
+
+
+def _notes(installation: Installation) -> Iterator[_Markup]:
+    return (_tag("p", _word("note"), " ", *_step(step)) for step in about_gpuvet(installation))
+
+
+def _page(now: datetime, body: Iterable[_Markup]) -> Iterator[str]:
     yield '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
     yield f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
     yield f"{_tag('title', f'gpuvet status, {when(now)}')}<style>{_STYLE}</style></head><body>\n"
-    for part in _body(overview, explain, now, filters, answer):
+    for part in body:
         # ASCII survives any locale, mailer or ticket system.
         yield part.encode("ascii", "xmlcharrefreplace").decode() + "\n"
     yield "</body></html>\n"
@@ -89,8 +111,8 @@ def _body(
         yield _tag("p", _word(answer.word), " ", answer.reason)
     if note := nothing_to_show(overview, is_filtered=bool(filters)):
         yield _tag("p", note)
-    yield from (_tag("p", _word("note"), " ", *_step(step)) for step in about_gpuvet(overview.installation))
-    yield from (_tag("p", _word("invalid"), f" {name}: {why}") for name, why in overview.invalid.items())
+    yield from _notes(overview.installation)
+    yield from (_tag("p", _word(word), " ", text) for word, text in about_presets(overview))
     if overview.presets:
         yield _tag("h2", "Presets")
         yield _totals(overview)

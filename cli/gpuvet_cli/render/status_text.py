@@ -38,6 +38,23 @@ def about_replicas(overview: Overview) -> list[str]:
     return notes
 
 
+def about_presets(overview: Overview) -> list[tuple[str, str]]:
+    """What holds up a whole Preset, each with a word for the margin."""
+    reverts = Counter(cell.preset for cell in overview.cells() if cell.needs_revert)
+    return [
+        *(("invalid", f"{name}: {why}") for name, why in overview.invalid.items()),
+        *(("suspect", f"{name}: {why}") for name, why in overview.suspects.items()),
+        *(
+            ("revert", f"{name}: reverting its edit gives {counted(n, 'node')} the label back, with no run.")
+            for name, n in reverts.items()
+        ),
+        *(
+            ("note", f"The recheck of {name} has yet to reach the Hub: {why}")
+            for name, why in overview.repinning.items()
+        ),
+    ]
+
+
 def nothing_to_show(overview: Overview, *, is_filtered: bool) -> str | None:
     if not overview.nodes and is_filtered:
         return "No GPU node matches these filters."
@@ -55,9 +72,9 @@ def write_status(page: Page, overview: Overview, *, filters: str = "", in_full: 
     for step in about_gpuvet(overview.installation):
         page.gap()
         page.steps([step], _MARGIN, "note")
-    for name, problem in overview.invalid.items():
+    for word, text in about_presets(overview):
         page.gap()
-        page.text(f"{name}: {problem}", _MARGIN, "invalid")
+        page.text(text, _MARGIN, word)
     found = problems(overview)
     if len(found) > _MOST_PROBLEMS and not in_full:
         found = problems(overview, coarse=True)

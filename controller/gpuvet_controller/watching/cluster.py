@@ -34,6 +34,7 @@ from gpuvet.planner.replicas import is_selected
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
 from gpuvet.records.report import Report
+from gpuvet.records.trouble import Trouble
 from gpuvet_controller.runtime.queue import WorkQueue
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.watching.guards import Guards
@@ -85,7 +86,8 @@ class Cluster:
     def __init__(self, client: Client, settings: Settings) -> None:
         self.node_queue, self.preset_queue = WorkQueue(), WorkQueue()
         self._client, self._settings = client, settings
-        self._mirrors: list[Mirror[Any]] = []
+        self._mirrors: dict[Mirror[Any], str | None] = {}
+        """Each with its namespace."""
         self._agents = _Groups[AgentPod](lambda pod: pod.node)
         self._jobs = _Groups[CanaryJob](lambda job: job.node)
         self._pods = _Groups[CanaryPod](lambda pod: pod.meant_for)
@@ -136,8 +138,14 @@ class Cluster:
         return all(mirror.synced.is_set() for mirror in self._mirrors)
 
     @property
-    def trouble(self) -> str | None:
-        return next((mirror.problem for mirror in self._mirrors if mirror.problem), None)
+    def troubles(self) -> list[Trouble]:
+        return [
+            Trouble(message=problem)
+            if mirror in self._essential
+            else Trouble(message=problem, namespaces=(namespace,) if namespace else ())
+            for mirror, namespace in self._mirrors.items()
+            if (problem := mirror.problem)
+        ]
 
     @property
     def can_work(self) -> bool:
@@ -203,7 +211,7 @@ class Cluster:
             empty_on=_GONE if resource in (PODS, JOBS, EVENTS) else (HTTPStatus.NOT_FOUND,),
             across_namespaces=resource is PODS and namespace is None,
         )
-        self._mirrors.append(mirror)
+        self._mirrors[mirror] = namespace
         return mirror
 
     def _node_changed(self, old: Node | Stored[Any] | None, new: Node | Stored[Any] | None) -> None:
