@@ -13,6 +13,8 @@ from gpuvet.records.report import STATES, Report
 
 _KEPT = ("type", "description", "enum", "required", "format", "minimum", "maximum", "minLength", "minItems")
 _ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
+_RUN = "#/$defs/Run"
+"""Runs are most of a report, and checking them against a schema is most of what writing one costs."""
 
 Column = tuple[str, str, str]
 
@@ -101,6 +103,8 @@ def _schema(model: type[Model]) -> Json:
 
 def _structural(schema: Json, definitions: Json) -> Json:
     """Kubernetes allows no references and no unions."""
+    if schema.get("$ref") == _RUN:
+        return {"type": "object", **_ANYTHING} | {key: schema[key] for key in _KEPT if key in schema}
     if "$ref" in schema:
         own = {key: value for key, value in schema.items() if key != "$ref"}
         return _structural(definitions[schema["$ref"].rpartition("/")[2]] | own, definitions)

@@ -9,6 +9,7 @@ _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "
 _MORE: dict[str, Json] = {
     "canary.priority": {"minimum": -(2**31), "maximum": -11},
     "controller.leaseSeconds": {"minimum": 6},
+    "guard.injection.interval": {"minimum": 0},
     "policy.retestSeconds": {"minimum": 0},
     "policy.startupTaint": {"minLength": 1},
     "canary.pod": {"properties": {field.alias: {} for field in PodOptions.model_fields.values()}},

@@ -33,7 +33,7 @@ from gpuvet_canary.judge.reference import Reference, new_reference, parse_refere
 from gpuvet_canary.judge.tolerances import Tolerances, tolerances_as_served
 from gpuvet_canary.judge.verdict import as_undecided, conclude, undecided
 from gpuvet_canary.narrator import Narrator, Sink
-from gpuvet_canary.probes import arithmetic, fingerprint, suite
+from gpuvet_canary.probes import arithmetic, fingerprint, known_answer, suite
 from gpuvet_canary.probes.runner import Examination
 from gpuvet_canary.probes.subject import Subject
 
@@ -84,8 +84,8 @@ class _Run:
             evidence["cost"] = subject.client.cost
             if version := subject.client.server.version:
                 evidence["engine"] = engine.model_copy(update={"version": self._narrator.clean(version)})
-            if subject.scores and not has_nan(subject.scores.logprobs):
-                evidence["sketch"] = sketch_of(subject.scores.logprobs)
+            if (scores := subject.best_so_far) and not has_nan(scores.logprobs):
+                evidence["sketch"] = sketch_of(scores.logprobs)
                 if self._reading is None or (self._reading.done() and not self._reading.exception()):
                     evidence["tolerance"] = self._tolerances().fingerprint
         return evidence
@@ -198,7 +198,14 @@ class _Run:
         self, server: Server, model: str, explain: Callable[[Undecided], Undecided] | None = None
     ) -> None:
         client = Client(server, model, self._narrator)
-        self._subject = Subject(client, self._order.spec, self._flags, self._reference, self._tolerances)
+        self._subject = Subject(
+            client,
+            self._order.spec,
+            self._flags,
+            self._reference,
+            self._tolerances,
+            self._order.knows_the_answer,
+        )
         fingerprint.check_tokenizer(self._subject)
         checks = suite.gentle_checks if self._order.gentle else partial(suite.checks, saving=bool(self._keep))
         self._examination.run(checks(self._subject), explain)
@@ -210,9 +217,11 @@ class _Run:
         try:
             if not subject.writes_text:
                 raise Unsupported("an embedding model has no fingerprint")
-            scores, readings = subject.fixed_text(), subject.readings()
+            scores, in_chat = subject.best_reading(), subject.reads_best_in_chat
+            readings = subject.readings(in_chat=in_chat)
         except Unsupported as reason:
             raise BadInput(f"it passed, but no reference can be saved: {reason}") from None
+        takes_skill = {tool_call.PROBE} if subject.spec.prompts else {tool_call.PROBE, known_answer.PROBE}
         return new_reference(
             self._model,
             self._checkpoint(),
@@ -220,7 +229,9 @@ class _Run:
             scores.logprobs,
             readings=readings,
             flags=self._flags,
-            passed=[p.name for p in result.probes if (p.name, p.outcome) == (tool_call.PROBE, "pass")],
+            passed=[p.name for p in result.probes if p.name in takes_skill and p.outcome == "pass"],
+            in_chat=in_chat,
+            recall=subject.recall(),
             served_name=subject.client.model,
             made_with=f"vLLM {subject.client.server.version or ''}".strip(),
         )

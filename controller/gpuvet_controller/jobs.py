@@ -199,6 +199,7 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
         checkpoint=assignment.preset.checkpoint,
         url=replica.url if replica else None,
         gentle=replica is not None,
+        knows_the_answer=assignment.preset.knows_the_answer,
         deadlines=settings.canary.deadlines,
     )
     return _as_argument(order.model_dump(mode="json", by_alias=True, exclude_defaults=True))

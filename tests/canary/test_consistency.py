@@ -20,7 +20,7 @@ def test_a_healthy_engine_passes_every_probe(examine, version):
     result = examine(engine)
     assert (result.verdict, skipped(result)) == ("pass", {"fingerprint"})
     assert "France" in engine.requests[-1]["messages"][0]["content"]
-    assert max(len(r["prompt"]) for r in engine.requests if isinstance(r.get("prompt"), list)) > 2048
+    assert max(len(r["prompt"]) for r in engine.requests if isinstance(r.get("prompt"), list)) > 8000
 
 
 @pytest.mark.parametrize("setting", [{"version": OLD}, {"version": NEW}, {"cache": False}])
@@ -30,7 +30,7 @@ def test_the_costliest_pass_stays_within_the_budget(examine, reference_of, setti
     generated = sum(r["max_tokens"] for r in engine.requests if r["max_tokens"] > 1)
     bursts = [limit for _, limit in BURST], [RECITAL_TOKENS] * len(RECITALS)
     assert result.verdict == "pass"
-    assert engine.computed <= result.cost.prompt_tokens <= 12_000
+    assert engine.computed <= result.cost.prompt_tokens <= 24_000
     assert generated - sum(map(sum, bursts)) + sum(map(max, bursts)) == result.cost.decode_steps <= 256
 
 
@@ -134,15 +134,15 @@ def test_a_small_context_gets_what_fits(examine, context, outcome):
 
 @either_way_of_scoring
 def test_a_healthy_engine_passes_the_deep_suite(examine, version):
-    result = examine(ToyEngine(version=version), suite="deep")
+    result = examine(ToyEngine(version=version, context=12_000), suite="deep")
     assert (result.verdict, skipped(result)) == ("pass", {"fingerprint"})
 
 
 @pytest.mark.parametrize(
     ("probe", "applies"),
     [
-        ("full-context", lambda at: at.decoding and at.position > 7900),
-        ("full-context-text", lambda at: at.position > 7900),
+        ("full-context", lambda at: at.decoding and at.position > 11_700),
+        ("full-context-text", lambda at: at.position > 11_700),
         (
             "long-generation",
             lambda at: at.decoding and at.position > 4096 and at.request.get("ignore_eos", 0),
@@ -150,8 +150,8 @@ def test_a_healthy_engine_passes_the_deep_suite(examine, version):
     ],
 )
 def test_only_the_deep_suite_reaches_a_deep_fault(examine, probe, applies):
-    assert examine(ToyEngine(fault=lambda at: 3 * applies(at))).verdict == "pass"
-    result = examine(ToyEngine(fault=lambda at: 3 * applies(at)), suite="deep")
+    assert examine(ToyEngine(context=12_000, fault=lambda at: 3 * applies(at))).verdict == "pass"
+    result = examine(ToyEngine(context=12_000, fault=lambda at: 3 * applies(at)), suite="deep")
     assert failure(result) == ("fail", probe, "Inconsistent")
 
 

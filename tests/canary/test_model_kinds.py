@@ -105,7 +105,7 @@ def lost_outside_a_chat(**setting):
 
 
 def test_a_model_that_is_lost_outside_its_template_is_probed_inside_it(examine):
-    result = examine(lost_outside_a_chat(), suite="deep")
+    result = examine(lost_outside_a_chat(context=12_000), suite="deep")
     assert (result.verdict, skipped(result)) == ("pass", {"fingerprint"})
     assert examine(lost_outside_a_chat(logprobs=False)).verdict == "pass"
 
@@ -115,7 +115,8 @@ def test_a_template_does_not_excuse_a_model_that_is_lost_inside_it_too(examine):
 
 
 def test_a_score_that_the_reference_shares_is_never_failed(examine, reference_of):
-    reference = reference_of(lost_outside_a_chat())
+    reference = reference_of(ToyEngine())
+    reference |= {"logprobs": [score - 8 for score in reference["logprobs"]], "halves": None, "recall": None}
     engine = lost_outside_a_chat()
     engine.fault = lambda _: 8
     assert examine(engine, reference=reference).verdict == "pass"

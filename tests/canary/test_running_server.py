@@ -77,7 +77,7 @@ def test_a_name_that_is_not_served_lists_those_that_are(judge):
     [
         (rejects(401, "Unauthorized"), "AccessDenied"),
         (rejects(400, "no"), "ServerError"),
-        (rejects(404, "Not Found"), "ServerError"),
+        (rejects(404, "Not Found"), "UnsupportedModel"),
         (rejects(500, "model nan-7b is overloaded"), "ServerError"),
         (rejects(500, "The model `NaN` is overloaded"), "ServerError"),
         (rejects(429, "slow down"), "ServerError"),

@@ -74,7 +74,7 @@ def test_a_file_of_version_1_still_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "logprobs": "another shape"}, "version 2.*upgrade gpuvet"),
+        ({"version": 3, "logprobs": "another shape"}, "version 3.*upgrade gpuvet"),
         ({"version": "1"}, "version"),
         ({"text": "sha256:0"}, "another fixed text"),
         ({"logprobs": []}, "logprobs"),

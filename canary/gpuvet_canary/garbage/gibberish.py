@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from gpuvet_canary.garbage.doubling import has_doubled_tokens
 from gpuvet_canary.garbage.loops import find_loop, without_code
 from gpuvet_canary.garbage.salad import is_wordless, mixes_scripts
 
@@ -42,6 +43,8 @@ def find_gibberish(
     words = without_code(text)
     if not may_loop and (loop := find_loop(text, prompt)):
         return loop
+    if has_doubled_tokens(words, is_short=prose) and not has_doubled_tokens(prompt):
+        return "each token twice"
     if any(char not in prompt for char in _UNDECODABLE.findall(text)):
         return "bytes that are not text"
     if markers and any(m not in prompt and not _FRAME.search(m) for m in _MARKER.findall(words)):

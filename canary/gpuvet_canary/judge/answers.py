@@ -59,8 +59,15 @@ CAPITAL = Question(
 
 _LEAD_UP_CHARACTERS = 80
 """How far an answer may get without the right word, where a thought has used up most of its tokens."""
-_THOUGHT_OPENS = re.compile(r"\s*(?:<(?:\w+:)?think(?:ing)?>|\[THINK\]|◁think▷)")
-_THOUGHT_CLOSES = re.compile(r"</(?:\w+:)?think(?:ing)?>|\[/THINK\]|◁/think▷")
+_THOUGHT_OPENS = re.compile(
+    r"\s*(?:<(?:\w+:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|channel>thought"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)<\|message\|>)"
+)
+# Where a server drops gpt-oss's special tokens, its channels' names are left glued together.
+_THOUGHT_CLOSES = re.compile(
+    r"</(?:\w+:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<channel\|>|assistantfinal"
+    r"|(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>"
+)
 # Where the template itself opens the thought, only the tone shows that the content is one.
 _THINKS_ALOUD = re.compile(
     r"\W*(?:(?:ok|okay|alright|hmm+|so|well|first|wait|let me|let's|the user|the question|(?:we|i) need"
@@ -117,7 +124,7 @@ def judge_answer(question: Question, reply: Reply) -> Finding:
     has_answered = question.one_word and one_word.names_a_place(answer) and not question.match(answer)
     if reply.finished or has_answered:
         # A reasoning parser files the whole reply under reasoning when thinking is switched off.
-        return _judge_final(question, answer or thought)
+        return _judge_final(question, answer or reply.reasoning.strip())
     if not answer or (not thought and _THINKS_ALOUD.match(answer)):
         if question.match(answer) and question.one_word:
             return _right(question, answer)
@@ -198,4 +205,4 @@ def _separate(reply: Reply) -> tuple[str, str]:
     *thoughts, rest = _THOUGHT_CLOSES.split(reply.content[opened.end() :] if opened else reply.content)
     if opened and not thoughts:
         return reply.reasoning + rest, ""
-    return reply.reasoning + "</think>".join(thoughts), rest
+    return reply.reasoning + "</think>".join(thoughts), rest.removesuffix("<|return|>")

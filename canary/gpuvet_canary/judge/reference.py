@@ -20,10 +20,12 @@ from gpuvet.base.schema import Json, Model, parse
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.models.sources import HubSource, parse_source
+from gpuvet_canary.judge.far_text import Recall
 from gpuvet_canary.judge.fixed_text import FIXED_TEXT, WORST_TOKEN_NATS, are_logits, has_nan
 from gpuvet_canary.judge.readings import CUTS, are_steady, halves_of
 
-VERSION = 1
+VERSION = 2
+"""Only a reference that was read in the chat frame says 2, since version 1 would take it for a bare one."""
 
 _MAKE_ONE = "make one with `gpuvet reference` or `gpuvet canary --save-reference`"
 _IDENTIFYING = {"commit", "dtype", "formats", "fine_scales", "fp8_kv_cache", "weights_bytes"}
@@ -53,6 +55,9 @@ class Reference(Model):
     logprobs: tuple[_Logprob, ...] = Field(min_length=1)
     halves: tuple[_Half, _Half] | None = None
     """See `gpuvet_canary.judge.readings`. None where no steady readings could be taken."""
+    in_chat: bool | None = None
+    """Whether `logprobs` and `halves` are those of the text as a reply in the chat template."""
+    recall: Recall | None = None
 
     @model_validator(mode="after")
     def _halves_are_whole(self) -> Self:
@@ -138,6 +143,8 @@ def new_reference(
     passed: Iterable[str] = (),
     served_name: str | None = None,
     made_with: str | None = None,
+    in_chat: bool = False,
+    recall: Recall | None = None,
 ) -> Reference:
     """`token_ids` and `logprobs` are those of all the fixed text's tokens but the first.
 
@@ -148,7 +155,9 @@ def new_reference(
         raise CouldNotTell(f"{model} gave no log-probabilities to make a reference from")
     halves = halves_of(readings) if are_steady(readings, logprobs) else None
     return Reference(
-        version=VERSION,
+        version=VERSION if in_chat else 1,
+        in_chat=in_chat or None,
+        recall=recall,
         model=model,
         served_name=None if served_name == model else served_name,
         checkpoint=checkpoint,

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint, dtype_named
+from gpuvet.models.quantization import format_of_method
 from gpuvet_canary.judge.reference import Reference
 
 
@@ -99,14 +100,14 @@ def tolerances_as_served(
     formats = list(checkpoint.formats)
     # On a quantized checkpoint the flag only names a kernel. On a plain one it quantizes at load.
     if not formats and method not in (None, "", "None"):
-        formats.append(str(method))
+        formats.append(format_of_method(str(method)))
     cache = flags.value("--kv-cache-dtype") or "auto"
     if cache != "auto" and not dtype_named(cache) and not cache.startswith("fp8"):
         formats.append(f"{cache} KV cache")
     tolerances = tolerances_for(
         formats,
         checkpoint.dtype,
-        fine_scales=checkpoint.fine_scales,
+        fine_scales=checkpoint.fine_scales or (not checkpoint.formats and method == "fp8_per_channel"),
         fp8_kv_cache=checkpoint.fp8_kv_cache or cache.startswith("fp8"),
         override=override,
     )

@@ -24,6 +24,7 @@ class Finding:
     detail: str
     """Reads on from the preset's name where the outcome is `pass` or `fail`: "gave an empty answer"."""
     cause: Cause | None = None
+    """On a probe that is skipped, it rules out a pass. The run goes on, since a later probe may fail."""
     output: str = ""
     figure: float | None = None
     limit: float | None = None
@@ -37,6 +38,7 @@ class Finding:
 def conclude(name: str, findings: Sequence[tuple[str, Finding]], clean: Clean) -> CanaryResult:
     """The verdict on the preset `name`, given each probe's name and finding."""
     last = next((finding for _, finding in findings if finding.ends_the_run), None)
+    last = last or next((one for _, one in findings if one.outcome == "skipped" and one.cause), None)
     grounds = [finding for probe, finding in findings if probe.startswith(_AGAINST_KNOWLEDGE)]
     if last and last.outcome == "fail":
         quote = f': "{shorten(clean(last.output), _QUOTE_WIDTH)}"' if last.output else ""

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.engines.vllm.client import Client
 from gpuvet_canary.judge.embeddings import SENTENCES, judge_batched_vectors, judge_paraphrases
 from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes import fingerprint
 from gpuvet_canary.probes.runner import Check, confirmed
 from gpuvet_canary.probes.subject import Subject
 
@@ -13,10 +16,20 @@ from gpuvet_canary.probes.subject import Subject
 def checks(subject: Subject) -> Iterator[Check]:
     yield Check("embedding", partial(confirmed, partial(rank, subject.client)), essential=True)
     yield Check("embedding-batch", partial(confirmed, partial(_batch, subject.client)))
+    if subject.reference:
+        yield Check("fingerprint", partial(fingerprint.uncompared, "an embedding model has no fingerprint"))
 
 
 def rank(client: Client, _attempt: int = 0) -> Finding:
-    return judge_paraphrases(_one_by_one(client))
+    try:
+        return judge_paraphrases(_one_by_one(client))
+    except Rejected as error:
+        if not error.is_not_offered:
+            raise
+        problem = "it serves neither text nor embeddings, and rerankers and speech models are not supported"
+        raise Undecided(
+            Cause.UNSUPPORTED_MODEL, problem, fix=f"if it is neither, check its address: {error}"
+        ) from None
 
 
 def _batch(client: Client, _attempt: int) -> Finding:

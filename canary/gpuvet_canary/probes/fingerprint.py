@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from gpuvet.records.causes import Cause
 from gpuvet_canary.engines.vllm.client import Unsupported
 from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_new_readings, judge_readings
 from gpuvet_canary.judge.reference import Reference
@@ -30,20 +31,35 @@ def one_reading(subject: Subject) -> Iterator[Check]:
 
 
 def for_saving(subject: Subject) -> Iterator[Check]:
-    yield Check("readings", lambda: judge_new_readings(subject.readings(), subject.fixed_text().logprobs))
+    yield Check("readings", partial(_read_for_saving, subject))
+
+
+def uncompared(why: object) -> Finding:
+    """Whoever pins a reference has asked for the comparison, so there is no pass without it."""
+    detail = f"the pinned reference could not be compared: {why}. Remove it, or let the server score prompts"
+    return Finding("skipped", detail, Cause.INCONCLUSIVE)
+
+
+def _read_for_saving(subject: Subject) -> Finding:
+    readings = subject.readings(in_chat=subject.reads_best_in_chat)
+    return judge_new_readings(readings, subject.best_reading().logprobs)
 
 
 def _compare(subject: Subject, attempt: int) -> Finding:
     if subject.reference is None:
         raise Unsupported("no reference is pinned")
-    scores = subject.fixed_text(again=attempt > 0)
+    try:
+        scores = subject.reading(in_chat=bool(subject.reference.in_chat), again=attempt > 0)
+    except Unsupported as reason:
+        return uncompared(reason)
     subject.reference.check_tokens(scores.tokens)
-    return judge_fingerprint(scores.logprobs, subject.reference, subject.tolerances())
+    finding = judge_fingerprint(scores.logprobs, subject.reference, subject.tolerances())
+    return uncompared(finding.detail) if finding.outcome == "skipped" else finding
 
 
 def _compare_finely(subject: Subject, reference: Reference, attempt: int) -> Finding:
     if reference.halves is None:
         raise Unsupported("the reference holds one reading only")
-    if not (readings := subject.readings(again=attempt > 0)):
+    if not (readings := subject.readings(again=attempt > 0, in_chat=bool(reference.in_chat))):
         raise Unsupported("the server does not tokenize")
     return judge_readings(readings, reference.halves, subject.tolerances())

@@ -1,8 +1,10 @@
 """The known-answer layer: questions that any working model gets right, and a text that it finds plain."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
+from gpuvet.records.causes import Cause
 from gpuvet_canary.engines.vllm.client import Unsupported, WritesNoText
 from gpuvet_canary.judge.answers import (
     Question,
@@ -23,6 +25,8 @@ from gpuvet_canary.judge.fixed_text import (
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.runner import Check, confirmed
 from gpuvet_canary.probes.subject import Subject
+
+PROBE = "known-answer"
 
 # Gibberish shows within the first limit, so only a coherent reply that needs more pays for another.
 FIRST_TOKENS = 32
@@ -50,11 +54,13 @@ def fixed_text(subject: Subject) -> Iterator[Check]:
 
 def again(subject: Subject, limit: int = BRIEF_TOKENS) -> Iterator[Check]:
     """Some faults leave the engine's state corrupt for every later request."""
-    yield Check("asked-again", partial(_ask_briefly, subject, questions(subject.spec.prompts)[0], limit))
+    if not subject.lacks_the_answer:
+        yield Check("asked-again", partial(_ask_briefly, subject, questions(subject.spec.prompts)[0], limit))
 
 
 def _read(subject: Subject, attempt: int) -> Finding:
-    bare, best = subject.fixed_text(again=attempt > 0), subject.best_reading()
+    subject.fixed_text(again=attempt > 0)
+    best = subject.best_reading()
     backwards: tuple[float, ...] = ()
     if FLUENT_NATS < nats(best.logprobs) <= NEAR_RANDOM_NATS and subject.fixed_tokens:
         opening = subject.frame() or subject.fixed_tokens[:1]
@@ -62,7 +68,9 @@ def _read(subject: Subject, attempt: int) -> Finding:
     finding = judge_fixed_text(best.logprobs, backwards)
     if finding.outcome == "fail" and finding.figure and subject.reference:
         tolerance = subject.tolerances().fingerprint
-        return judge_shared_score(bare.logprobs, subject.reference.logprobs, tolerance) or finding
+        with suppress(Unsupported):
+            alike = subject.reading(in_chat=bool(subject.reference.in_chat))
+            return judge_shared_score(alike.logprobs, subject.reference.logprobs, tolerance) or finding
     return finding
 
 
@@ -75,7 +83,21 @@ def _ask(subject: Subject, question: Question) -> Finding:
     if needs_more_room(question, reply):
         limit = _more_room(subject, question, thinking=is_thinking(reply))
         reply = subject.client.chat(question.prompt, max_tokens=limit).reply
-    return judge_answer(question, reply)
+    finding = judge_answer(question, reply)
+    if question.one_word and finding.cause == Cause.WRONG_ANSWER and _may_not_know(subject):
+        subject.lacks_the_answer = True
+        detail = (
+            "it reads English well and answered the built-in question wrongly, which may be the model's "
+            "doing. Give it a question that it can answer in spec.prompts"
+        )
+        return Finding("skipped", detail, Cause.INCONCLUSIVE, finding.output)
+    return finding
+
+
+def _may_not_know(subject: Subject) -> bool:
+    if subject.knows_the_answer or (subject.reference and PROBE in subject.reference.passed):
+        return False
+    return subject.can_score() and nats(subject.best_reading().logprobs) <= FLUENT_NATS
 
 
 def _more_room(subject: Subject, question: Question, *, thinking: bool) -> int:

@@ -1,4 +1,4 @@
-"""The engine against itself at length. One long prompt serves three probes, since it is most of the cost."""
+"""The engine against itself at length. One long prompt serves four probes, since it is most of the cost."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -6,16 +6,17 @@ from functools import cache, cached_property, partial
 
 from gpuvet_canary.engines.vllm.client import Generation, Prompt, Scores, Unsupported
 from gpuvet_canary.engines.vllm.scoring import BLOCK_TOKENS, score_end, scores_at_once
+from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import Reply
-from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_late_text
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT, has_nan, judge_late_text, nats
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import compare
 from gpuvet_canary.probes.prompts import FEWEST_TOKENS_A_SENTENCE, OPENINGS, logbook
 from gpuvet_canary.probes.runner import Check, confirmed
 from gpuvet_canary.probes.subject import Subject
 
-LONG_BLOCKS = 17
-"""Past 2,048 tokens, and past the first cache block of a hybrid model."""
+LONG_BLOCKS = 64
+"""Past 8,192 tokens. Faults in the field begin near 2,000, 4,000 and 6,000."""
 DEEPEST_BLOCKS = 2048
 """The scores of a longer prompt would not fit in one reply."""
 LEAD_IN_TOKENS = 30
@@ -26,18 +27,24 @@ LONG_GENERATION_SCORED = 32
 
 _PAST_THE_BLOCK = 2 + LATE_TOKENS
 """The late text starts just after a block, so that scoring it over the cache computes little."""
+_COPY_ENDS = 2 + far_text.SCORED - BLOCK_TOKENS - _PAST_THE_BLOCK
+"""From the prompt's end. The copy is scored just after the block before, for the same reason."""
+_FEWEST_SHARED = 4
 _ASSUMED_CONTEXT = 4096
 _MOST_TOKENS_A_SENTENCE = 24
 
 
 class _Trial:
-    """One fresh prompt that ends in the start of the fixed text. Each request is sent at most once."""
+    """One fresh prompt. Each request is sent at most once.
 
-    def __init__(self, subject: Subject, blocks: int) -> None:
+    It opens with a passage of the fixed text, and ends in a copy of that and then in the start of the text.
+    """
+
+    def __init__(self, subject: Subject, blocks: int, seed: int) -> None:
         self._subject = subject
         self._client = subject.client
         self._scores: dict[tuple[int, ...], tuple[float, ...]] = {}
-        self.prompt = _long_prompt(subject, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK)
+        self.prompt, self.distance = _long_prompt(subject, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
 
     @cached_property
     def cold(self) -> Generation:
@@ -50,33 +57,67 @@ class _Trial:
         return self._client.complete_from_cache(self.prompt, max_tokens=DECODE_TOKENS, scored=scored)
 
     def rescore(self, generation: Generation) -> Sequence[float]:
-        return self._end(generation.decoded.tokens)[LATE_TOKENS:]
+        return self._before(generation.decoded.tokens, 0, len(generation.decoded.tokens))
 
     def late_text(self) -> Sequence[float]:
-        return self._end(self.cold.decoded.tokens)[:LATE_TOKENS]
+        return self._before(self.cold.decoded.tokens, len(self.cold.decoded.tokens), LATE_TOKENS)
 
-    def _end(self, decoded: tuple[int, ...]) -> tuple[float, ...]:
-        """The scores of the late text, and of `decoded` after it."""
+    def copy(self) -> Sequence[float]:
+        if self.distance is None:
+            raise Unsupported("the context is too small for it, or the server does not tokenize")
+        decoded = self.cold.decoded.tokens
+        return self._before(decoded, len(decoded) - _COPY_ENDS, far_text.SCORED)
+
+    def cheap_to_rescore(self, generation: Generation) -> Generation:
+        """A tie may part two healthy decodes. Their common start needs no second prefill of the prompt."""
+        if not scores_at_once(self._client, len(self.prompt)):
+            return generation
+        own = generation.decoded
+        pairs = enumerate(zip(own.tokens, self.cold.decoded.tokens, strict=False))
+        shared = next((at for at, (one, other) in pairs if one != other), len(own.tokens))
+        if shared < _FEWEST_SHARED:
+            return generation
+        return replace(generation, decoded=Scores(own.tokens[:shared], own.logprobs[:shared]))
+
+    def _before(self, decoded: tuple[int, ...], last: int, count: int) -> tuple[float, ...]:
+        """The scores of the `count` tokens that come before the `last` ones of the prompt and `decoded`."""
         if isinstance(self.prompt, str):
             raise Unsupported("the server does not tokenize")
-        if decoded not in self._scores:
-            tokens = self.prompt + decoded
-            cached = 0 if scores_at_once(self._client, len(tokens)) else self.warm.cached or 0
-            self._scores[decoded] = score_end(self._client, tokens, LATE_TOKENS + len(decoded), cached=cached)
-        return self._scores[decoded]
+        tokens = self.prompt + decoded
+        wanted = tokens[: len(tokens) - last]
+        scored = next((one for one in self._scores if one[: len(wanted)] == wanted), None)
+        if scores_at_once(self._client, len(tokens)):
+            if scored is None:
+                self._scores[scored := tokens] = self._client.score(tokens).logprobs
+            return self._scores[scored][: len(wanted) - 1][-count:]
+        if wanted not in self._scores:
+            self._scores[wanted] = score_end(self._client, wanted, count, cached=self.warm.cached or 0)
+        return self._scores[wanted]
 
 
 _Trials = Callable[[int], _Trial]
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    trials = cache(lambda _attempt: _Trial(subject, min(LONG_BLOCKS, _blocks_that_fit(subject))))
+    trials = cache(lambda attempt: _Trial(subject, _blocks(_context(subject)), attempt))
     for name, measure in (("long-prompt", _cold), ("late-text", _late_text), ("prefix-cache", _warm)):
         yield Check(name, partial(confirmed, partial(measure, subject, trials)))
+    subject.recall = partial(_recall, trials)
+    if subject.reference:
+        yield Check("far-text", partial(confirmed, partial(_far_text, subject, trials)))
+
+
+def far_prompt(context: int) -> tuple[str, int] | None:
+    """For a reference: the standard filler, and where the copy ends in a prompt for this context."""
+    try:
+        length = _blocks(context) * BLOCK_TOKENS + _PAST_THE_BLOCK
+    except Unsupported:
+        return None
+    return logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=0), length + _COPY_ENDS
 
 
 def deep_checks(subject: Subject) -> Iterator[Check]:
-    trials = cache(lambda _attempt: _deepest_trial(subject))
+    trials = cache(partial(_deepest_trial, subject))
     for name, measure in (("full-context", _cold), ("full-context-text", _late_text)):
         yield Check(name, partial(confirmed, partial(measure, subject, trials)))
     yield Check("long-generation", partial(confirmed, partial(_long_generation, subject)))
@@ -96,14 +137,33 @@ def _late_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
     return judge_late_text(early, trial.late_text(), f"after {_length(trial)}")
 
 
+def _far_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
+    if subject.reference is None or (pinned := subject.reference.recall) is None:
+        raise Unsupported("the reference does not say how well the model recalls; make it again")
+    subject.fixed_text()
+    trial = trials(attempt)
+    if trial.distance and trial.distance > pinned.distance + BLOCK_TOKENS:
+        raise Unsupported(f"the reference was made with a shorter context, over {pinned.distance:,} tokens")
+    return far_text.judge_far_text(
+        trial.copy(), trial.distance or 0, pinned, subject.tolerances().fingerprint
+    )
+
+
+def _recall(trials: _Trials) -> far_text.Recall | None:
+    try:
+        scores, distance = trials(0).copy(), trials(0).distance
+    except Unsupported:
+        return None
+    return far_text.Recall(distance=distance, nats=nats(scores)) if distance and not has_nan(scores) else None
+
+
 def _warm(subject: Subject, trials: _Trials, attempt: int) -> Finding:
     if "--no-enable-prefix-caching" in subject.flags:
         raise Unsupported("--no-enable-prefix-caching turns the cache off")
     trial = trials(attempt)
     if trial.warm.cached:
-        return compare(
-            subject, f"on a cache hit of {trial.warm.cached:,} tokens", [trial.warm], trial.rescore
-        )
+        situation = f"on a cache hit of {trial.warm.cached:,} tokens"
+        return compare(subject, situation, [trial.cheap_to_rescore(trial.warm)], trial.rescore)
 
     def unconfirmed(_: Generation) -> Sequence[float]:
         if trial.warm.cached is None:
@@ -136,31 +196,38 @@ def _long_generation(subject: Subject, attempt: int) -> Finding:
     return compare(subject, f"after writing {whole.cost.decode_steps:,} tokens", [end], rescore)
 
 
-def _deepest_trial(subject: Subject) -> _Trial:
-    if (blocks := _blocks_that_fit(subject)) <= LONG_BLOCKS:
+def _deepest_trial(subject: Subject, attempt: int) -> _Trial:
+    if (blocks := _blocks(_context(subject), DEEPEST_BLOCKS)) <= LONG_BLOCKS:
         raise Unsupported("the long prompt has already filled the context")
-    return _Trial(subject, min(blocks, DEEPEST_BLOCKS))
+    return _Trial(subject, blocks, attempt)
 
 
-def _blocks_that_fit(subject: Subject) -> int:
-    context = _context(subject)
+def _blocks(context: int, most: int = LONG_BLOCKS) -> int:
     # Scoring needs room for one more token.
     if (blocks := (context - _PAST_THE_BLOCK - DECODE_TOKENS - 1) // BLOCK_TOKENS) < 1:
         raise Unsupported(f"a context of {context:,} tokens is too small for it")
-    return blocks
+    return min(blocks, most)
 
 
 def _context(subject: Subject) -> int:
     return subject.client.server.context(subject.client.model) or _ASSUMED_CONTEXT
 
 
-def _long_prompt(subject: Subject, length: int) -> Prompt:
-    """Exactly `length` token ids or, where the server does not tokenize, a text of at most as many."""
+def _long_prompt(subject: Subject, length: int, seed: int) -> tuple[Prompt, int | None]:
+    """The prompt, and how far apart its two copies of the passage are, if it has room for them.
+
+    It is exactly `length` token ids or, where the server does not tokenize, a text of at most as many.
+    """
     ending = subject.fixed_tokens[1 : 1 + LEAD_IN_TOKENS + LATE_TOKENS]
-    frame, entries = subject.frame(), logbook(length // FEWEST_TOKENS_A_SENTENCE)
-    if ending and (filler := subject.client.tokenize(entries, opens=not frame)):
-        return (frame + filler)[: length - len(ending)] + ending
-    return logbook(length // _MOST_TOKENS_A_SENTENCE, " ".join(FIXED_TEXT.split()[:LEAD_IN_TOKENS]))
+    frame, entries = subject.frame(), logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=seed)
+    if not (ending and (filler := subject.client.tokenize(entries, opens=not frame))):
+        return logbook(length // _MOST_TOKENS_A_SENTENCE, " ".join(FIXED_TEXT.split()[:LEAD_IN_TOKENS])), None
+    tokens, passage = frame + filler, subject.fixed_tokens[slice(*far_text.PASSAGE)]
+    first, second = len(frame) + far_text.FIRST_AT, length + _COPY_ENDS - len(passage)
+    has_room = len(passage) > far_text.SCORED and first + len(passage) < second < len(tokens)
+    for at in (first, second) if has_room else ():
+        tokens = tokens[:at] + passage + tokens[at:]
+    return tokens[: length - len(ending)] + ending, second - first if has_room else None
 
 
 def _length(trial: _Trial) -> str:

@@ -39,11 +39,11 @@ def recital(sentences: int) -> str:
     return f"{page} Here is the same page again.{gap}{heading}{gap}{entries.split()[0]}"
 
 
-def logbook(sentences: int, ending: str = "") -> str:
-    """Plain sentences that do not repeat, since a model would only copy those."""
-    pick = random.choice
+def logbook(sentences: int, ending: str = "", *, seed: int | None = None) -> str:
+    """Plain sentences that do not repeat, since a model would only copy those. A `seed` fixes them."""
+    pick = random.choice if seed is None else random.Random(seed).choice
     entries = [
-        f"{pick(_WHEN)} {pick(_WHO)} {pick(_DID)} {random.randrange(2, 10)} {pick(_WHAT)} {pick(_WHERE)}."
+        f"{pick(_WHEN)} {pick(_WHO)} {pick(_DID)} {pick(range(2, 10))} {pick(_WHAT)} {pick(_WHERE)}."
         for _ in range(sentences)
     ]
     return "\n\n".join(filter(None, (f"No. {fresh_number()}", " ".join(entries), ending)))

@@ -6,7 +6,7 @@ from gpuvet_canary.probes import consistency, embedding, fingerprint, known_answ
 from gpuvet_canary.probes.runner import Check
 from gpuvet_canary.probes.subject import Subject
 
-MOST_PROMPT_TOKENS = 12_000
+MOST_PROMPT_TOKENS = 24_000
 MOST_DECODE_STEPS = 256
 """What the standard suite may cost on a pass. GPU minutes are its price."""
 

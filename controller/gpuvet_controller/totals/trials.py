@@ -16,6 +16,7 @@ class Tally:
     passed: int = 0
     failed: int = 0
     owed: int = 0
+    has_answered: bool = False
 
     @property
     def trial(self) -> Trial:
@@ -77,7 +78,9 @@ class Trials:
         passed = sum(n for part, n in counts.items() if part.outcome == "pass")
         failed = sum(n for part, n in counts.items() if part.outcome == "fail")
         owed = sum(n for part, n in counts.items() if part.is_owed)
-        tally = self._tallies[name] = Tally(versions.pop(), passed, failed, owed)
+        tally = self._tallies[name] = Tally(
+            versions.pop(), passed, failed, owed, any(part.has_answered for part in counts)
+        )
         if tally != before:
             self._wake_preset(name)
         agreeing = (None, tally.trial)

@@ -38,6 +38,8 @@ class Part(NamedTuple):
     """A canary is running or still to come."""
     went_by: Trial | None = None
     """None where the trial makes no difference to this node."""
+    has_answered: bool = False
+    """These weights answered the built-in question here."""
 
 
 def part_in(entry: Entry, assignment: Assignment, trial: Trial) -> Part:
@@ -47,4 +49,6 @@ def part_in(entry: Entry, assignment: Assignment, trial: Trial) -> Part:
         outcome = run.evidence.verdict if run.evidence.verdict != "error" else None
     is_owed = entry.wait not in (None, Cause.NO_REPLICA, Cause.SUSPECT_PRESET)
     is_settled = change is Change.NONE and not entry.last_error
-    return Part(assignment.preset.version, outcome, is_owed, None if is_settled else trial)
+    probes = run.evidence.probes if run and outcome == "pass" and not assignment.spec.prompts else ()
+    has_answered = any((probe.name, probe.outcome) == ("known-answer", "pass") for probe in probes)
+    return Part(assignment.preset.version, outcome, is_owed, None if is_settled else trial, has_answered)

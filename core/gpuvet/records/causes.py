@@ -194,6 +194,12 @@ class Cause(StrEnum):
         "The probes ran, and none could judge the model.",
         "No probe could judge this model. Give the Preset spec.prompts or a spec.reference.",
     )
+    UNSUPPORTED_MODEL = (
+        "UnsupportedModel",
+        "error",
+        "The model writes no text and gives no embeddings, as with a reranker or a speech model.",
+        "gpuvet cannot judge this kind of model. Select its nodes by the hardware labels.",
+    )
     INTERRUPTED = (
         "Interrupted",
         "error",

@@ -61,6 +61,9 @@ class PresetStatus(Model):
     problem: str | None = Field(default=None, description="Why no canary can run for this Preset.")
     nodes: NodeCounts | None = None
     refusal: Refusal | None = None
+    answered: str | None = Field(
+        default=None, description="A hash of the weights that have answered the built-in question."
+    )
     default_namespace: str | None = Field(default=None, description="What an empty spec.namespace means.")
     observed_generation: int | None = None
     conditions: tuple[Condition, ...] | None = None
@@ -141,6 +144,14 @@ class ResolvedPreset:
         return digest([self.weights, self.revision])
 
     @property
+    def weights_at_commit(self) -> str:
+        return digest([self.weights, self.commit or self.revision])
+
+    @property
+    def knows_the_answer(self) -> bool:
+        return self.status.answered == self.weights_at_commit
+
+    @property
     def checkpoint(self) -> Checkpoint | None:
         return self.status.checkpoint if self.has_same_source else None
 
@@ -163,7 +174,7 @@ class ResolvedPreset:
 
     def without_counts(self) -> Self:
         """These change with every verdict, and no node's outcome depends on them."""
-        totals = dict.fromkeys(("nodes", "refusal", "conditions", "observed_generation"))
+        totals = dict.fromkeys(("nodes", "refusal", "conditions", "observed_generation", "answered"))
         return replace(self, status=self.status.model_copy(update=totals), generation=0)
 
     @property

@@ -31,4 +31,6 @@ class Order(Model):
     """A running server to judge. `spec.model` is then the served name."""
     gentle: bool = False
     """The server has real traffic: send only what cannot slow it, fill its cache or exhaust its memory."""
+    knows_the_answer: bool = False
+    """This checkpoint has answered the built-in question on some node, so a wrong answer is the node's."""
     deadlines: Deadlines = Deadlines()

@@ -407,6 +407,10 @@ spec:
                   validUntil:
                     type: string
                     format: date-time
+              answered:
+                type: string
+                description: A hash of the weights that have answered the built-in
+                  question.
               defaultNamespace:
                 type: string
                 description: What an empty spec.namespace means.
