@@ -59,6 +59,7 @@ class ToyEngine:
         }
         if self.hits_in == "metrics":
             pages["/metrics"] = f'vllm:prefix_cache_hits_total{{engine="0"}} {self._hits}.0\n'
+            pages["/metrics"] += f'vllm:cache_config_info{{enable_prefix_caching="{self.cache}"}} 1.0\n'
         return pages.get(path)
 
     def post(self, path, request):
@@ -99,7 +100,7 @@ class ToyEngine:
 
         written = [*tokens, *output]
         blocks = len(written) // BLOCK
-        self._prefixes |= {tuple(written[: n * BLOCK]) for n in range(max(0, blocks - 3), blocks + 1)}
+        self._prefixes |= {tuple(written[: n * BLOCK]) for n in range(max(0, blocks - 12), blocks + 1)}
 
         def score(token, position, decoding):
             return -1 - token % 5 / 2 - self.fault(Situation(decoding, position, cached > 0, request))

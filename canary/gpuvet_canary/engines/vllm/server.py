@@ -10,6 +10,7 @@ from gpuvet_canary.engines.transport import Transport
 from gpuvet_canary.engines.vllm import wire
 
 _CACHE_HITS = re.compile(r"^vllm:(?:gpu_)?prefix_cache_hits_total(?:\{.*\})? (\d[\d.]*(?:e\+\d+)?)$", re.M)
+_CACHE_IS_OFF = re.compile(r'^vllm:cache_config_info\{.*enable_prefix_caching="False"', re.M)
 
 _Value = TypeVar("_Value")
 
@@ -30,6 +31,10 @@ class Server:
         return tuple(
             _if_offered(lambda: wire.call(self.transport, wire.Tokens, "/tokenize", body).tokens) or ()
         )
+
+    def has_no_cache(self) -> bool:
+        """Whether it says that the prefix cache is off, which a model can bring about with no flag."""
+        return bool(_CACHE_IS_OFF.search(_if_offered(lambda: self.transport.text("/metrics")) or ""))
 
     def cache_hits(self) -> int | None:
         """Prompt tokens served from the prefix cache since the start, over all engines."""
