@@ -103,7 +103,8 @@ def test_scores_taken_after_forcing_a_token_are_not_believed(examine):
     [
         ({"hits_in": "usage"}, "pass", "cache hit of"),
         ({"hits_in": "nothing"}, "skipped", "neither /metrics nor"),
-        ({"cache": False}, "skipped", "did not hit"),
+        ({"cache": False}, "skipped", "prefix cache is off"),
+        ({"cache": False, "hits_in": "usage"}, "skipped", "did not hit"),
     ],
 )
 def test_only_a_confirmed_cache_hit_counts(examine, setting, outcome, says):

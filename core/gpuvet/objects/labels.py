@@ -26,7 +26,7 @@ CONTROLLER = "gpuvet-controller"
 """The name of its ConfigMap and its Lease."""
 
 RECHECK = f"{GROUP}/recheck"
-"""An annotation on a Preset or a Node. A later timestamp in it asks for a new run."""
+"""An annotation on a Preset or a Node. Any new value in it asks for a new run."""
 RECHECK_PREFIX = f"recheck.{GROUP}/"
 ALLOW_PREFIX = f"allow.{GROUP}/"
 """An annotation on a Node, with an Allowance as JSON."""
