@@ -134,3 +134,8 @@ def test_test_by_replica_needs_serving_pods():
     with pytest.raises(BadInput, match="needs servingPods"):
         parse(PresetSpec, {"model": "m", "testBy": "replica"}, "spec")
     assert resolved(testBy="replica", gpus=0, **SPEC).spec.test_by == "replica"
+
+
+def test_a_reference_is_the_same_exam_however_its_numbers_are_stored():
+    exams = [exam_of(PresetSpec(model="m", reference={"logprobs": [n]})) for n in (-3, -3.0, -3.5)]
+    assert exams[0] == exams[1] != exams[2]

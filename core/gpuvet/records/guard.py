@@ -1,5 +1,6 @@
 """What a guard tells others about its engine, and the names by which they find it in a pod."""
 
+import json
 from typing import Literal
 
 from pydantic import Field
@@ -44,5 +45,7 @@ class GuardVerdict(Model):
 
 def exam_of(spec: PresetSpec) -> str | None:
     """Equal for two specs that ask the same questions and expect the same. None for the built-in ones."""
-    asked = spec.model_dump(mode="json", include={"prompts", "reference", "tolerance"}, exclude_defaults=True)
+    text = spec.model_dump_json(include={"prompts", "reference", "tolerance"}, exclude_defaults=True)
+    # The API server stores -3.0 as -3.
+    asked = json.loads(text, parse_int=float)
     return digest(asked) if asked else None

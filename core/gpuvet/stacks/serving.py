@@ -126,8 +126,7 @@ def _read(template: Template, container: Fields, files: Manifests, is_certain: b
     host = flags.value("--host") or kind.host
     given = next(filter(None, map(flags.value, _PORT_FLAGS)), variables.get(kind.port_variable))
     port = _port(container, given, template.port or kind.port)
-    has_prefix = kind is _KSERVES_OWN and template.owner.kind == "InferenceService"
-    prefix = variables.get("KSERVE_OPENAI_ROUTE_PREFIX", "openai").strip("/") if has_prefix else ""
+    prefix = variables.get("KSERVE_OPENAI_ROUTE_PREFIX", "openai").strip("/") if kind is _KSERVES_OWN else ""
     path = f"/{prefix}" if prefix else ""
     return Serving(container, flags, model, port, host, draft.env, variables, kind.key_variable, path)
 

@@ -15,7 +15,7 @@
   image: 'vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$'
   port: 8000
 - {command: 'sglang\.launch_server|sglang serve', image: sglang, port: 30000, host: 127.0.0.1}
-- {command: huggingfaceserver, image: huggingfaceserver, port: 8080}
+- {command: huggingfaceserver, image: huggingfaceserver, port: 8080, path: /openai}
 - {command: 'vllm/inference_api\.py', image: ^kaito-, port: 5000}
 - {command: llama-server, image: '^llama\.cpp', port: 8080}
 - {command: text-generation-launcher, image: text-generation-inference, port: 80}
@@ -289,7 +289,8 @@ spec:
         {
           'name': dyn('gpuvet-guard'),
           'image': dyn({{ include "gpuvet.image" (list . .Values.image) | toJson }}),
-          'args': dyn(['guard', '--url', 'http://' + variables.host + ':' + variables.port,
+          'args': dyn(['guard', '--url', 'http://' + variables.host + ':' + variables.port
+            + string(variables.kind.?path.orValue('')),
             '--host', '$(POD_IP)', '--port', string(variables.ownPort)] + {{ toJson $options }}),
           'env': dyn([
               dyn({'name': dyn('POD_IP'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'status.podIP'}})}),
