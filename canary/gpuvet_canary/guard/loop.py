@@ -1,6 +1,7 @@
 """Watching the engine, checking it when a check is due, and publishing the verdict."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 from typing import NoReturn
@@ -27,7 +28,10 @@ _REPLIES_TO_A_LATER_CHECK = 3
 class Guard:
     """One thread runs it, so one check is under way at most. Any thread may read `verdict` and `metrics`."""
 
-    def __init__(self, settings: Settings, redactor: Redactor, log: Sink) -> None:
+    def __init__(
+        self, settings: Settings, redactor: Redactor, log: Sink, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._clock = clock
         self._settings = settings
         self._log = Narrator(redactor, log, None).progress
         self._quiet = Narrator(redactor, lambda _: None, None)
@@ -44,38 +48,45 @@ class Guard:
         return self._state.memory.said.model_copy(update=self._own)
 
     def run(self) -> NoReturn:
-        self._become(resumed(self._store.load(), self._lookout.look(), self._settings.interval))
+        self.resume()
         while True:
-            if is_due(self._state, time.monotonic()):
-                self._check()
-                continue
-            time.sleep(_GLANCE_SECONDS)
-            if time.monotonic() - self._looked >= _LOOK_SECONDS:
-                self._look()
-            else:
-                self._glance()
+            if not is_due(self._state, self._clock()):
+                time.sleep(_GLANCE_SECONDS)
+            self.step()
+
+    def resume(self) -> None:
+        self._become(resumed(self._store.load(), self._lookout.look(), self._settings.interval))
+
+    def step(self) -> None:
+        """Sees whether the engine is still the same, and then runs the check that is due, if any."""
+        if self._clock() - self._looked >= _LOOK_SECONDS:
+            self._look()
+        else:
+            self._glance()
+        if is_due(self._state, self._clock()):
+            self._check()
 
     def _check(self) -> None:
-        before, start = self._state, time.monotonic()
+        before, start = self._state, self._clock()
         limit = before.patience * _REPLIES_TO_A_LATER_CHECK if before.has_passed else Deadlines().probes
 
         def watch() -> None:
-            if time.monotonic() - start > limit:
+            if self._clock() - start > limit:
                 raise Undecided(Cause.TIMEOUT, f"the probes did not end within {limit:g} s")
-            if time.monotonic() - self._glanced >= _GLANCE_SECONDS and not self._is_still_up():
+            if self._clock() - self._glanced >= _GLANCE_SECONDS and not self._is_still_up():
                 raise Undecided(Cause.ENGINE_DIED, "the engine stopped")
 
         examiner = Examiner(self._settings, self._quiet, watch, before.patience)
         if (outcome := self._examine(examiner)) is None:
             return
-        outcome = replace(outcome, seconds=time.monotonic() - start)
+        outcome = replace(outcome, seconds=self._clock() - start)
         if before.has_passed or outcome.said.verdict != "pending":
             suite: Suite = "light" if before.has_passed else self._state.memory.suite or "whole"
             self.metrics.count(suite, outcome.said.verdict, outcome.seconds, examiner.cost, self._later.drift)
         self._become(scored(self._state, outcome))
         self._look()
         if self._state.run == before.run:
-            self._become(checked(self._state, outcome, time.monotonic(), self._settings.interval))
+            self._become(checked(self._state, outcome, self._clock(), self._settings.interval))
             self._mention(before, outcome)
 
     def _examine(self, examiner: Examiner) -> Outcome | None:
@@ -93,14 +104,14 @@ class Guard:
 
     def _is_still_up(self) -> bool:
         """It changes no state, since what the stop means depends on the request that it cut short."""
-        seen, self._glanced = self._lookout.glance(), time.monotonic()
+        seen, self._glanced = self._lookout.glance(), self._clock()
         return sighted(self._state, seen).run == self._state.run
 
     def _glance(self) -> None:
         self._become(sighted(self._state, self._lookout.glance()))
 
     def _look(self) -> Sighting | None:
-        seen, self._looked = self._lookout.look(), time.monotonic()
+        seen, self._looked = self._lookout.look(), self._clock()
         self._become(sighted(self._state, seen))
         return seen
 

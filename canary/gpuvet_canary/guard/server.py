@@ -21,7 +21,7 @@ def serve(guard: Guard, host: str, port: int) -> None:
         timeout = 10
 
         def do_GET(self) -> None:
-            status, kind, body = _page(guard, self.path.partition("?")[0])
+            status, kind, body = page(guard, self.path.partition("?")[0])
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
@@ -54,7 +54,7 @@ def serve(guard: Guard, host: str, port: int) -> None:
     start_thread("http", server.serve_forever)
 
 
-def _page(guard: Guard, path: str) -> tuple[HTTPStatus, str, bytes]:
+def page(guard: Guard, path: str) -> tuple[HTTPStatus, str, bytes]:
     said = guard.verdict
     match path:
         case "/readyz":
