@@ -62,7 +62,6 @@ def guard(
         spec = given or PresetSpec.model_validate({"model": "served"})
         if reference:
             spec = spec.model_copy(update={"reference": read_reference(reference).to_json()})
-        keys = map(os.environ.get, ("VLLM_API_KEY", "OPENAI_API_KEY"))
         settings = Settings(
             url=bracketed(url),
             spec=spec,
@@ -71,7 +70,7 @@ def guard(
             reference=parse_reference(spec.reference, "spec.reference") if spec.reference else None,
             interval=interval,
             audit=audit,
-            api_key=next(filter(None, keys), flags_of(spec).value("--api-key")),
+            api_key=_api_key(spec),
         )
         written = {variable.name: variable.value or "" for variable in spec.env}
         running = Guard(
@@ -80,6 +79,17 @@ def guard(
         serve(running, host, port)
         progress(f"guarding the engine; /readyz and /verdict are on port {port}")
         running.run()
+
+
+def _api_key(spec: PresetSpec) -> str | None:
+    keys = (os.environ.get(name, "").strip() for name in ("VLLM_API_KEY", "OPENAI_API_KEY"))
+    key = next(filter(None, keys), flags_of(spec).value("--api-key"))
+    if key and not (key.isascii() and key.isprintable()):
+        raise BadInput(
+            "the API key holds a line break or another character that no HTTP header can carry",
+            fix="set VLLM_API_KEY to the key alone",
+        )
+    return key
 
 
 def _given_spec(file: Path | None) -> PresetSpec | None:
