@@ -1,6 +1,8 @@
+import tempfile
+
 import pytest
 
-from tests.guard.rig import Engine, GuardProcess
+from tests.guard.rig import Engine, GuardProcess, SteppedGuard
 
 
 @pytest.fixture
@@ -22,7 +24,21 @@ def engine(start_engine):
 
 
 @pytest.fixture
-def start_guard(tmp_path):
+def start_guard(tmp_path, monkeypatch):
+    guards = []
+
+    def start(url, spec=None, *, fresh=False, **settings):
+        """`fresh` gives it a temp folder of its own."""
+        monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path) if fresh else str(tmp_path))
+        guards.append(SteppedGuard(url, spec, **settings))
+        return guards[-1]
+
+    yield start
+    assert not any("internal error" in guard.log for guard in guards)
+
+
+@pytest.fixture
+def start_process(tmp_path):
     guards = []
 
     def start(url, *args, interval=0.1, env=None, **options):

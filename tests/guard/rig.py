@@ -1,17 +1,24 @@
-"""A toy engine that can stop and come back at its address, and `gpuvet guard` as a process."""
+"""A toy engine that can stop and come back at its address, and a guard, in steps or as a process."""
 
+import json
 import os
 import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import ThreadingHTTPServer
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from gpuvet.engines.redact import Redactor
+from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines.process import free_port
+from gpuvet_canary.guard.loop import Guard
+from gpuvet_canary.guard.server import page
+from gpuvet_canary.guard.settings import Settings
+from gpuvet_canary.judge.reference import parse_reference
 from lab.tools import VENV_BIN
 from tests.canary.toy_engine import JsonHandler, Refusal, ToyEngine
 
@@ -42,6 +49,8 @@ class Engine:
         self.metrics = metrics
         self.status = None
         """Where set, the reply to everything."""
+        self.gate = lambda path: None
+        """Called before each reply, by several threads at once. It may wait, or raise."""
         self.paths = []
         self._server = None
         if up:
@@ -64,6 +73,7 @@ class Engine:
                 given = self.headers["Authorization"]
                 with suppress(HangUp, OSError):
                     try:
+                        engine.gate(self.path)
                         if engine.status:
                             raise Refusal("not now", engine.status)
                         if engine.toy.key and given != f"Bearer {engine.toy.key}":
@@ -79,7 +89,7 @@ class Engine:
             address_family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
 
         self._server = Server((self.host, self.port), Handler)
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+        self._serve()
 
     def stop(self):
         server, self._server = self._server, None
@@ -91,11 +101,91 @@ class Engine:
         self.stop()
         self.start(toy or ToyEngine())
 
+    @contextmanager
+    def swamped(self):
+        """It accepts nothing, and its queue is so full that a new connection gets no answer."""
+        self._server.shutdown()
+        self._server.socket.listen(0)
+        with ExitStack() as waiting:
+            with suppress(TimeoutError):
+                while True:
+                    waiting.enter_context(socket.create_connection((self.host, self.port), 0.1))
+            try:
+                yield
+            finally:
+                self._server.socket.listen(64)
+                self._serve()
+
+    def _serve(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+
     def scored(self):
         return [request for request in self.toy.requests if "prompt_logprobs" in request]
 
 
-class GuardProcess:
+class _Watched:
+    """What a test reads of a guard. `get` gives a route's status and text."""
+
+    def verdict(self):
+        return json.loads(self.get("/verdict")[1])
+
+    def is_ready(self):
+        return {200: True, 503: False}[self.get("/readyz")[0]]
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        samples = (sample for family in families for sample in family.samples)
+        return next(s.value for s in samples if (s.name, s.labels) == (f"gpuvet_guard_{name}", labels))
+
+    def wait_for(self, verdict):
+        return self.wait_until(lambda: (said := self.verdict())["verdict"] == verdict and said)
+
+    def wait_for_checks(self, more, outcome="pass", suite="light"):
+        def count():
+            return self.metric("checks_total", suite=suite, outcome=outcome)
+
+        due = count() + more
+        self.wait_until(lambda: count() >= due)
+
+
+class SteppedGuard(_Watched):
+    """It moves only while the test waits, an interval at a step. One that is left alone is as if killed."""
+
+    def __init__(self, url, spec=None, **settings):
+        spec = PresetSpec.model_validate({"model": "served"} | (spec or {}))
+        reference = parse_reference(spec.reference, "the test") if spec.reference else None
+        self._lines, self._now = [], 0
+        self._guard = Guard(
+            Settings(url, spec, reference=reference, **settings),
+            Redactor({}, []),
+            self._lines.append,
+            lambda: self._now,
+        )
+        self._guard.resume()
+
+    @property
+    def log(self):
+        return "\n".join(self._lines)
+
+    def get(self, path):
+        status, _, body = page(self._guard, path)
+        return status, body.decode()
+
+    def step(self, times=1):
+        for _ in range(times):
+            self._now += 60
+            self._guard.step()
+        return self.verdict()
+
+    def wait_until(self, condition):
+        for _ in range(20):
+            if found := condition():
+                return found
+            self.step()
+        raise AssertionError(self.log)
+
+
+class GuardProcess(_Watched):
     def __init__(self, args, env, log, host="127.0.0.1"):
         port, self._log = free_port(), log
         self._url = url_of(host, port)
@@ -111,31 +201,11 @@ class GuardProcess:
         return self._log.read_text()
 
     def get(self, path):
-        return self._session.get(self._url + path, timeout=30)
-
-    def verdict(self):
-        return self.get("/verdict").json()
-
-    def is_ready(self):
-        return {200: True, 503: False}[self.get("/readyz").status_code]
-
-    def metric(self, name, **labels):
-        families = text_string_to_metric_families(self.get("/metrics").text)
-        samples = (sample for family in families for sample in family.samples)
-        return next(s.value for s in samples if (s.name, s.labels) == (f"gpuvet_guard_{name}", labels))
+        response = self._session.get(self._url + path, timeout=30)
+        return response.status_code, response.text
 
     def wait_until(self, condition):
         return wait_until(condition, lambda: self.log)
-
-    def wait_for(self, verdict):
-        return self.wait_until(lambda: (said := self.verdict())["verdict"] == verdict and said)
-
-    def wait_for_checks(self, more, outcome="pass", suite="light"):
-        def count():
-            return self.metric("checks_total", suite=suite, outcome=outcome)
-
-        due = count() + more
-        self.wait_until(lambda: count() >= due)
 
     def kill(self):
         self.process.kill()
@@ -144,4 +214,4 @@ class GuardProcess:
     def _is_listening(self):
         assert self.process.poll() is None, self.log
         with suppress(requests.ConnectionError):
-            return self.get("/healthz").ok
+            return self.get("/healthz")[0] == 200

@@ -1,4 +1,4 @@
-"""The rows of the contract, with the guard as a plain process."""
+"""The rows of the contract."""
 
 import itertools
 
@@ -55,12 +55,12 @@ def test_the_verdict_does_not_change_while_later_checks_pass(engine, start_guard
 
 @pytest.mark.parametrize("audit", [False, True])
 def test_gibberish_fails_and_is_ready_only_in_an_audit(start_engine, start_guard, audit):
-    guard = start_guard(start_engine(ToyEngine(says=lambda _: COMMAS)).url, *["--audit"] * audit)
+    guard = start_guard(start_engine(ToyEngine(says=lambda _: COMMAS)).url, audit=audit)
     said = guard.wait_for("fail")
     assert (said["cause"], said["audit"], guard.is_ready()) == ("Gibberish", audit, audit)
     assert guard.metric("audit") == audit
     assert [guard.metric("verdict", verdict=v) for v in ("pending", "pass", "fail", "error")] == [0, 0, 1, 0]
-    assert guard.metric("checks_total", suite="whole", outcome="fail") == 1
+    assert guard.metric("checks_total", suite="whole", outcome="fail") == 3
     assert guard.metric("last_check_timestamp_seconds") > 0
 
 
@@ -98,7 +98,6 @@ def test_an_engine_that_goes_bad_fails_until_it_restarts(engine, start_guard, sa
     assert guard.metric("checks_total", suite="light", outcome="fail") == 3
 
     engine.toy = ToyEngine()
-    guard.kill()
     guard = start_guard(engine.url)
     assert guard.wait_for("fail")["cause"] == cause
     assert not guard.is_ready()
@@ -172,3 +171,28 @@ def test_a_busy_reply_to_scoring_does_not_weaken_the_suite(engine, start_guard):
 
     engine.toy.says = busy_twice
     assert start_guard(engine.url).wait_for("pass")["sketch"]
+
+
+def test_two_bad_answers_in_the_first_suite_only_delay_the_pass(engine, start_guard):
+    engine.toy.says = in_turn(COMMAS, "London")
+    guard = start_guard(engine.url)
+    assert guard.step(2)["verdict"] == "pending"
+    assert guard.wait_for("pass")["whole"]
+
+
+def test_garbage_in_one_reply_of_ten_never_passes(engine, start_guard):
+    replies = itertools.cycle([None] * 9 + [COMMAS])
+    engine.toy.says = lambda request: next(replies) if request["max_tokens"] > 1 else None
+    guard = start_guard(engine.url)
+    assert guard.wait_for("fail")["cause"] == "Gibberish"
+    assert "pass:" not in guard.log
+
+
+def test_a_numeric_failure_in_the_first_suite_is_a_fail_at_once(start_engine, start_guard):
+    said = start_guard(start_engine(ToyEngine(fault=lambda at: 5 * at.decoding)).url).step()
+    assert (said["verdict"], said["cause"]) == ("fail", "Inconsistent")
+
+
+def test_an_error_in_another_probe_replaces_the_reason(engine, start_guard):
+    engine.toy.says = in_turn(Refusal("busy", 429), None, Refusal("something broke", 500))
+    assert "something broke" in start_guard(engine.url).step(2)["reason"]

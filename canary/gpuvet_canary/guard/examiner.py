@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NoReturn
 
 from gpuvet.engines.flags import flags_of
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.guard import GuardVerdict
 from gpuvet.records.result import CanaryResult, Cost, Engine, sketch_of
 from gpuvet_canary.engines.transport import Busy, NotANumber
-from gpuvet_canary.engines.vllm.client import Client
+from gpuvet_canary.engines.vllm.client import Client, Unsupported
 from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.guard.later import LaterChecks
 from gpuvet_canary.guard.settings import Settings
@@ -17,9 +18,11 @@ from gpuvet_canary.judge.fixed_text import has_nan
 from gpuvet_canary.judge.tolerances import tolerances_as_served
 from gpuvet_canary.judge.verdict import as_undecided, conclude, undecided
 from gpuvet_canary.narrator import Narrator
-from gpuvet_canary.probes import fingerprint, suite
+from gpuvet_canary.probes import fingerprint, known_answer, suite
 from gpuvet_canary.probes.runner import Check, Examination
 from gpuvet_canary.probes.subject import Subject
+
+_BATCHES = ("batch", "batch-recall")
 
 
 class Examiner:
@@ -65,7 +68,8 @@ class Examiner:
     def first_verdict(self, state: State) -> Outcome:
         assert self._subject
         whole, objection = state.memory.suite == "whole", state.memory.scoring.objection
-        result = self._run(self._first_checks(self._subject, whole, objection))
+        checks = self._first_checks(self._subject, whole, objection)
+        result = self._run(checks if state.takes_batches else map(_unbatched, checks))
         ran_to_the_end = result.verdict != "error" or result.cause == Cause.INCONCLUSIVE
         if result.verdict == "pass":
             result = self._unless_uncompared(result)
@@ -79,6 +83,7 @@ class Examiner:
             ran_to_the_end=ran_to_the_end,
             broke_scoring=not ran_to_the_end and self._subject.client.is_scoring,
             was_busy=self._was_busy,
+            refused_a_batch=self._was_busy and result.probes[-1].name in _BATCHES,
         )
 
     def later(self, state: State, later: LaterChecks) -> Outcome:
@@ -103,6 +108,9 @@ class Examiner:
             yield from suite.checks(subject)
             return
         yield from suite.gentle_checks(subject)
+        if subject.writes_text:
+            # Later checks learn from it whether the model answers in few tokens.
+            yield from known_answer.again(subject)
         if reference and not objection:
             # A copy may score again: one short text, without which there could be no pass.
             yield from fingerprint.one_reading(replace(subject))
@@ -151,6 +159,13 @@ class Examiner:
             "tolerance": self._tolerances.fingerprint if sketch else None,
         }
         return GuardVerdict.model_validate(dict(result) | evidence)
+
+
+def _unbatched(check: Check) -> Check:
+    def skip() -> NoReturn:
+        raise Unsupported("the server keeps turning down several requests at once")
+
+    return replace(check, run=skip) if check.name in _BATCHES else check
 
 
 def _skipped(result: CanaryResult) -> str | None:

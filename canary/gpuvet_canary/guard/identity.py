@@ -55,8 +55,8 @@ class Sighting:
 
     identity: Identity
     has_served: bool = False
-    is_serving: bool = False
-    """It holds requests now."""
+    is_idle: bool = False
+    """It says that it holds no request now."""
 
 
 def sighting_of(listeners: tuple[str, ...], metrics: str) -> Sighting:
@@ -68,5 +68,5 @@ def sighting_of(listeners: tuple[str, ...], metrics: str) -> Sighting:
     return Sighting(
         Identity(listeners=listeners, started=totals.get(_STARTED), counters=counters),
         has_served=is_serving or any(count > _WARM_UP[name] for name, count in counters.items()),
-        is_serving=is_serving,
+        is_idle=not is_serving and any(name in totals for name in _IN_HAND),
     )

@@ -23,6 +23,7 @@ MOST_DECODE_STEPS = 64
 MOST_PROMPT_TOKENS = 300
 
 _OWN_PROMPT_STEPS = 40
+_THOUGHT_STEPS = MOST_DECODE_STEPS - consistency.FEWEST_DECODE_TOKENS
 _FRESH_TEXTS = {
     "decode": (consistency.FEWEST_DECODE_TOKENS, 40),
     "conversation": (consistency.CONVERSATION_TOKENS, 80),
@@ -53,11 +54,11 @@ class LaterChecks:
     ) -> Iterator[Check]:
         """Questions and data-parallel ranks take turns. After a bad answer, only `suspect` is asked again."""
         subject.forbid_scoring("no prompt is scored on a live server")
+        if (ranks := rank_count(subject.flags)) > 1:
+            turn, subject.client.server.transport.rank = divmod(turn, ranks)
         if any(probe.name == "embedding" for probe in passed.probes):
             yield Check("embedding", partial(embedding.rank, subject.client), essential=True)
             return
-        if (ranks := rank_count(subject.flags)) > 1:
-            turn, subject.client.server.transport.rank = divmod(turn, ranks)
         offered = self._offered(subject, passed, turn)
         if suspect:
             yield from (priced.check for priced in offered if priced.check.name == suspect)
@@ -67,7 +68,7 @@ class LaterChecks:
     def _offered(self, subject: Subject, passed: GuardVerdict, turn: int) -> list[_Priced]:
         questions = known_answer.named_questions(subject)
         name, question = questions[turn % len(questions)]
-        steps = known_answer.BRIEF_TOKENS if question.one_word else _OWN_PROMPT_STEPS
+        steps = _steps_for(question, passed)
         template = len(subject.client.chat_opening(".")) or _ASSUMED_TEMPLATE_TOKENS
         length = len(subject.client.tokenize(question.prompt))
         length = length or len(question.prompt.encode(errors="replace")) // _ASSUMED_BYTES_A_TOKEN
@@ -90,7 +91,7 @@ class LaterChecks:
             return NOT_A_NUMBER
         self._note_drift(name, answer.decoded)
         finding = judge_brief_answer(question, answer.reply)
-        if finding.outcome == "skipped" and answer.reply.content.strip() and _was_terse(passed, name):
+        if finding.outcome == "skipped" and answer.reply.content.strip() and _is_terse(question, passed):
             # The token limit does not excuse an engine that used to answer well within it.
             return judge_answer(question, answer.reply)
         return finding
@@ -109,6 +110,13 @@ def _affordable(offered: list[_Priced]) -> list[Check]:
     return chosen
 
 
-def _was_terse(passed: GuardVerdict, name: str) -> bool:
-    answers = (probe.excerpt for probe in passed.probes if (probe.name, probe.outcome) == (name, "pass"))
-    return any(answer and len(answer) <= _TERSE_CHARACTERS for answer in answers)
+def _steps_for(question: Question, passed: GuardVerdict) -> int:
+    if not question.one_word:
+        return _OWN_PROMPT_STEPS
+    return known_answer.BRIEF_TOKENS if _is_terse(question, passed) else _THOUGHT_STEPS
+
+
+def _is_terse(question: Question, passed: GuardVerdict) -> bool:
+    """Only `asked-again` shows it. The first answer had more room, and may have followed a long thought."""
+    answers = (p.excerpt for p in passed.probes if (p.name, p.outcome) == ("asked-again", "pass"))
+    return question.one_word and any(answer and len(answer) <= _TERSE_CHARACTERS for answer in answers)

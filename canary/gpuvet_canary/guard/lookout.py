@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.transport import NotANumber
+from gpuvet_canary.engines.transport import Busy, NotANumber
 from gpuvet_canary.guard.identity import Identity, Sighting, sighting_of
 from gpuvet_canary.guard.settings import Settings
 
@@ -46,7 +46,7 @@ class Lookout:
             except ConnectionRefusedError:
                 return None
             except (OSError, UnicodeError):
-                pass
+                self._route()
             listeners = self._listeners()
         return Sighting(Identity(listeners=listeners))
 
@@ -57,13 +57,24 @@ class Lookout:
         try:
             return sighting_of(seen.identity.listeners, self._transport.text("/metrics"))
         except (Undecided, NotANumber) as error:
-            is_swamped = isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
-            return Sighting(seen.identity, has_served=is_swamped, is_serving=is_swamped)
+            is_swamped = isinstance(error, Busy) or (
+                isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
+            )
+            return Sighting(seen.identity, has_served=is_swamped)
 
     def _connect(self) -> None:
         with socket.create_connection((self._host, self._port), _CONNECT_SECONDS) as connection:
-            ours, theirs = ip_address(connection.getsockname()[0]), ip_address(connection.getpeername()[0])
-            self._local = theirs if theirs == ours or theirs.is_loopback else None
+            self._local = _local_peer(connection)
+
+    def _route(self) -> None:
+        """A full accept queue takes no connection. Connecting by UDP shows the route, and sends nothing."""
+        with suppress(OSError, UnicodeError):
+            for family, kind, _, _, to in socket.getaddrinfo(self._host, self._port, type=socket.SOCK_DGRAM):
+                with suppress(OSError), socket.socket(family, kind) as route:
+                    route.connect(to)
+                    self._local = _local_peer(route)
+                if self._listeners():
+                    return
 
     def _listeners(self) -> tuple[str, ...]:
         if self._local is None:
@@ -73,6 +84,11 @@ class Lookout:
         inodes = [inode for address, inode in found if address == self._local]
         inodes = inodes or [inode for address, inode in found if address.is_unspecified]
         return tuple(sorted(f"{self._boot}/{inode}" for inode in inodes if inode != "0"))
+
+
+def _local_peer(connection: socket.socket) -> _Address | None:
+    ours, theirs = ip_address(connection.getsockname()[0]), ip_address(connection.getpeername()[0])
+    return theirs if theirs == ours or theirs.is_loopback else None
 
 
 def _listening_sockets() -> Iterator[tuple[_Address, int, str]]:

@@ -19,8 +19,11 @@ Suite = Literal["whole", "light"]
 
 _MOST_RETRY_SECONDS = 30
 _MOST_DOUBLINGS = 3
+_MOST_REFUSED_BATCHES = 2
 _PATIENCE_SECONDS = 60
 _LATER_PATIENCE_SECONDS = 10
+
+_BAD_ANSWERS = (Cause.GIBBERISH, Cause.NOT_A_NUMBER, Cause.WRONG_ANSWER)
 
 _NOT_UP = GuardVerdict(verdict="pending", reason="the engine is not up", cause=Cause.UNREACHABLE)
 _TESTING = GuardVerdict(verdict="pending", reason="the engine is being tested", cause=Cause.TESTING)
@@ -71,6 +74,7 @@ class Outcome:
     ran_to_the_end: bool = True
     broke_scoring: bool = False
     was_busy: bool = False
+    refused_a_batch: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,16 @@ class State:
     errors: int = 0
     timeouts: int = 0
     turn: int = 0
+    refused_batches: int = 0
 
     @property
     def has_passed(self) -> bool:
         return self.memory.said.verdict == "pass"
+
+    @property
+    def takes_batches(self) -> bool:
+        """A server that limits its concurrent requests would otherwise never be judged."""
+        return self.refused_batches < _MOST_REFUSED_BATCHES
 
     @property
     def patience(self) -> float:
@@ -135,7 +145,7 @@ def begun(state: State, seen: Sighting, *, audit: bool) -> State:
     memory = state.memory
     suite = memory.suite or ("light" if seen.has_served else "whole")
     # Nothing holds traffic off an audited engine while the guard tries again.
-    if audit and state.errors and seen.is_serving:
+    if audit and state.errors and not seen.is_idle:
         suite = "light"
     return _remember(state, suite=suite, said=memory.said if memory.said.verdict == "error" else _TESTING)
 
@@ -166,7 +176,9 @@ def checked(state: State, outcome: Outcome, now: float, interval: float) -> Stat
             state, due=now + (interval or inf), strikes=0, suspect=None, errors=0, turn=state.turn + 1
         )
     if said.verdict == "fail":
-        if said.whole or state.strikes + 1 >= STRIKES:
+        # The suite has measured a figure twice before it fails on one.
+        is_measured = said.whole and said.cause not in _BAD_ANSWERS
+        if is_measured or state.strikes + 1 >= STRIKES:
             return replace(_say(state, said), due=inf, strikes=0, suspect=None)
         return replace(state, due=now, strikes=state.strikes + 1, suspect=said.probes[-1].name, errors=0)
     return _unjudged(state, outcome, now, interval)
@@ -175,7 +187,9 @@ def checked(state: State, outcome: Outcome, now: float, interval: float) -> Stat
 def _unjudged(state: State, outcome: Outcome, now: float, interval: float) -> State:
     """It neither counts as a bad answer nor clears one."""
     wait = min(1 << min(state.errors, _MOST_RETRY_SECONDS.bit_length()), _MOST_RETRY_SECONDS)
-    state = replace(state, errors=state.errors + 1)
+    state = replace(
+        state, errors=state.errors + 1, refused_batches=state.refused_batches + outcome.refused_a_batch
+    )
     if state.has_passed and state.strikes:
         return replace(state, due=now + min(wait, interval))
     if state.has_passed:
@@ -190,8 +204,12 @@ def _unjudged(state: State, outcome: Outcome, now: float, interval: float) -> St
 def _say(state: State, said: GuardVerdict) -> State:
     """The same trouble again, with another request's id or another timing, is no news."""
     old = state.memory.said
-    is_old = old is not _NOT_UP and (old.verdict, old.cause) == (said.verdict, said.cause)
+    is_old = old is not _NOT_UP and _gist(old) == _gist(said)
     return state if is_old else _remember(state, said=said)
+
+
+def _gist(said: GuardVerdict) -> tuple[object, ...]:
+    return said.verdict, said.cause, [(probe.name, probe.outcome) for probe in said.probes]
 
 
 def _remember(state: State, **changes: object) -> State:
