@@ -1,4 +1,4 @@
-"""`make demo`: the main job, on a throwaway cluster."""
+"""`make demo`: the main job and then a rollout that stops by itself, on a throwaway cluster."""
 
 import argparse
 import contextlib
@@ -7,16 +7,17 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import requests
 
-from lab import main_job
+from lab import guarded, main_job, rollout
 from lab.cluster import Cluster, CommandError
 from lab.prometheus import Prometheus
 from lab.timeout import TimedOut
 from lab.tools import TOOLS_BIN, VENV_BIN
 
+_REPLICAS = 2
 _INTRODUCTION = """\
 Real:      etcd, kube-apiserver, kube-scheduler, kube-controller-manager, helm,
            gpuvet's chart, and vLLM serving SmolLM2-135M-Instruct on the CPU.
@@ -33,6 +34,7 @@ The cluster keeps running until you press Ctrl-C. In another terminal:
   kubectl get gpuvet
   kubectl gpuvet explain {node}
   kubectl gpuvet explain pod/{pod}
+  kubectl gpuvet explain deploy/{app}
   kubectl gpuvet status -o html > report.html
 
 Prometheus is at {prometheus}; try gpuvet_preset_nodes, and its Alerts page.
@@ -75,11 +77,26 @@ def _show(keep: bool, timeout: float) -> int:
         print("\n$ gpuvet status", flush=True)
         subprocess.run([VENV_BIN / "gpuvet", "status", "--kubeconfig", cluster.kubeconfig], check=True)
         placed = main_job.node_of_pod(cluster) == main_job.L4_NODE
+        print()
+        stopped = _second_act(cluster, say, timeout)
         if prometheus:
             _stay(cluster, prometheus)
     print()
     say("The cluster is stopped and its files are removed")
-    return 0 if placed else 1
+    return 0 if placed and stopped else 1
+
+
+def _second_act(cluster: Cluster, say: Callable[[str], None], timeout: float) -> bool:
+    """Return whether the rollout stopped."""
+    rollout.serve(cluster, say, _REPLICAS, timeout=timeout)
+    broken = rollout.roll_out_broken_weights(cluster, say, _REPLICAS, timeout)
+    stopped: bool = guarded.verdict_of(cluster, broken)["verdict"] == "fail"
+    if stopped:
+        (old,) = rollout.all_ready(cluster, _REPLICAS - 1, timeout)
+        say(f"  The rollout stops, and the old replica answers {guarded.answer_of(cluster, old)!r}")
+    print(f"\n$ kubectl get pods -l app={rollout.APP}")
+    print(cluster.kubectl("get", "pods", "-l", f"app={rollout.APP}"), end="", flush=True)
+    return stopped
 
 
 def _stay(cluster: Cluster, prometheus: Prometheus) -> None:
@@ -88,7 +105,9 @@ def _stay(cluster: Cluster, prometheus: Prometheus) -> None:
         "path": f"{VENV_BIN}:{TOOLS_BIN}",
         "prometheus": prometheus.url,
     }
-    print(_INVITATION.format(node=main_job.A10G_NODE, pod=main_job.POD, **places), flush=True)
+    print(
+        _INVITATION.format(node=main_job.A10G_NODE, pod=main_job.POD, app=rollout.APP, **places), flush=True
+    )
     with contextlib.suppress(KeyboardInterrupt):
         threading.Event().wait()
 

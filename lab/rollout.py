@@ -1,0 +1,91 @@
+"""The guard's main job as a scene: a Deployment fills its nodes, and is then moved to broken weights.
+
+The demo narrates it, and the end-to-end test goes on from where it ends. It needs no controller.
+"""
+
+from collections.abc import Callable
+
+from lab import guarded
+from lab.api import Object
+from lab.checkpoints import faulty_checkpoint, healthy_checkpoint
+from lab.cluster import Cluster
+from lab.main_job import CPU_ENV, VERDICT_SECONDS
+from lab.node import Network
+from lab.nvml import L4
+
+APP = "assistant"
+INTERVAL = 20
+BATCH = 8
+
+_POOL = {"demo/pool": APP}
+_FLAGS = ("--enforce-eager", "--dtype=float32", "--max-model-len=512", f"--max-num-seqs={BATCH}")
+_ENV = {
+    **CPU_ENV,
+    # Several engines share two cores.
+    "OMP_NUM_THREADS": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_CACHE_ROOT": "/cache",
+}
+
+
+def serve(
+    cluster: Cluster,
+    say: Callable[[str], None],
+    replicas: int,
+    network: Network = "open",
+    timeout: float = VERDICT_SECONDS,
+) -> list[Object]:
+    """Add a node for each replica, and return the pods once all are Ready."""
+    disk = {
+        "/v1": healthy_checkpoint(),
+        "/v2": faulty_checkpoint(),
+        "/cache": cluster.folder / "vllm-cache",
+    }
+    for number in range(replicas):
+        cluster.add_node(f"serving-{number}", [L4], _POOL, host_paths=disk, network=network)
+    say(f"Applying a Deployment through `gpuvet protect`; its {replicas} replicas fill {replicas} new nodes")
+    cluster.apply(_deployment(cluster, "/v1", replicas))
+    pods = all_ready(cluster, replicas, timeout)
+    say(f"  All are Ready, and answer {guarded.answer_of(cluster, pods[0])!r}")
+    return pods
+
+
+def roll_out_broken_weights(
+    cluster: Cluster, say: Callable[[str], None], replicas: int, timeout: float = VERDICT_SECONDS
+) -> Object:
+    """Return the new version's pod once its guard has judged it."""
+    old = {pod["metadata"]["name"] for pod in guarded.pods_of(cluster, APP)}
+
+    def judged() -> Object | None:
+        new = (pod for pod in guarded.pods_of(cluster, APP) if pod["metadata"]["name"] not in old)
+        return next(
+            (p for p in new if guarded.verdict_of(cluster, p).get("verdict") in ("pass", "fail")), None
+        )
+
+    say("Rolling out a version with broken weights")
+    cluster.apply(_deployment(cluster, "/v2", replicas))
+    pod = cluster.wait_for("the new version's verdict", judged, timeout, every=1)
+    health = guarded.ask(cluster, pod, guarded.ENGINE_PORT, "/health").status_code
+    say(f"  The new replica's /health is {health}, and it answers {guarded.answer_of(cluster, pod)!r}")
+    said = guarded.verdict_of(cluster, pod)
+    say(f"  Its guard says {said['verdict']}: {said['reason']}")
+    return pod
+
+
+def all_ready(cluster: Cluster, replicas: int, timeout: float = VERDICT_SECONDS) -> list[Object]:
+    def ready() -> list[Object] | None:
+        pods = list(filter(guarded.is_ready, guarded.pods_of(cluster, APP)))
+        return pods if len(pods) == replicas else None
+
+    return cluster.wait_for(f"{replicas} Ready replicas", ready, timeout, every=1)
+
+
+def _deployment(cluster: Cluster, weights: str, replicas: int) -> Object:
+    folders = {"model": weights, "cache": "/cache"}
+    container = guarded.engine(
+        "vllm/vllm-openai:v0.35.0", "/model", _FLAGS, _ENV | guarded.breakable(cluster)
+    )
+    container["volumeMounts"] = [{"name": name, "mountPath": f"/{name}"} for name in folders]
+    volumes = [{"name": name, "hostPath": {"path": path}} for name, path in folders.items()]
+    pod = {"nodeSelector": _POOL, "containers": [container], "volumes": volumes}
+    return guarded.protect(guarded.deployment(APP, replicas, pod), INTERVAL)
