@@ -12,6 +12,10 @@ from gpuvet_canary.judge.embeddings import SENTENCES
 
 BLOCK = 16
 CHAT_OPENING = [1, 60_001, 60_002]
+USAGE_PROBES = (
+    *("batch-sizes", "temperature", "top-k", "top-p", "greedy"),
+    *("stream", "stop-string", "json-schema", "non-ascii", "earlier-turns"),
+)
 
 
 class Refusal(Exception):
@@ -194,7 +198,8 @@ def probes(result):
 
 
 def skipped(result):
-    return {probe.name for probe in result.probes if probe.outcome == "skipped"}
+    """Leaves out the probes of options that only a WordEngine offers."""
+    return {probe.name for probe in result.probes if probe.outcome == "skipped"} - set(USAGE_PROBES[1:])
 
 
 def failure(result):

@@ -13,6 +13,7 @@ from gpuvet.base.background import in_background
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.burst import HeldBody, Turn
 
 _CONNECT_SECONDS = 10
 _HEALTH_SECONDS = 2
@@ -82,18 +83,14 @@ class Transport:
         except Undecided:
             return False
 
-    def call(self, path: str, body: Json | None = None) -> object:
-        """GET, or POST `body`, and return the JSON that comes back."""
-        text = self.text(path, body)
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            raise Undecided(Cause.SERVER_ERROR, f"the reply to {path} is not JSON: {text}") from None
+    def call(self, path: str, body: Json | None = None, turn: Turn | None = None) -> object:
+        """GET, or POST `body`, and return the JSON that comes back. `turn` is its place in a burst."""
+        return parse_json(path, self.text(path, body, turn))
 
-    def text(self, path: str, body: Json | None = None) -> str:
+    def text(self, path: str, body: Json | None = None, turn: Turn | None = None) -> str:
         # A socket's timeout restarts with every byte, and knows nothing of a dead engine.
         self._watch()
-        reply = in_background(lambda: self._send(path, body, self._patience))
+        reply = in_background(lambda: self._send(path, body, self._patience, turn))
         while not wait([reply], _POLL_SECONDS).done:
             self._watch()
         status, text = reply.result()
@@ -102,8 +99,11 @@ class Transport:
         self._answered.add(path)
         return text
 
-    def _send(self, path: str, body: Json | None, patience: float | None) -> tuple[int, str]:
+    def _send(
+        self, path: str, body: Json | None, patience: float | None, turn: Turn | None = None
+    ) -> tuple[int, str]:
         pin = {} if self.rank is None else {"X-data-parallel-rank": str(self.rank)}
+        held = HeldBody(json.dumps(body).encode(), turn) if turn else None
         try:
             with requests.Session() as session:
                 session.trust_env = not self._direct
@@ -111,7 +111,8 @@ class Transport:
                     "GET" if body is None else "POST",
                     self._root + path,
                     json=body,
-                    headers=self._headers | pin,
+                    data=held,
+                    headers=self._headers | pin | ({"Content-Type": "application/json"} if held else {}),
                     timeout=(patience or _CONNECT_SECONDS, patience),
                     allow_redirects=False,
                     stream=True,
@@ -122,6 +123,21 @@ class Transport:
             origin = _origin(error)
             cause = Cause.TIMEOUT if patience and isinstance(origin, TimeoutError) else Cause.UNREACHABLE
             raise Undecided(cause, f"no reply from {self._root}: {origin}") from None
+
+
+def parse_json(path: str, text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise Undecided(Cause.SERVER_ERROR, f"the reply to {path} is not JSON: {text}") from None
+
+
+def error_in(path: str, event: object) -> Exception | None:
+    """A stream has begun with HTTP 200 by the time that it goes wrong, and so sends the error as an event."""
+    if not isinstance(event, dict) or not (error := event.get("error")):
+        return None
+    code = error.get("code") if isinstance(error, dict) else None
+    return _http_error(path, code if isinstance(code, int) else 500, json.dumps(event), has_answered=True)
 
 
 def _parse(url: str) -> tuple[str, str]:

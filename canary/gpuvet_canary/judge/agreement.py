@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from statistics import fmean
 
 from gpuvet.records.causes import Cause
@@ -20,8 +21,13 @@ def judge_agreement(
     decoded: Sequence[Sequence[float]],
     rescored: Sequence[Sequence[float]],
     tolerances: Tolerances,
+    *,
+    by_step: bool = False,
 ) -> Finding:
-    """One list for each request. `situation` completes "disagreed with itself", as "in a batch of 7" does."""
+    """One list for each request. `situation` completes "disagreed with itself", as "in a batch of 7" does.
+
+    `by_step` also judges each decode step alone, over the requests that were decoded together.
+    """
     if any(map(has_nan, (*decoded, *rescored))):
         return NOT_A_NUMBER
     if list(map(len, decoded)) != list(map(len, rescored)):
@@ -32,7 +38,12 @@ def judge_agreement(
     # A corrupt request, or an error that builds up towards the end of one, must not be averaged away.
     everything = [change for request in requests for change in request]
     stretches = [r[at : at + _STRETCH_TOKENS] for r in requests for at in range(0, len(r), _STRETCH_TOKENS)]
-    figure = round(max(map(_steadied_mean, (*stretches, everything))), 3)
+    if by_step:
+        steps = [[change for change in step if change is not None] for step in zip_longest(*requests)]
+        stretches = [*requests, *steps]
+    # Nor must one corrupt token count for less in a long reply than in a short one.
+    one_token = max(everything) / _STEADY_TOKENS
+    figure = round(max(one_token, *map(_steadied_mean, (*stretches, everything))), 3)
     limit = tolerances.agreement
     if figure > limit:
         detail = f"disagreed with itself {situation}, by {figure} nats a token"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from gpuvet.records.causes import Cause, Undecided
@@ -10,9 +11,10 @@ from gpuvet_canary.engines.vllm.scoring import score_end
 from gpuvet_canary.garbage.loops import is_one_token_throughout
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
+from gpuvet_canary.judge.sampling import judge_greedy
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.prompts import OPENINGS, fresh_number, logbook, recital
-from gpuvet_canary.probes.runner import Check, confirmed
+from gpuvet_canary.probes.runner import Check, confirmed, is_far_off
 from gpuvet_canary.probes.subject import Subject
 
 DECODE_TOKENS = 64
@@ -25,9 +27,12 @@ RECITALS = (1, 3, 1, 2, 1)
 """Sentences of prompt in a second burst. A continuation leans on the last few words, so it hardly suffers
 where a request is given the start of another's KV cache. A recital then comes out as the other's."""
 RECITAL_TOKENS = 8
+SOAK_ROUNDS = 10
+"""Of DECODE_TOKENS steps each. A fault of one step in 200 escapes them once in 25 times."""
+_SOAK_BATCH = 3
 
 _SYSTEM = "You answer for guest house no. {number}. Write plain sentences."
-_NO_SYSTEM_ROLE = re.compile(r"system|roles must alternate", re.IGNORECASE)
+NO_SYSTEM_ROLE = re.compile(r"system|roles must alternate", re.IGNORECASE)
 _TURNS = (
     "We are staying for two nights with our children.",
     "Welcome! Tell me if I can help with your plans.",
@@ -49,6 +54,11 @@ def one_at_a_time(subject: Subject, tokens: int = FEWEST_DECODE_TOKENS) -> Itera
     yield Check("conversation", partial(confirmed, partial(_conversation, subject)))
 
 
+def soak(subject: Subject) -> Iterator[Check]:
+    """For an engine that was far off once. A probe's own repeats are too few steps to meet a rare fault."""
+    yield Check("soak", partial(_soak, subject))
+
+
 def compare(
     subject: Subject,
     situation: str,
@@ -56,6 +66,7 @@ def compare(
     rescore: Rescore,
     *,
     chat: bool = False,
+    by_step: bool = False,
 ) -> Finding:
     """The text is judged whether or not it can be scored."""
     replies = [g.reply for g in generations] if chat or not subject.is_lost_in_plain_text() else []
@@ -67,6 +78,9 @@ def compare(
         scored = [generation for generation in generations if generation.prompt and generation.decoded.tokens]
         if not scored:
             raise Unsupported("the server gives no token ids with log-probabilities")
+        steps = [step for generation in scored for step in generation.decoded.steps()]
+        if samples_by_its_scores(subject) and (choice := judge_greedy(situation, steps)).outcome == "fail":
+            return choice
         rescored = [rescore(generation) for generation in scored]
     except Unsupported as reason:
         stuck = [reply.content for reply in replies if is_one_token_throughout(reply.content)]
@@ -74,19 +88,24 @@ def compare(
             return Finding("fail", f"wrote one token over and over {situation}", Cause.GIBBERISH, stuck[0])
         return Finding("skipped", f"only the text was checked: {reason}")
     decoded = [generation.decoded.logprobs for generation in scored]
-    return judge_agreement(situation, decoded, rescored, subject.tolerances())
+    return judge_agreement(situation, decoded, rescored, subject.tolerances(), by_step=by_step)
 
 
-def _rescore(subject: Subject, generation: Generation) -> Sequence[float]:
+def samples_by_its_scores(subject: Subject) -> bool:
+    """A plugin may change the logits after they have been reported."""
+    return "--logits-processors" not in subject.flags
+
+
+def by_prefill(subject: Subject, generation: Generation) -> Sequence[float]:
     tokens = generation.decoded.tokens
     return score_end(subject.client, generation.prompt + tokens, len(tokens))
 
 
 def _decode(subject: Subject, tokens: int, attempt: int) -> Finding:
-    prompt = subject.framed(logbook(0, OPENINGS[attempt]))
+    prompt = subject.framed(logbook(0, OPENINGS[attempt % len(OPENINGS)]))
     generation = subject.client.complete(prompt, max_tokens=tokens, scored=subject.can_score())
     subject.varies_its_words = not is_one_token_throughout(generation.reply.content)
-    return compare(subject, "in plain decoding", [generation], partial(_rescore, subject))
+    return compare(subject, "in plain decoding", [generation], partial(by_prefill, subject))
 
 
 def _conversation(subject: Subject, _attempt: int) -> Finding:
@@ -96,10 +115,10 @@ def _conversation(subject: Subject, _attempt: int) -> Finding:
         generation = chat(*_TURNS, system=system)
     except Undecided as error:
         # Some templates raise on a system prompt.
-        if error.cause != Cause.SERVER_ERROR or not _NO_SYSTEM_ROLE.search(str(error)):
+        if error.cause != Cause.SERVER_ERROR or not NO_SYSTEM_ROLE.search(str(error)):
             raise
         generation = chat(f"{system}\n\n{_TURNS[0]}", *_TURNS[1:])
-    return compare(subject, "in a second turn", [generation], partial(_rescore, subject), chat=True)
+    return compare(subject, "in a second turn", [generation], partial(by_prefill, subject), chat=True)
 
 
 def _batch(subject: Subject, _attempt: int) -> Finding:
@@ -112,7 +131,22 @@ def _batch_recall(subject: Subject, _attempt: int) -> Finding:
     return _together(subject, f"in a batch of {len(requests)} that recall their prompts", requests)
 
 
+def _soak(subject: Subject) -> Finding:
+    for number in range(SOAK_ROUNDS):
+        if number % 2:
+            requests = [(logbook(0, opening), DECODE_TOKENS) for opening in OPENINGS[:_SOAK_BATCH]]
+            finding = _together(subject, f"in a batch of {len(requests)}", requests)
+        else:
+            finding = _decode(subject, DECODE_TOKENS, number)
+        if finding.outcome == "skipped":
+            return finding
+        # Among so many rounds, one a little over the limit is to be expected of a noisy model.
+        if finding.outcome == "fail" and (finding.figure is None or is_far_off(finding)):
+            return replace(finding, detail=f"{finding.detail}, and had been far off once before")
+    return Finding("pass", f"was not far off again in {SOAK_ROUNDS} more rounds of decoding")
+
+
 def _together(subject: Subject, situation: str, requests: Sequence[tuple[str, int]]) -> Finding:
     framed = [(subject.framed(text), limit) for text, limit in requests]
     generations = subject.client.complete_together(framed, scored=subject.can_score())
-    return compare(subject, situation, generations, partial(_rescore, subject))
+    return compare(subject, situation, generations, partial(by_prefill, subject))

@@ -3,6 +3,7 @@
 Each opens with a number drawn afresh, so that no earlier request has put it in the prefix cache.
 """
 
+import itertools
 import random
 
 OPENINGS = (
@@ -27,6 +28,11 @@ FEWEST_TOKENS_A_SENTENCE = 10
 
 def fresh_number() -> int:
     return random.randrange(10**6, 10**7)
+
+
+def short_openings(count: int) -> list[str]:
+    """All differ. They need no number, being shorter than a block of the cache."""
+    return [" ".join(words) for words in random.sample(list(itertools.product(_WHEN, _WHO, _DID)), count)]
 
 
 def recital(sentences: int) -> str:

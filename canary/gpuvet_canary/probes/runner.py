@@ -11,6 +11,10 @@ from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.narrator import Narrator
 
+FAR = 2
+"""A figure over this many times its limit is not rounding. A fault that comes and goes looks like that."""
+CLEAN_REPEATS = 5
+
 
 @dataclass(frozen=True)
 class Check:
@@ -44,19 +48,39 @@ class Examination:
 
 
 def confirmed(measure: Callable[[int], Finding]) -> Finding:
-    """A difference must repeat before it fails. `measure` gets the number of the attempt, 0 and then 1."""
+    """A difference must repeat before it fails, and one far over its limit needs several clean repeats.
+
+    `measure` gets the number of the attempt, from 0. A pass after a far miss keeps that miss as its figure.
+    """
     if (first := measure(0)).outcome != "fail" or _is_beyond_noise(first):
         return first
+    repeats = CLEAN_REPEATS if is_far_off(first) else 1
+    for attempt in range(1, repeats + 1):
+        again = _repeat(measure, attempt)
+        if again.outcome in ("skipped", "error"):
+            detail = f"it {first.detail}, and a later attempt could not be judged: {again.detail}"
+            return replace(first, outcome="error", detail=detail, cause=again.cause or Cause.INCONCLUSIVE)
+        if again.outcome == "fail":
+            earlier = f", after a first miss of {first.figure:g}" if is_far_off(first) else ""
+            return replace(again, detail=again.detail + earlier)
+    if repeats == 1:
+        return replace(again, detail=f"{again.detail}; at the first attempt it {first.detail}")
+    detail = f"passed {repeats} repeats, but at the first attempt it {first.detail}"
+    return replace(first, outcome="pass", detail=detail, cause=None)
+
+
+def is_far_off(finding: Finding) -> bool:
+    return finding.figure is not None and finding.limit is not None and finding.figure > FAR * finding.limit
+
+
+def _repeat(measure: Callable[[int], Finding], attempt: int) -> Finding:
+    """An engine that dies or hangs now is left to whoever knows the cause."""
     try:
-        second = measure(1)
+        return measure(attempt)
     except (Unsupported, Rejected) as reason:
-        second = Finding("skipped", str(reason))
-    if second.outcome == "skipped":
-        detail = f"it {first.detail}, and a second attempt could not be judged: {second.detail}"
-        return replace(first, outcome="error", detail=detail, cause=Cause.INCONCLUSIVE)
-    if second.outcome == "pass":
-        return replace(second, detail=f"{second.detail}; at the first attempt it {first.detail}")
-    return second
+        return Finding("skipped", str(reason))
+    except NotANumber:
+        return NOT_A_NUMBER
 
 
 def _is_beyond_noise(failure: Finding) -> bool:

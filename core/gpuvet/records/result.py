@@ -71,12 +71,16 @@ class CanaryResult(Model):
 
     def _ever_smaller(self) -> Iterator["CanaryResult"]:
         yield self
-        quiet = {"detail": None, "excerpt": None}
-        probes = tuple(p.model_copy(update=quiet) if p.outcome == "pass" else p for p in self.probes)
+        probes = tuple(_quiet(p) if p.outcome == "pass" and not _has_missed(p) else p for p in self.probes)
         yield self.model_copy(update={"probes": probes})
+        yield self._cut(probes, 160)
+        probes = tuple(p.model_copy(update={"seconds": None}) for p in probes)
         for width in (160, 60):
             yield self._cut(probes, width)
-        yield self._cut(tuple(p for p in probes if p.outcome in ("fail", "error"))[:2], 60)
+        yield self._cut(tuple(_quiet(p) if p.outcome == "skipped" else p for p in probes), 60)
+        yield self._cut(tuple(p if p.outcome in ("fail", "error") else _quiet(p) for p in probes), 60)
+        ended = [p for p in probes if p.outcome in ("fail", "error")][:2]
+        yield self._cut((*[p for p in probes if p.outcome == "pass" and _has_missed(p)][:2], *ended), 60)
         yield CanaryResult(verdict=self.verdict, reason=shorten(self.reason, 400), cause=self.cause)
 
     def _cut(self, probes: tuple[Probe, ...], width: int) -> "CanaryResult":
@@ -94,6 +98,15 @@ class CanaryResult(Model):
         return self.model_copy(
             update={"reason": shorten(self.reason, 400), "probes": probes, "engine": engine}
         )
+
+
+def _quiet(probe: Probe) -> Probe:
+    return probe.model_copy(update={"detail": None, "excerpt": None})
+
+
+def _has_missed(probe: Probe) -> bool:
+    """A probe that passed its repeats after a far miss keeps that miss as its figure."""
+    return probe.figure is not None and probe.limit is not None and probe.figure > probe.limit
 
 
 def sketch_of(logprobs: Sequence[float]) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 import secrets
 from collections.abc import Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
@@ -12,11 +13,14 @@ from gpuvet.base.background import in_background
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
+from gpuvet_canary.engines.burst import Turn, turns
 from gpuvet_canary.engines.transport import Rejected
-from gpuvet_canary.engines.vllm import wire
+from gpuvet_canary.engines.vllm import stream, wire
+from gpuvet_canary.engines.vllm.request import NO_THINKING, Chat, Request
 from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.fixed_text import LOGITS
+from gpuvet_canary.judge.sampling import Step
 from gpuvet_canary.narrator import Narrator
 
 Prompt = str | tuple[int, ...]
@@ -26,7 +30,6 @@ _COMPLETIONS = "/v1/completions"
 
 # A checkpoint's generation_config.json sets penalties that would change greedy output, and hide a loop.
 _GREEDY = {"temperature": 0, "repetition_penalty": 1.0, "presence_penalty": 0, "frequency_penalty": 0}
-_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
 
 _NO_TEMPLATE = re.compile(r"(?:provide|default|no) (?:a )?chat template|does not support Chat", re.IGNORECASE)
 _NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNORECASE)
@@ -36,12 +39,15 @@ _DISPENSABLE = {
     "chat_template_kwargs": re.compile(r"chat_template"),
     "repetition_penalty": re.compile(r"repetition_penalty"),
     "return_token_ids": re.compile(r"return_token_ids"),
+    "return_tokens_as_token_ids": re.compile(r"return_tokens_as_token_ids"),
+    "watermarking": re.compile(r"watermarking"),
     "logprobs": re.compile(r"logprobs"),
     "max_tokens": re.compile(r"max_tokens|max_completion_tokens|maximum context length"),
 }
 # The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
 _LEAST_BEST, _IMPOSSIBLE = -14, -9999
 _LOGGED_CHARACTERS = 300
+_LEAST_REQUEST = {"prompt": "The", "max_tokens": 1}
 
 
 class Unsupported(Exception):
@@ -56,6 +62,12 @@ class WritesNoText(Unsupported):
 class Scores:
     tokens: tuple[int, ...] = ()
     logprobs: tuple[float, ...] = ()
+    likeliest: tuple[tuple[float, ...], ...] = ()
+    """The best scores at each decode step, the best first, where the server lists them."""
+
+    def steps(self) -> tuple[Step, ...]:
+        """There are none without `likeliest`."""
+        return tuple(map(Step, self.tokens, self.logprobs, self.likeliest))
 
 
 @dataclass(frozen=True)
@@ -67,10 +79,14 @@ class Generation:
     cost: Cost
     cached: int | None
     """Prompt tokens that came from the prefix cache, where the server says."""
+    tokens: tuple[int, ...] = ()
+    """Those of the reply, scored or not."""
+    ending: str | None = None
+    """The server's `finish_reason`."""
 
 
 class Client:
-    """Asks one served model, greedily, and counts what that costs."""
+    """Asks one served model, greedily unless a request says otherwise, and counts what that costs."""
 
     def __init__(self, server: Server, model: str, narrator: Narrator, *, uncached: bool = False) -> None:
         """`uncached` asks the server to compute each prompt whole, whatever its prefix cache holds."""
@@ -81,15 +97,20 @@ class Client:
         """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
         self._narrator = narrator
         self._uncached = uncached
+        self._speaks_as_vllm = False
 
     def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
         """Empty where the server does not offer it. `opens` adds the token that opens a text, if any."""
         return self.server.tokenize({"model": self.model, "prompt": text, "add_special_tokens": opens})
 
+    def detokenize(self, tokens: Sequence[int]) -> str | None:
+        """None where there are no tokens, or the server does not offer it."""
+        return self.server.detokenize({"model": self.model, "tokens": list(tokens)}) if tokens else None
+
     def chat_opening(self, request: str) -> tuple[int, ...]:
         """All that comes before the reply to `request`. Empty with no template, or no way to tokenize."""
         messages = [{"role": "user", "content": request}]
-        return self.server.tokenize({"model": self.model, "messages": messages, **_NO_THINKING})
+        return self.server.tokenize({"model": self.model, "messages": messages, **NO_THINKING})
 
     def chat(
         self,
@@ -100,48 +121,48 @@ class Client:
         scored: bool = False,
     ) -> Generation:
         """The reply to `turns`, which alternate between the user and the assistant."""
-        messages = [{"role": "system", "content": system}] if system else []
-        messages += [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(turns)]
-        body: Json = {"messages": messages, "max_tokens": max_tokens, **_NO_THINKING}
+        body = Request(Chat(turns, system), max_tokens, scored).body()
         if tools:
             body |= {"tools": list(tools), "tool_choice": "auto"}
-        if scored:
-            body |= {"logprobs": True, "return_token_ids": True}
-        self._record("prompt", turns[-1])
-        try:
-            completion = self._post(_CHAT, body)
-        except Rejected as error:
-            if error.no_route or _NO_TEMPLATE.search(str(error)):
-                raise Unsupported("the model has no chat template") from None
-            raise
-        if (message := completion.choices[0].message) is None:
-            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no message")
-        reply = Reply(
-            message.content or "",
-            message.reasoning or message.reasoning_content or "",
-            calls=tuple((call.function.name, call.function.arguments) for call in message.tool_calls or ()),
-        )
-        return self._charged(self._generation(completion, reply))
+        return self._charged(self._chat(body))
 
     def complete(
         self, prompt: Prompt, *, max_tokens: int, scored: bool = False, endless: bool = False
     ) -> Generation:
-        return self._charged(
-            self._complete(prompt, max_tokens, scored, {"ignore_eos": True} if endless else {})
-        )
+        return self._charged(self._ask(Request(prompt, max_tokens, scored, endless=endless)))
 
     def complete_together(self, requests: Sequence[tuple[Prompt, int]], *, scored: bool) -> list[Generation]:
         """Send each prompt, with its token limit, at the same moment."""
-        pending = [in_background(partial(self._complete, *request, scored, {})) for request in requests]
-        generations = [outcome.result() for outcome in pending]
-        costs = [generation.cost for generation in generations]
-        self._charge(sum(cost.prompt_tokens for cost in costs), max(cost.decode_steps for cost in costs))
-        return generations
+        outcomes = self.ask_together([Request(prompt, limit, scored) for prompt, limit in requests])
+        return [outcome.result() for outcome in outcomes]
+
+    def ask_together(self, requests: Sequence[Request]) -> list[Future[Generation]]:
+        """Send them at the same moment, in this order, and wait for all. Each has its own reply or error."""
+        outcomes = [
+            in_background(partial(self._ask, request, turn))
+            for request, turn in zip(requests, turns(len(requests)), strict=True)
+        ]
+        wait(outcomes)
+        costs = [outcome.result().cost for outcome in outcomes if not outcome.exception()]
+        self._charge(sum(c.prompt_tokens for c in costs), max((c.decode_steps for c in costs), default=0))
+        return outcomes
+
+    def reads(self, option: str) -> bool:
+        """Whether the server knows an option. Unless it is vLLM, it shows that by rejecting nonsense."""
+        if self._speaks_as_vllm:
+            return True
+        try:
+            self._charge(
+                _usage(self._post(_COMPLETIONS, _LEAST_REQUEST | {option: 0.5})).prompt_tokens or 0, 1
+            )
+        except Rejected as error:
+            return not error.no_route
+        return False
 
     def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
         """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
         before = self.server.cache_hits()
-        generation = self._complete(prompt, max_tokens, scored, {})
+        generation = self._ask(Request(prompt, max_tokens, scored))
         cached = generation.cached
         if cached is None and before is not None:
             cached = max(0, (self.server.cache_hits() or 0) - before)
@@ -186,13 +207,30 @@ class Client:
             raise Undecided(Cause.SERVER_ERROR, f"the server gave {len(reply.data)} vectors for {len(texts)}")
         return [list(map(_number, item.embedding)) for item in sorted(reply.data, key=lambda i: i.index)]
 
-    def _complete(self, prompt: Prompt, max_tokens: int, scored: bool, more: Json) -> Generation:
-        self._record("prompt", prompt)
-        body: Json = {"prompt": prompt, "max_tokens": max_tokens, **more}
-        if scored:
-            body |= {"logprobs": 1, "return_token_ids": True}
+    def _ask(self, request: Request, turn: Turn | None = None) -> Generation:
+        return (self._chat if isinstance(request.prompt, Chat) else self._complete)(request.body(), turn)
+
+    def _chat(self, body: Json, turn: Turn | None = None) -> Generation:
+        self._record("prompt", body["messages"][-1]["content"])
         try:
-            completion = self._post(_COMPLETIONS, body)
+            completion = self._post(_CHAT, body, turn)
+        except Rejected as error:
+            if error.no_route or _NO_TEMPLATE.search(str(error)):
+                raise Unsupported("the model has no chat template") from None
+            raise
+        if (message := completion.choices[0].message) is None:
+            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no message")
+        reply = Reply(
+            message.content or "",
+            message.reasoning or message.reasoning_content or "",
+            calls=tuple((call.function.name, call.function.arguments) for call in message.tool_calls or ()),
+        )
+        return self._generation(completion, reply)
+
+    def _complete(self, body: Json, turn: Turn | None = None) -> Generation:
+        self._record("prompt", body["prompt"])
+        try:
+            completion = self._post(_COMPLETIONS, body, turn)
         except Rejected as error:
             if error.no_route or _NO_TEXT.search(str(error)):
                 raise WritesNoText("the model writes no text") from None
@@ -213,23 +251,28 @@ class Client:
         self.is_scoring = False
         return completion
 
-    def _post(self, path: str, body: Json) -> wire.Completion:
+    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
         request = {"model": self.model, **_GREEDY, **body}
         if self._uncached:
             request["cache_salt"] = secrets.token_hex(16)
         while True:
             try:
-                return wire.call(self.server.transport, wire.Completion, path, request)
+                if request.get("stream"):
+                    return stream.call(self.server.transport, path, request, turn)
+                return wire.call(self.server.transport, wire.Completion, path, request, turn)
             except Rejected as error:
                 blamed = (key for key, sign in _DISPENSABLE.items() if sign.search(str(error)))
                 if (key := next((key for key in blamed if key in request), None)) is None:
                     raise
                 del request[key]
+                turn = None
 
     def _generation(self, completion: wire.Completion, reply: Reply) -> Generation:
         choice, usage = completion.choices[0], _usage(completion)
         if choice.finish_reason in ("abort", "error", "content_filter"):
             raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `{choice.finish_reason}`")
+        if "stop_reason" in choice.model_fields_set:
+            self._speaks_as_vllm = True
         if reply.reasoning:
             self._narrator.record(f"reasoning | {reply.reasoning}")
         self._narrator.record(f"answer ({choice.finish_reason}) | {reply.content}")
@@ -243,9 +286,11 @@ class Client:
             decoded,
             Cost(
                 prompt_tokens=usage.prompt_tokens or len(prompt),
-                decode_steps=usage.completion_tokens or len(decoded.tokens),
+                decode_steps=usage.completion_tokens or len(choice.token_ids or ()),
             ),
             usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None,
+            tuple(choice.token_ids or ()),
+            choice.finish_reason,
         )
 
     def _charged(self, generation: Generation) -> Generation:
@@ -272,7 +317,9 @@ def _decoded(choice: wire.Choice) -> Scores:
     values = logprobs.token_logprobs or [score.logprob for score in logprobs.content or ()]
     if not choice.token_ids or len(choice.token_ids) != len(values):
         return Scores()
-    return Scores(tuple(choice.token_ids), tuple(map(_number, values)))
+    listed = [sorted(map(_number, top.values()), reverse=True) for top in logprobs.top_logprobs or () if top]
+    likeliest = tuple(map(tuple, listed)) if len(listed) == len(values) else ()
+    return Scores(tuple(choice.token_ids), tuple(map(_number, values)), likeliest)
 
 
 def _usage(completion: wire.Completion) -> wire.Usage:

@@ -22,10 +22,20 @@ class Server:
         self.names = [model.id for model in served]
         """The base model comes first, and its LoRA adapters after it."""
         self._contexts = {model.id: model.max_model_len for model in served}
+        self._served = served
         self.version = _if_offered(lambda: wire.call(transport, wire.Version, "/version").version)
 
     def context(self, model: str) -> int | None:
         return self._contexts.get(model)
+
+    def adapters(self, model: str) -> list[str]:
+        """The LoRA adapters of `model`. They may know it by another of its served names."""
+        roots = [served.root for served in self._served if served.id == model and served.root]
+        names = [model, *(served.id for served in self._served if served.root in roots)]
+        return [served.id for served in self._served if served.parent in names and served.id not in names]
+
+    def detokenize(self, body: Json) -> str | None:
+        return _if_offered(lambda: wire.call(self.transport, wire.Detokenized, "/detokenize", body).prompt)
 
     def tokenize(self, body: Json) -> tuple[int, ...]:
         return tuple(

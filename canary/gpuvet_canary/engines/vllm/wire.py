@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.burst import Turn
 from gpuvet_canary.engines.transport import Transport
 
 
@@ -31,15 +32,18 @@ class Score(BaseModel):
 
 class Logprobs(BaseModel):
     token_logprobs: list[float | None] | None = None
-    """Of a completion."""
+    top_logprobs: list[dict[str, float | None] | None] | None = None
+    """Both are of a completion."""
     content: list[Score] | None = None
     """Of a chat."""
 
 
 class Choice(BaseModel):
     message: Message | None = None
+    delta: Message | None = None
     text: str | None = None
     finish_reason: str | None = None
+    stop_reason: object = None
     logprobs: Logprobs | None = None
     token_ids: list[int] | None = None
     prompt_token_ids: list[int] | None = None
@@ -62,6 +66,14 @@ class Completion(BaseModel):
     usage: Usage | None = None
 
 
+class Chunk(BaseModel):
+    """One event of a stream."""
+
+    choices: list[Choice] = []
+    prompt_token_ids: list[int] | None = None
+    usage: Usage | None = None
+
+
 class Embedding(BaseModel):
     index: int = 0
     embedding: list[float | None]
@@ -76,8 +88,15 @@ class Tokens(BaseModel):
     tokens: list[int] = Field(min_length=1)
 
 
+class Detokenized(BaseModel):
+    prompt: str
+
+
 class Served(BaseModel):
     id: str
+    root: object = None
+    parent: object = None
+    """The model that a LoRA adapter adapts."""
     max_model_len: int | None = None
 
 
@@ -92,8 +111,13 @@ class Version(BaseModel):
 _Shape = TypeVar("_Shape", bound=BaseModel)
 
 
-def call(transport: Transport, shape: type[_Shape], path: str, body: Json | None = None) -> _Shape:
-    document = transport.call(path, body)
+def call(
+    transport: Transport, shape: type[_Shape], path: str, body: Json | None = None, turn: Turn | None = None
+) -> _Shape:
+    return validated(shape, path, transport.call(path, body, turn))
+
+
+def validated(shape: type[_Shape], path: str, document: object) -> _Shape:
     try:
         return shape.model_validate(document)
     except ValidationError:

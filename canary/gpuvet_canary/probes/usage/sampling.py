@@ -1,0 +1,128 @@
+"""The sampler. Each setting has a batch of its own, as each has its own kernel, and then they share one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from gpuvet_canary.engines.vllm.client import Generation, Unsupported
+from gpuvet_canary.engines.vllm.request import Request
+from gpuvet_canary.judge.agreement import judge_agreement
+from gpuvet_canary.judge.answers import judge_flaws
+from gpuvet_canary.judge.sampling import (
+    Reporting,
+    Sample,
+    Sampling,
+    judge_greedy,
+    judge_samples,
+    reporting_of,
+)
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes.consistency import by_prefill, samples_by_its_scores
+from gpuvet_canary.probes.prompts import OPENINGS, short_openings
+from gpuvet_canary.probes.runner import Check
+from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.probes.usage.asking import answers, probe
+
+_COOL, _USUAL, _NARROW = Sampling(0.5), Sampling(0.7), Sampling(1, top_k=3)
+_NUCLEUS, _EVERYTHING = Sampling(1, top_p=0.6), Sampling(0.7, top_k=10, top_p=0.8)
+_TRIALS = {
+    "temperature": ([_COOL] * 3 + [_USUAL] * 3 + [Sampling(1)] * 2, 20),
+    "top-k": ([_NARROW] * 3 + [Sampling(1, top_k=2), Sampling(0.7, top_k=8)], 10),
+    "top-p": ([_NUCLEUS] * 3 + [Sampling(1, top_p=0.3), Sampling(0.7, top_p=0.9)], 10),
+}
+"""The settings, each of which is sent twice with one prompt, and the tokens to draw."""
+_MIXED = (_NARROW, None, _USUAL, _EVERYTHING, None, _NUCLEUS, _EVERYTHING, None, Sampling(1, top_k=1))
+"""None is greedy."""
+_MIXED_TOKENS = 8
+
+_MOST_LISTED, _FEWEST_LISTED = 20, 10
+"""vLLM lists 20 scores unless `--max-logprobs` says otherwise."""
+_RESCORED = 2
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    reporting = cache(partial(_reporting, subject))
+    for name, (settings, tokens) in _TRIALS.items():
+        yield probe(name, partial(_draw, subject, reporting, settings, tokens))
+    yield probe("greedy", partial(_mixed, subject, reporting))
+
+
+def _draw(
+    subject: Subject,
+    how: Callable[[], Reporting | str],
+    settings: Sequence[Sampling],
+    tokens: int,
+    _attempt: int,
+) -> Finding:
+    if isinstance(reporting := how(), str):
+        return _text_alone(subject, settings[-1], tokens, reporting)
+    requests = [r for r in _requests(subject, settings, tokens) for _ in range(2)]
+    generations = answers(subject, requests)
+    finding = judge_samples(_samples(requests, generations), reporting)
+    if finding.outcome == "fail":
+        return replace(finding, output=generations[0].reply.content)
+    if settings[0] == _COOL and not reporting.tempered and not subject.frame():
+        # The scores themselves may be wrong only where tokens are sampled.
+        some = generations[:_RESCORED]
+        decoded, rescored = [g.decoded.logprobs for g in some], [by_prefill(subject, g) for g in some]
+        agreement = judge_agreement("while sampling", decoded, rescored, subject.tolerances())
+        return agreement if agreement.outcome == "fail" else finding
+    return finding
+
+
+def _mixed(subject: Subject, how: Callable[[], Reporting | str], _attempt: int) -> Finding:
+    if isinstance(reporting := how(), str):
+        raise Unsupported(reporting)
+    requests = _requests(subject, _MIXED, _MIXED_TOKENS)
+    generations = answers(subject, requests)
+    greedy = [g for g, request in zip(generations, requests, strict=True) if not request.sampling]
+    finding = judge_greedy("beside sampled requests", [step for g in greedy for step in g.decoded.steps()])
+    others = judge_samples(_samples(requests, generations), reporting)
+    if finding.outcome != "fail" and others.outcome == "fail":
+        return replace(others, detail=f"{others.detail}, in a batch of mixed settings")
+    return finding
+
+
+def _text_alone(subject: Subject, sampling: Sampling, tokens: int, reason: str) -> Finding:
+    """With no scores, only a setting that keeps a healthy model to likely words can be judged."""
+    sampling = replace(sampling, temperature=_COOL.temperature)
+    (generation,) = answers(subject, [Request(subject.framed(OPENINGS[2]), tokens, sampling=sampling)])
+    failure = judge_flaws(generation.reply, f"at {sampling}", may_loop=True)
+    if failure and not subject.is_lost_in_plain_text():
+        # Chance can draw one odd token, so it is counted, and must then happen again.
+        return replace(failure, figure=1, limit=0)
+    return Finding("skipped", f"only the text was checked: {reason}")
+
+
+def _reporting(subject: Subject) -> Reporting | str:
+    """How the server reports the scores of a sampled token, or why they cannot be used."""
+    if not samples_by_its_scores(subject):
+        return "--logits-processors may change the scores after they are reported"
+    try:
+        subject.fixed_text()
+        requests = _requests(subject, (None, _COOL, _NARROW), 1)
+        generations = answers(subject, [replace(request, prompt=requests[0].prompt) for request in requests])
+    except Unsupported as reason:
+        return str(reason)
+    steps = [step for generation in generations for step in generation.decoded.steps()[:1]]
+    if len(steps) < len(requests) or len(steps[0].likeliest) < _FEWEST_LISTED:
+        return f"the server does not list the {_FEWEST_LISTED} likeliest tokens"
+    return reporting_of(steps[0], steps[1], _COOL.temperature, steps[2])
+
+
+def _requests(subject: Subject, settings: Sequence[Sampling | None], tokens: int) -> list[Request]:
+    """They need no chat frame, since what they write does not matter."""
+    most = subject.flags.number("--max-logprobs") or _MOST_LISTED
+    listed = int(most) if 0 < most < _MOST_LISTED else _MOST_LISTED
+    return [
+        Request(opening, tokens, scored=True, likeliest=listed, sampling=sampling, endless=True)
+        for opening, sampling in zip(short_openings(len(settings)), settings, strict=True)
+    ]
+
+
+def _samples(requests: Sequence[Request], generations: Sequence[Generation]) -> list[Sample]:
+    return [
+        Sample(str(request.prompt), request.sampling, generation.decoded.steps())
+        for request, generation in zip(requests, generations, strict=True)
+        if request.sampling
+    ]
