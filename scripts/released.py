@@ -59,10 +59,15 @@ def _lines_of(module: ModuleType) -> Iterator[str]:
         yield f"{module.__name__}:{name}" + ("" if taken is None else f"({' '.join(taken)})")
 
 
+def _is_private(module: str) -> bool:
+    """Only the Python that has torch can import what is in `layerwise`."""
+    return "._" in module or ".layerwise." in module
+
+
 def main() -> None:
     for package in map(importlib.import_module, PACKAGES):
         inner = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-        for name in [package.__name__, *(module.name for module in inner if "._" not in module.name)]:
+        for name in [package.__name__, *(module.name for module in inner if not _is_private(module.name))]:
             print(*_lines_of(importlib.import_module(name)), sep="\n")
 
 

@@ -7,8 +7,8 @@ import pytest
 from gpuvet.engines.flags import Flags
 from gpuvet.engines.tokenizer import config_source, tokenizer_source
 from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.cpu_reading import _request
 from gpuvet_canary.engines.vllm.launch import effective_args, engine_command
-from gpuvet_cli.reference import _request
 from tests.stacks.samples import CHECKPOINTS
 
 COMMIT = "790f0576d2d7"

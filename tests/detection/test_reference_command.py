@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuvet_canary.cpu_reading import RIGHT_REPLIES
+from gpuvet_canary.judge.answers import CAPITAL, Reply, judge_answer
 from gpuvet_canary.judge.fixed_text import changes
 from gpuvet_canary.judge.reference import read_reference
 from lab.checkpoints import healthy_checkpoint
@@ -37,13 +39,18 @@ def vllm_whose_python(tmp_path):
 
 @pytest.mark.slow
 def test_the_python_of_the_vllm_on_path_reproduces_the_stored_reference(run_gpuvet, tmp_path):
-    done = run_gpuvet("reference", healthy_checkpoint(), "--save-reference=new.json", env=WITH_VLLM)
+    spec = {"model": str(healthy_checkpoint()), "args": ["--max-model-len=1400"]}
+    preset = json.dumps({"kind": "Preset", "metadata": {"name": "chat"}, "spec": spec})
+    done = run_gpuvet("reference", "-f", "-", "--save-reference=new.json", env=WITH_VLLM, stdin=preset)
     assert done.returncode == 0, done.stderr
     new, stored = map(read_reference, (tmp_path / "new.json", Path(__file__).with_name("reference-v1.json")))
     stored.check_checkpoint(new.model, new.checkpoint)
     assert new.tokens == stored.tokens
     assert max(changes(new.logprobs, stored.logprobs)) < 0.01
     assert max(changes(sum(new.halves, ()), sum(stored.halves, ()))) < 0.01
+    assert (new.version, new.in_chat, new.passed) == (1, None, ("known-answer",))
+    # Over two chunks of tokens. Plain English costs this model 2.5 nats where it is no copy.
+    assert (new.recall.distance > 1024, new.recall.nats < 0.3) == (True, True), new.recall
 
 
 def test_without_torch_it_cannot_tell_and_names_the_extra(run_gpuvet, model, tmp_path):
@@ -93,11 +100,25 @@ def test_a_model_that_reads_well_only_in_a_chat_gets_a_reference(
     scores = {
         "tokens": [1],
         "logprobs": [-10],
-        "readings": [[-3]],
+        "readings": [[-10]],
+        "chatReadings": [[-3]],
         "inChat": [-3],
         "madeWith": "transformers",
     }
     env = vllm_whose_python(f"""echo '{json.dumps(scores)}' >"$2" """)
     done = run_gpuvet("reference", model, "--save-reference=r.json", env=env)
     assert (done.returncode, "one reading only" in done.stderr) == (0, True), done.stderr
-    assert read_reference(tmp_path / "r.json").logprobs == (-10,)
+    made = read_reference(tmp_path / "r.json")
+    assert (made.logprobs, made.in_chat, made.version) == ((-3,), True, 2)
+
+
+@pytest.mark.parametrize(("flags", "is_asked"), [([], True), (["--no-recall"], False)])
+def test_the_long_reading_can_be_left_out(run_gpuvet, model, vllm_whose_python, tmp_path, flags, is_asked):
+    env = vllm_whose_python(f"/bin/cat >{tmp_path}/request.json")
+    run_gpuvet("reference", model, "--save-reference=r.json", *flags, env=env)
+    assert bool(json.loads((tmp_path / "request.json").read_text())["far"]) == is_asked
+
+
+@pytest.mark.parametrize("reply", RIGHT_REPLIES)
+def test_a_canary_accepts_each_reply_that_counts_as_knowing_the_answer(reply):
+    assert judge_answer(CAPITAL, Reply(reply)).outcome == "pass"

@@ -4,12 +4,16 @@ It runs as a program under whichever Python has torch, so it imports nothing of 
 holds the arguments of `score` as JSON; the one argument names the file that gets the result or the error.
 """
 
+import importlib
 import json
 import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-_WAY_OUT = "use `gpuvet canary --save-reference` on a node that you trust"
+_WORST_TOKEN_NATS = 20
 
 
 def score(
@@ -20,83 +24,169 @@ def score(
     model: dict[str, Any],
     config: dict[str, Any],
     tokenizer: dict[str, Any],
+    *,
+    chat: dict[str, Any] | None = None,
+    fluent: float = 0,
+    question: str = "",
+    replies: Sequence[str] = (),
+    far: dict[str, Any] | None = None,
 ) -> Any:
-    """Scores `text` bare, with each cut, and as a reply. The last three are for `from_pretrained`."""
+    """Scores `text` bare and with each cut. `model`, `config` and `tokenizer` are for `from_pretrained`.
+
+    Where that costs over `fluent` nats, it is also scored as the reply to `request`, with `chat` passed to
+    the template. `replies` are right answers to `question`, and `far` describes the long prompt.
+    """
     import torch
     import transformers
 
+    passes = _layerwise("passes")
     encoder = transformers.AutoTokenizer.from_pretrained(**tokenizer)
     # vLLM adds the tokenizer's special tokens to a completion's prompt, as this does.
     tokens = encoder.encode(text)
     if len(tokens) < max(cuts) + 2:
         raise ValueError("it has no usable tokenizer; set `tokenizer` in a Preset")
-    network = _load(model, transformers.AutoConfig.from_pretrained(**config), getattr(torch, dtype))
-    reply, opening = encoder.encode(text, add_special_tokens=False), _chat_opening(encoder, request)
-    return {
+    network = _open(model, transformers.AutoConfig.from_pretrained(**config), getattr(torch, dtype))
+    encode = partial(encoder.encode, add_special_tokens=False)
+    template = _layerwise("files").read_json(tokenizer, "chat_template.json") | (chat or {})
+
+    bare = [passes.Reading(tokens[:1] + tokens[1 + cut :], len(tokens) - 1 - cut) for cut in (0, *cuts)]
+    asked = _chat_opening(encoder, question, template) if replies else []
+    # The last token only holds the place of whichever one ends a reply.
+    forced = [passes.Reading([*asked, *one, 0], len(one) + 1) for one in map(encode, replies) if asked]
+    passes.read_together(network, bare + forced)
+    ends = _end_tokens(encoder, model, network.config)
+    result = {
         "tokens": tokens[1:],
-        "logprobs": _logprobs(network, tokens),
-        "readings": [_logprobs(network, tokens[:1] + tokens[1 + cut :]) for cut in cuts],
-        "inChat": _logprobs(network, opening + reply)[-len(reply) :] if opening else None,
+        "logprobs": bare[0].logprobs,
+        "readings": [one.logprobs for one in bare[1:]],
+        "inChat": None,
+        "answers": any(
+            r.likeliest[:-1] == r.tokens[len(asked) : -1] and r.likeliest[-1] in ends for r in forced
+        ),
         "madeWith": f"transformers {transformers.__version__} on the CPU, in {dtype}",
     }
 
-
-def _chat_opening(encoder: Any, request: str) -> list[int]:
-    try:
-        prompt = encoder.apply_chat_template(
-            [{"role": "user", "content": request}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
+    frame: list[int] = []
+    if _nats(bare[0].logprobs) > fluent and (opening := _chat_opening(encoder, request, template)):
+        reply = encode(text)
+        framed = [passes.Reading(opening + reply[cut:], len(tokens) - 1 - cut) for cut in (0, *cuts)]
+        passes.read_together(network, framed)
+        result |= {"inChat": framed[0].logprobs, "chatReadings": [one.logprobs for one in framed[1:]]}
+        frame = opening if _nats(framed[0].logprobs) < _nats(bare[0].logprobs) else []
+    if far:
+        result |= _recall(
+            network, partial(encoder.encode, add_special_tokens=not frame), frame, tokens, **far
         )
-    except Exception:
-        # There may be no template, and one is a program that can raise anything.
-        return []
-    return list(encoder.encode(prompt, add_special_tokens=False))
+    return result
 
 
-def _logprobs(network: Any, tokens: list[int]) -> Any:
-    import torch
+def _layerwise(name: str) -> Any:
+    """Imported by the folder's own name, since gpuvet's packages may not be installed for this Python."""
+    if (folder := str(Path(__file__).parent)) not in sys.path:
+        sys.path.append(folder)
+    return importlib.import_module(f"layerwise.{name}")
 
-    with torch.inference_mode():
-        logits = network(input_ids=torch.tensor([tokens]), use_cache=False).logits[0, :-1]
-        return logits.float().log_softmax(-1)[range(len(logits)), tokens[1:]].tolist()
+
+def _nats(logprobs: Sequence[float]) -> float:
+    return round(fmean(min(-logprob, _WORST_TOKEN_NATS) for logprob in logprobs), 2)
 
 
-def _load(model: dict[str, Any], config: Any, dtype: Any) -> Any:
+def _chat_opening(encoder: Any, request: str, template: dict[str, Any]) -> list[int]:
+    options = template | {"enable_thinking": False, "thinking": False, "add_generation_prompt": True}
+    # The template of a model with vision may take only a list of parts.
+    for content in (request, [{"type": "text", "text": request}]):
+        try:
+            prompt = encoder.apply_chat_template(
+                [{"role": "user", "content": content}], tokenize=False, **options
+            )
+        except Exception:
+            # There may be no template, and one is a program that can raise anything.
+            continue
+        if request in prompt:
+            return list(encoder.encode(prompt, add_special_tokens=False))
+    return []
+
+
+def _end_tokens(encoder: Any, model: dict[str, Any], config: Any) -> set[int]:
+    generation = _layerwise("files").read_json(model, "generation_config.json")
+    named = generation.get("eos_token_id", getattr(config.get_text_config(), "eos_token_id", None))
+    return {encoder.eos_token_id, *(named if isinstance(named, list) else [named])}
+
+
+def _recall(
+    network: Any,
+    encode: Callable[[str], list[int]],
+    frame: list[int],
+    fixed: list[int],
+    *,
+    filler: str,
+    ends: list[tuple[int, int]],
+    passage: tuple[int, int],
+    first_at: int,
+    scored: int,
+) -> dict[str, Any]:
+    """`ends` says where the copy ends for each context. The longest that the config allows is taken."""
+    allowed = getattr(network.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+    end = max((end for context, end in ends if context <= allowed), default=0)
+    tokens, copied = frame + encode(filler), fixed[slice(*passage)]
+    first, second = len(frame) + first_at, end - len(copied)
+    if len(copied) <= scored or not first + len(copied) < second < len(tokens):
+        return {"noRecall": "the context is too small for it"}
+    for at in (first, second):
+        tokens = tokens[:at] + copied + tokens[at:]
+    passes = _layerwise("passes")
+    reading = passes.Reading(tokens[:end], scored)
+    try:
+        passes.read_long(network, reading)
+    except Exception as error:
+        # The other readings make a reference without it, and they may have taken an hour.
+        return {"noRecall": _one_line(error)}
+    return {"distance": second - first, "copy": reading.logprobs}
+
+
+def _open(model: dict[str, Any], config: Any, dtype: Any) -> Any:
     import transformers
 
-    quantization = getattr(config, "quantization_config", None) or {}
-    method = quantization.get("quant_method")
-    if method in ("compressed-tensors", "fp8", "mxfp4"):
-        quantization["dequantize"] = True
     is_text_model = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
     has_vision = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     if not is_text_model and not has_vision:
         raise ValueError(f"a model of type {config.model_type} does not predict text")
     loader = transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
+    network = _layerwise("network").open_network(loader, model, config, dtype)
+    return _load_whole(loader, model, config, dtype) if network is None else network
+
+
+def _load_whole(loader: Any, model: dict[str, Any], config: Any, dtype: Any) -> Any:
+    quantization = getattr(config, "quantization_config", None) or {}
+    method = quantization.get("quant_method")
+    if method in ("compressed-tensors", "fp8", "mxfp4"):
+        quantization["dequantize"] = True
     try:
         network, report = loader.from_pretrained(
             **model, config=config, dtype=dtype, output_loading_info=True
         )
     except (ImportError, NotImplementedError, RuntimeError, ValueError) as error:
         if method:
-            raise ValueError(f"its {method} weights did not load ({error!s:.300}); {_WAY_OUT}") from None
+            raise ValueError(f"its {method} weights did not load ({error!s:.300})") from None
         raise
     # transformers fills missing weights at random and drops scales that it does not know, and only warns.
     dropped = [
         name for name in report["unexpected_keys"] if name.endswith(("weight_scale", "weight_scale_inv"))
     ]
     if unread := sorted([*report["missing_keys"], *dropped]):
-        raise ValueError(f"{len(unread)} tensors did not load, such as {unread[0]}; {_WAY_OUT}")
+        raise ValueError(f"{len(unread)} tensors did not load, such as {unread[0]}")
     return network
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
 
 
 def main() -> None:
     try:
         result = score(**json.load(sys.stdin))
     except Exception as error:
-        result = {"error": " ".join(str(error).split()) or type(error).__name__}
+        result = {"error": _one_line(error)}
     Path(sys.argv[1]).write_text(json.dumps(result))
 
 
