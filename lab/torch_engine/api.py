@@ -11,6 +11,9 @@ from lab.torch_engine.scheduler import Request, Scheduler, Score
 
 Json = dict[str, Any]
 
+# To ignore one of these in silence would be a fault.
+_NOT_OFFERED = ("temperature", "stream", "stop", "response_format", "structured_outputs", "allowed_token_ids")
+
 
 class Api:
     def __init__(self, model: str, folder: Path, scheduler: Scheduler) -> None:
@@ -54,6 +57,8 @@ class Api:
         return list(self._tokenizer.encode(prompt, add_special_tokens=special, verbose=False))
 
     def _run(self, body: Json) -> Request:
+        if asked := next((name for name in _NOT_OFFERED if body.get(name)), None):
+            raise ValueError(f"`{asked}` is not supported.")
         prompt, context = self._tokens(body), self._scheduler.context
         max_tokens = body.get("max_tokens") or max(1, context - len(prompt))
         if len(prompt) + max_tokens > context:
