@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,20 +19,24 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def bare_vllm(model: Path, flags: Sequence[str]) -> Iterator[str]:
+def bare_vllm(model: Path, flags: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[str]:
     """Its URL, once it is healthy."""
     port = free_port()
     command = [str(installed(TOOLS_BIN / "vllm")), "serve", str(model), *flags]
     with tempfile.TemporaryDirectory(prefix="gpuvet-bench-") as scratch:
         log = Path(scratch, "vllm.log")
-        process = Process([*command, "--host=127.0.0.1", f"--port={port}"], os.environ, log.parent, log)
+        command += ["--host=127.0.0.1", f"--port={port}"]
+        process = Process(command, {**os.environ, **(env or {})}, log.parent, log)
         url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _START_SECONDS
         try:
             while not _is_up(url):
                 if process.exit_code is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"vLLM did not start:\n{tail(log.read_text(), 30)}")
+                    raise RuntimeError(f"vLLM did not start:\n{tail(log.read_text(), 100)}")
                 time.sleep(_POLL_SECONDS)
             yield url
+        except OSError as error:
+            error.add_note(f"vLLM's log ends:\n{tail(log.read_text(), 60)}")
+            raise
         finally:
             process.kill()
 

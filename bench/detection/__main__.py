@@ -3,17 +3,19 @@
 import argparse
 import math
 import os
+import shutil
 import sys
 import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bench.detection.bank import Case, bank
+from bench.detection.in_vllm import VllmCase
+from bench.detection.proof import prove
 from bench.detection.stage import Stage
 from bench.detection.table import nearest_limit, report, targets
 from bench.detection.trial import Trial, run_trial
 from lab.tools import ROOT, TOOLS_BIN
-from lab.torch_engine.remote import TorchEngine
 
 REPORTED_SEED = 2
 
@@ -25,6 +27,7 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="print the names of the cases, and run none")
     parser.add_argument("--resume", action="store_true", help="keep the results that earlier runs saved")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no case after this long")
+    parser.add_argument("--prove", action="store_true", help="only show that the faults inside vLLM bite")
     options = parser.parse_args()
     cases = [c for c in bank(options.seed) if any(fnmatchcase(c.name, glob) for glob in options.only or "*")]
     if not cases:
@@ -32,11 +35,16 @@ def main() -> int:
     if options.list:
         print(*(case.name for case in cases), sep="\n")
         return 0
+    if options.prove:
+        return _prove([case for case in cases if isinstance(case, VllmCase)])
     folder = ROOT / ".lab" / "detection" / f"seed-{options.seed}"
     files = {case: folder / f"{case.name}.json" for case in cases}
-    for file in () if options.resume else files.values():
-        file.unlink(missing_ok=True)
-    _run({case: file for case, file in files.items() if not file.exists()}, options.minutes)
+    if not options.resume:
+        shutil.rmtree(folder / "references", ignore_errors=True)
+        for file in files.values():
+            file.unlink(missing_ok=True)
+    with Stage(folder / "references") as stage:
+        _run(files, stage, options.seed, options.minutes)
     trials = [Trial.model_validate_json(file.read_text()) for file in files.values() if file.exists()]
     print(f"Seed {options.seed}, {len(trials)} of {len(cases)} cases; see {folder.relative_to(ROOT)}\n")
     print(*report(trials), sep="\n")
@@ -46,21 +54,29 @@ def main() -> int:
     return 0 if all(target.met for target in targets(trials)) else 1
 
 
-def _run(files: dict[Case, Path], minutes: float) -> None:
+def _prove(cases: list[VllmCase]) -> int:
+    failures = 0
+    for holds, line in prove(cases):
+        print(f"{'yes' if holds else 'NO '} {line}", flush=True)
+        failures += not holds
+    return 1 if failures else 0
+
+
+def _run(files: dict[Case | VllmCase, Path], stage: Stage, seed: int, minutes: float) -> None:
     deadline = time.monotonic() + minutes * 60
     # `gpuvet reference` finds torch through the `vllm` on PATH.
     os.environ["PATH"] = f"{TOOLS_BIN}{os.pathsep}{os.environ['PATH']}"
-    with TorchEngine() as engine:
-        stage = Stage(engine)
-        for number, (case, file) in enumerate(files.items(), 1):
-            if time.monotonic() > deadline:
-                return
-            trial = run_trial(case, stage)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.with_suffix(".draft").write_text(trial.model_dump_json(exclude_none=True, indent=1))
-            file.with_suffix(".draft").replace(file)
-            outcome = f"{trial.with_reference} ({nearest_limit(trial)})"
-            print(f"{number}/{len(files)} {case.name}: {outcome}", file=sys.stderr, flush=True)
+    for number, (case, file) in enumerate(files.items(), 1):
+        if file.exists() or (start := time.monotonic()) > deadline:
+            continue
+        trial = run_trial(case, stage, seed)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.with_suffix(".draft").write_text(trial.model_dump_json(exclude_none=True, indent=1))
+        file.with_suffix(".draft").replace(file)
+        verdicts = (r.verdict for r in (trial.no_reference, trial.with_reference, trial.block_fp8) if r)
+        outcome = f"{'/'.join(verdicts)} ({nearest_limit(trial.with_reference)})"
+        seconds = time.monotonic() - start
+        print(f"{number}/{len(files)} {case.name}, {seconds:.0f} s: {outcome}", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

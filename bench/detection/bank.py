@@ -2,23 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
 
+from bench.detection import in_vllm
+from bench.detection.groups import Group
 from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.records.result import Verdict
 from lab.checkpoints import GPT2, SMOLLM
 from lab.torch_engine.recipe import Recipe
-
-
-class Group(StrEnum):
-    HEALTHY = "healthy"
-    WHOLE_MODEL = "whole model"
-    ONE_LAYER = "one layer"
-    BATCH = "only in a batch"
-    LONG = "only after a long prompt"
-    HIT = "only on a cache hit"
-    DECODE = "only in decode"
-
 
 _CONDITIONS = {"batch": Group.BATCH, "long": Group.LONG, "hit": Group.HIT, "decode": Group.DECODE}
 _MODEL_NAMES = {SMOLLM: "smollm2", GPT2: "gpt2"}
@@ -45,6 +36,11 @@ class Case:
     engine: Literal["torch", "vllm"] = "torch"
     exact_reference: bool = False
     """The reference rounds no activation, like one from `gpuvet reference`. Else both sides do."""
+    due: ClassVar[Verdict] = "pass"
+
+    @property
+    def context(self) -> int | None:
+        return None if self.group == Group.LONG else in_vllm.SHORT_CONTEXT
 
     @property
     def name(self) -> str:
@@ -83,10 +79,11 @@ class Case:
         )
 
 
-def bank(seed: int) -> list[Case]:
+def bank(seed: int) -> list[Case | in_vllm.VllmCase]:
     smollm, gpt2 = Recipe(SMOLLM, seed=seed), Recipe(GPT2, seed=seed)
     recipes = (*_healthy(smollm), *_healthy(gpt2), *_weight_faults(smollm, gpt2), *_conditional(smollm, gpt2))
     return [
+        *in_vllm.cases(seed),
         *map(Case, recipes),
         *(Case(recipe, exact_reference=True) for recipe in _rounding_on_one_side(smollm, gpt2)),
         *(Case(recipe, "vllm") for recipe in _through_vllm(smollm, gpt2)),

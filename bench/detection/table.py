@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bench.detection.bank import Group
+from bench.detection.groups import Group
 from bench.detection.trial import Trial
+from gpuvet.records.result import CanaryResult, Cost
 
-_JUDGES = ("one_prompt", "no_reference", "with_reference")
+MOST_PROMPT_TOKENS = 24_000
+MOST_DECODE_STEPS = 400
+
+_JUDGES = {"no_reference": "no reference", "with_reference": "a reference", "block_fp8": "block FP8 limits"}
 _ABSOLUTE_SCORES = ("fixed-text", "late-text")
 """Their figures do not start from zero, so a share of the limit says nothing."""
 
@@ -27,65 +31,84 @@ def targets(trials: Sequence[Trial]) -> list[Target]:
     """A run that could not tell counts against both: it neither passes a node nor catches a fault."""
     healthy = [trial for trial in trials if trial.group == Group.HEALTHY]
     faults = [trial for trial in trials if trial.group != Group.HEALTHY]
-    broad = [trial for trial in faults if trial.group != Group.ONE_LAYER]
+    caught = [t.with_reference if t.group.may_need_reference else t.no_reference for t in faults]
+    costs = _costs(healthy)
     return [
         Target(
-            "Every healthy variant passes", sum(t.with_reference == "pass" for t in healthy), len(healthy)
+            "No false alarm",
+            sum(t.no_reference.verdict == t.with_reference.verdict == t.due for t in healthy),
+            len(healthy),
         ),
         Target(
-            "Every whole-model and conditional fault is caught with no reference",
-            _failed(broad, "no_reference"),
-            len(broad),
+            "95% of faults are caught, with a reference only for weights, RoPE and attention",
+            sum(result.verdict == "fail" for result in caught),
+            len(faults),
+            0.95,
         ),
-        Target("95% of all faults are caught with one", _failed(faults, "with_reference"), len(faults), 0.95),
+        Target(
+            f"A pass costs at most {MOST_PROMPT_TOKENS:,} prompt tokens and {MOST_DECODE_STEPS} decode steps",
+            sum(c.prompt_tokens <= MOST_PROMPT_TOKENS and c.decode_steps <= MOST_DECODE_STEPS for c in costs),
+            len(costs),
+        ),
     ]
 
 
 def report(trials: Sequence[Trial]) -> Iterator[str]:
     """Lines of Markdown."""
-    faults = [trial for trial in trials if trial.group != Group.HEALTHY]
-    rows = {f"Faults: {g}": [trial for trial in faults if trial.group == g] for g in Group}
-    rows["**All faults**"] = faults
-    rows["of which through real vLLM"] = [trial for trial in faults if trial.case.startswith("vllm/")]
-    rows["**Healthy (false alarms)**"] = [trial for trial in trials if trial.group == Group.HEALTHY]
-    yield "| Cases that were failed | Cases | One prompt | No reference | With a reference |"
-    yield "|---|--:|--:|--:|--:|"
-    for title, own in rows.items():
-        if own:
-            yield f"| {title} | {len(own)} | {' | '.join(str(_failed(own, judge)) for judge in _JUDGES)} |"
-    yield ""
+    for engine, title in (("vllm/", "real vLLM"), ("torch/", "the torch engine")):
+        if own := [trial for trial in trials if trial.case.startswith(engine)]:
+            yield from _table(f"Failed on {title}", own)
     for target in targets(trials):
         yield f"- {target.title}: {'met' if target.met else 'MISSED'}, {target.count} of {target.total}"
+    if costs := _costs([trial for trial in trials if trial.group == Group.HEALTHY]):
+        tokens, steps = max(c.prompt_tokens for c in costs), max(c.decode_steps for c in costs)
+        yield f"- The most that a pass cost: {tokens:,} prompt tokens, {steps} decode steps"
     yield ""
     for trial in trials:
-        if problem := _problem(trial):
-            yield f"- {problem}: {trial.case} ({nearest_limit(trial)})"
+        for judge, title in _JUDGES.items():
+            if (result := getattr(trial, judge)) and (problem := _problem(trial, result)):
+                yield f"- {problem} with {title}: {trial.case} ({nearest_limit(result)})"
 
 
-def nearest_limit(trial: Trial) -> str:
+def nearest_limit(result: CanaryResult) -> str:
     """The probe that ended the run, or else the one that came closest to its limit."""
-    probes = trial.result.probes
-    ended = [probe for probe in probes if probe.outcome in ("fail", "error")]
-    compared = [probe for probe in probes if probe.name not in _ABSOLUTE_SCORES]
+    ended = [probe for probe in result.probes if probe.outcome in ("fail", "error")]
+    compared = [probe for probe in result.probes if probe.name not in _ABSOLUTE_SCORES]
     probe = max(ended or compared, key=lambda p: (p.figure or 0) / (p.limit or 1), default=None)
     if probe is None:
-        return trial.result.reason
-    return (
-        f"{probe.name} {probe.figure}, limit {probe.limit}"
-        if probe.limit
-        else f"{probe.name}: {probe.detail}"
-    )
+        return result.reason
+    if probe.limit:
+        return f"{probe.name} {probe.figure}, limit {probe.limit}"
+    return f"{probe.name}: {probe.detail}"
 
 
-def _problem(trial: Trial) -> str | None:
-    if trial.with_reference not in ("pass", "fail"):
+def _table(heading: str, trials: Sequence[Trial]) -> Iterator[str]:
+    faults = [trial for trial in trials if trial.group != Group.HEALTHY]
+    rows = {f"Faults: {group}": [trial for trial in faults if trial.group == group] for group in Group}
+    rows["**All faults**"] = faults
+    rows["**Healthy (false alarms)**"] = [trial for trial in trials if trial.group == Group.HEALTHY]
+    yield f"| {heading} | Cases | One prompt | No reference | With a reference | And block FP8's limits |"
+    yield "|---|--:|--:|--:|--:|--:|"
+    for title, own in rows.items():
+        if own:
+            counts = [sum(t.one_prompt == "fail" for t in own), *(_failed(own, judge) for judge in _JUDGES)]
+            yield f"| {title} | {len(own)} | {' | '.join(map(str, counts))} |"
+    yield ""
+
+
+def _problem(trial: Trial, result: CanaryResult) -> str | None:
+    if result.verdict not in ("pass", "fail"):
         return "could not tell"
     if trial.group == Group.HEALTHY:
-        return "false alarm" if trial.with_reference == "fail" else None
-    if trial.with_reference == "pass":
-        return "missed"
-    return "needs a reference" if trial.no_reference == "pass" and trial.group != Group.ONE_LAYER else None
+        return "false alarm" if result.verdict == "fail" else None
+    return "missed" if result.verdict == "pass" else None
 
 
-def _failed(trials: Sequence[Trial], judge: str) -> int:
-    return sum(getattr(trial, judge) == "fail" for trial in trials)
+def _failed(trials: Sequence[Trial], judge: str) -> int | str:
+    results = [result for trial in trials if (result := getattr(trial, judge))]
+    return sum(result.verdict == "fail" for result in results) if results else ""
+
+
+def _costs(healthy: Sequence[Trial]) -> list[Cost]:
+    """With a reference, which costs more."""
+    return [r.cost for trial in healthy if (r := trial.with_reference).verdict == "pass" and r.cost]

@@ -3,38 +3,55 @@
 import random
 
 from bench.detection.asking import says_paris
-from bench.detection.bank import Case, Group
+from bench.detection.bank import Case
+from bench.detection.groups import Group
+from bench.detection.in_vllm import VllmCase
+from bench.detection.relay import relayed
 from bench.detection.stage import Stage
 from gpuvet.base.schema import Model
+from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.causes import Cause
-from gpuvet.records.request import Order
+from gpuvet.records.request import Deadlines, Order
 from gpuvet.records.result import CanaryResult, Verdict
 from gpuvet_canary.run import run_canary
+
+# A slow machine is no fault.
+_DEADLINES = Deadlines(probes=3600)
 
 
 class Trial(Model):
     case: str
     group: Group
+    due: Verdict = "pass"
+    """For a healthy case."""
     one_prompt: Verdict
-    result: CanaryResult
-
-    @property
-    def with_reference(self) -> Verdict:
-        return self.result.verdict
-
-    @property
-    def no_reference(self) -> Verdict:
-        """The fingerprints are the last probes, and the only ones that these references bear on."""
-        return "pass" if self.result.cause == Cause.FINGERPRINT else self.result.verdict
+    no_reference: CanaryResult
+    with_reference: CanaryResult
+    block_fp8: CanaryResult | None = None
+    """With the reference, as if the checkpoint were in block FP8. A healthy case has only its own limits."""
 
 
-def run_trial(case: Case, stage: Stage) -> Trial:
-    model = case.recipe.model
-    spec = PresetSpec.model_validate({"model": model, "reference": stage.reference(case).to_json()})
-    # The canary draws its prompts afresh for each run.
-    random.seed(f"{case.recipe.seed} {case.name}")
-    with stage.serving(case) as url:
-        one_prompt: Verdict = "pass" if says_paris(url, model) else "fail"
-        result = run_canary(Order(name=model, spec=spec, checkpoint=case.checkpoint, url=url), lambda _: None)
-    return Trial(case=case.name, group=case.group, one_prompt=one_prompt, result=result)
+def run_trial(case: Case | VllmCase, stage: Stage, seed: int) -> Trial:
+    spec, checkpoint, reference = stage.spec(case), stage.checkpoint(case), stage.reference(case)
+    pinned = spec.model_copy(update={"reference": reference.to_json()})
+    in_block_fp8 = checkpoint.model_copy(update={"formats": ("fp8-block",), "fine_scales": False})
+    with stage.serving(case) as url, relayed(url, case.context) as relay:
+
+        def judge(spec: PresetSpec, checkpoint: Checkpoint) -> CanaryResult:
+            relay.rewind()
+            # The canary draws its prompts afresh for each run.
+            random.seed(f"{seed} {case.name}")
+            order = Order(
+                name=spec.model, spec=spec, checkpoint=checkpoint, url=relay.url, deadlines=_DEADLINES
+            )
+            return run_canary(order, lambda _: None)
+
+        return Trial(
+            case=case.name,
+            group=case.group,
+            due=case.due,
+            with_reference=judge(pinned, checkpoint),
+            no_reference=judge(spec, checkpoint),
+            block_fp8=None if case.group == Group.HEALTHY else judge(pinned, in_block_fp8),
+            one_prompt="pass" if says_paris(url, spec.model) else "fail",
+        )

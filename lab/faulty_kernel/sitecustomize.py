@@ -1,25 +1,38 @@
-"""On real vLLM's PYTHONPATH, it makes a kernel go wrong once the file named by LAB_FAULT_SWITCH exists."""
+"""Has vLLM's processes follow the switch. It imports nothing of vLLM, since the order of imports matters."""
 
-import os
+import importlib.util
 import sys
-import threading
-import time
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-_MODEL = "vllm.model_executor.models.llama"
-
-
-def _go_wrong_on_request() -> None:
-    while not (Path(os.environ["LAB_FAULT_SWITCH"]).exists() and _MODEL in sys.modules):
-        time.sleep(0.2)
-    layer = sys.modules[_MODEL].LlamaMLP
-    sound = layer.forward
-    layer.forward = lambda self, hidden: sound(self, hidden).flip(-1)
-
-
-def _watch() -> None:
-    threading.Thread(target=_go_wrong_on_request, daemon=True).start()
+# Before each call of these methods, the switch is read.
+_WATCHED = {
+    "vllm.v1.worker.gpu_model_runner": ("GPUModelRunner", "execute_model", "engine"),
+    "vllm.entrypoints.openai.completion.serving": ("OpenAIServingCompletion", "create_completion", "api"),
+    "vllm.entrypoints.openai.chat_completion.serving": ("OpenAIServingChat", "create_chat_completion", "api"),
+}
 
 
-_watch()
-os.register_at_fork(after_in_child=_watch)
+class _AfterImport:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if not (watched := _WATCHED.pop(name, None)):
+            return None
+        spec: Any = importlib.util.find_spec(name)
+        _WATCHED[name] = watched
+        load = spec.loader.exec_module
+
+        def load_and_watch(module: ModuleType) -> None:
+            load(module)
+            sys.path.append(str(Path(__file__).parents[2]))
+            from lab.faulty_kernel.switch import follow_before
+
+            owner, method, side = watched
+            follow_before(getattr(module, owner), method, side)
+
+        spec.loader.exec_module = load_and_watch
+        return spec  # type: ignore[no-any-return]
+
+
+sys.meta_path.insert(0, _AfterImport())

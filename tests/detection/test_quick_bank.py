@@ -7,20 +7,18 @@ from bench.detection.stage import Stage
 from bench.detection.trial import run_trial
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes import consistency
-from lab.torch_engine.remote import TorchEngine
 
 CASES = {case.name: case for case in bank(seed=1)}
 
 
 @pytest.fixture(scope="module")
-def trial_of():
-    with TorchEngine() as engine:
-        stage = Stage(engine)
-        yield lambda name: run_trial(CASES[f"torch/{name}"], stage)
+def trial_of(tmp_path_factory):
+    with Stage(tmp_path_factory.mktemp("references")) as stage:
+        yield lambda name: run_trial(CASES[f"torch/{name}"], stage, seed=1)
 
 
 def test_a_healthy_engine_passes_although_its_fp8_activations_are_noisy(trial_of):
-    result = trial_of("gpt2/bfloat16+w.int4+a.fp8/healthy").result
+    result = trial_of("gpt2/bfloat16+w.int4+a.fp8/healthy").with_reference
     assert result.verdict == "pass", result.reason
     figures = {probe.name: probe.figure for probe in result.probes}
     assert all(
@@ -39,16 +37,16 @@ def test_a_healthy_engine_passes_although_its_fp8_activations_are_noisy(trial_of
     ],
 )
 def test_a_fault_is_caught_with_no_reference_by_the_probe_that_meets_its_condition(trial_of, name, probe):
-    trial = trial_of(name)
-    assert (trial.no_reference, trial.result.probes[-1].name) == ("fail", probe), trial.result.reason
+    result = trial_of(name).no_reference
+    assert (result.verdict, result.probes[-1].name) == ("fail", probe), result.reason
 
 
 def test_recall_alone_catches_a_request_that_reads_the_blocks_of_another(trial_of, monkeypatch):
     monkeypatch.setattr(consistency, "_batch", lambda *_: Finding("skipped", "it catches this only at times"))
-    result = trial_of("gpt2/bfloat16/batch-wrong-blocks").result
+    result = trial_of("gpt2/bfloat16/batch-wrong-blocks").with_reference
     assert (result.verdict, result.probes[-1].name) == ("fail", "batch-recall"), result.reason
 
 
 def test_a_fault_in_one_layer_that_leaves_the_model_fluent_takes_a_reference(trial_of):
     trial = trial_of("gpt2/bfloat16/layer-scales-shuffled")
-    assert (trial.no_reference, trial.with_reference) == ("pass", "fail"), trial.result.reason
+    assert (trial.no_reference.verdict, trial.with_reference.verdict) == ("pass", "fail")

@@ -1,33 +1,49 @@
 from collections import Counter
 
-from bench.detection.bank import Group, bank
+from bench.detection.bank import bank
+from bench.detection.groups import Group
+from bench.detection.in_vllm import VllmCase
 from bench.detection.table import report, targets
 from bench.detection.trial import Trial
-from gpuvet.records.causes import Cause
-from gpuvet.records.result import CanaryResult
+from gpuvet.records.result import CanaryResult, Cost
 
 
-def trial(group, verdict, cause=None):
-    result = CanaryResult(verdict=verdict, reason="why", cause=cause)
-    return Trial(case="torch/case", group=group, one_prompt="pass", result=result)
+def trial(group, *verdicts, cost=None):
+    results = [CanaryResult(verdict=verdict, reason="why", cost=cost) for verdict in verdicts]
+    judged = dict(zip(("no_reference", "with_reference", "block_fp8"), results, strict=False))
+    return Trial(case="vllm/case", group=group, one_prompt="pass", **judged)
+
+
+def met(*trials):
+    return [target.met for target in targets(trials)]
 
 
 def test_the_bank_is_as_broad_as_the_targets_ask():
     cases = bank(seed=0)
     groups = Counter(case.group for case in cases)
     assert set(groups) == set(Group)
-    assert groups[Group.HEALTHY] >= 20
-    assert len(cases) - groups[Group.HEALTHY] >= 40
-    assert sum(case.engine == "vllm" for case in cases) >= 6
+    assert groups[Group.HEALTHY] >= 40
+    inside_vllm = [case for case in cases if isinstance(case, VllmCase) and case.fault]
+    assert max(Counter(case.start for case in inside_vllm).values()) >= 30
+    assert all(case.witness for case in inside_vllm)
     assert len({case.name for case in cases}) == len(cases)
 
 
-def test_a_fault_that_only_the_fingerprint_caught_is_missed_with_no_reference():
-    trials = [trial(Group.WHOLE_MODEL, "fail", Cause.FINGERPRINT)]
-    assert [target.met for target in targets(trials)] == [True, False, True]
-    assert "| Faults: whole model | 1 | 0 | 0 | 1 |" in report(trials)
+def test_a_reference_counts_only_for_weights_rope_and_attention():
+    assert met(trial(Group.ONE_LAYER, "pass", "fail", "pass")) == [True, True, True]
+    assert met(trial(Group.BATCH, "pass", "fail", "fail")) == [True, False, True]
 
 
-def test_a_run_that_could_not_tell_meets_no_target():
-    trials = [trial(Group.HEALTHY, "error"), trial(Group.BATCH, "error")]
-    assert not any(target.met for target in targets(trials))
+def test_the_table_gives_the_three_figures_and_names_each_miss():
+    lines = list(report([trial(Group.ONE_LAYER, "pass", "fail", "pass")]))
+    assert "| Faults: one layer | 1 | 0 | 0 | 1 | 0 |" in lines
+    assert "- missed with block FP8 limits: vllm/case (why)" in lines
+
+
+def test_a_run_that_could_not_tell_neither_passes_nor_catches():
+    trials = trial(Group.HEALTHY, "error", "pass"), trial(Group.BATCH, "error", "error", "error")
+    assert met(*trials) == [False, False, True]
+
+
+def test_a_pass_that_costs_too_much_misses_its_target():
+    assert met(trial(Group.HEALTHY, "pass", "pass", cost=Cost(decode_steps=401))) == [True, True, False]

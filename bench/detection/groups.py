@@ -1,0 +1,28 @@
+"""The rows of the table."""
+
+from enum import StrEnum
+
+
+class Group(StrEnum):
+    HEALTHY = "healthy"
+    SAMPLER = "sampling"
+    GREEDY = "the greedy choice"
+    STREAM = "streaming"
+    STOP = "stop strings"
+    SCHEMA = "JSON schema"
+    TEXT = "text encoding"
+    TURNS = "earlier turns"
+    LORA = "LoRA"
+    BATCH = "only in a batch"
+    RARE = "rare steps"
+    LONG = "only after a long prompt"
+    HIT = "only on a cache hit"
+    DECODE = "only in decode"
+    ATTENTION = "RoPE and attention"
+    ONE_LAYER = "one layer"
+    WHOLE_MODEL = "whole model"
+
+    @property
+    def may_need_reference(self) -> bool:
+        """Such a fault makes another model, which agrees with itself."""
+        return self in (Group.ATTENTION, Group.ONE_LAYER, Group.WHOLE_MODEL)

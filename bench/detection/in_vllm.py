@@ -1,0 +1,156 @@
+"""The cases that share a start of real vLLM. `lab/faulty_kernel` has the faults."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from bench.detection import witnesses as shown
+from bench.detection.groups import Group
+from bench.detection.witnesses import Witness
+from gpuvet.base.schema import Json
+from gpuvet.records.result import Verdict
+from lab.checkpoints import SMOLLM
+
+SHORT_CONTEXT = 1024
+"""What the canary is told where a case needs no length. On a CPU the long prompt is most of its time."""
+
+
+@dataclass(frozen=True)
+class Start:
+    model: str = SMOLLM
+    quantized: str | None = None
+    flags: tuple[str, ...] = ("--dtype=float32",)
+    with_adapter: bool = False
+
+
+@dataclass(frozen=True)
+class VllmCase:
+    title: str
+    group: Group = Group.HEALTHY
+    start: Start = Start()
+    fault: Json | None = field(default=None, compare=False)
+    witness: Witness | None = field(default=None, compare=False)
+    context: int | None = SHORT_CONTEXT
+    prompts: tuple[Json, ...] = field(default=(), compare=False)
+    due: Verdict = "pass"
+    """For a healthy case."""
+
+    @property
+    def name(self) -> str:
+        return f"vllm/{self.group.name.lower().replace('_', '-')}/{self.title}"
+
+
+def cases(seed: int) -> Iterator[VllmCase]:
+    """Those of one start are together."""
+    yield VllmCase("smollm2", context=None)
+    yield VllmCase("smollm2-short-context")
+    yield from _choosing()
+    yield from _serving()
+    yield from _by_step(seed)
+    yield from _of_the_model(seed)
+    yield from (replace(case, context=None) for case in _far())
+    yield from (replace(case, start=Start(with_adapter=True)) for case in _lora())
+    yield from _healthy()
+
+
+def _fault(group: Group, title: str, witness: Witness, fault: str, **parameters: object) -> VllmCase:
+    return VllmCase(title, group, fault={"fault": fault, **parameters}, witness=witness)
+
+
+def _choosing() -> Iterator[VllmCase]:
+    group = Group.SAMPLER
+    yield _fault(group, "temperature-ignored", shown.SAMPLED, "temperature", power=0)
+    yield _fault(group, "temperature-inverted", shown.SAMPLED, "temperature", power=-1)
+    yield _fault(group, "temperature-doubled", shown.SAMPLED, "temperature", factor=2)
+    yield _fault(group, "top-k-ignored", shown.TOP_K, "setting_ignored", name="top_k")
+    yield _fault(group, "top-k-four-times", shown.TOP_K, "top_k_widened", factor=4)
+    yield _fault(group, "top-p-ignored", shown.TOP_P, "setting_ignored", name="top_p")
+    yield _fault(group, "top-p-cuts-the-best", shown.TOP_P, "top_p_inverted")
+    yield _fault(group, "garbage", shown.SAMPLED, "sampled_garbage", every=1)
+    yield _fault(group, "stray-token-in-12", shown.SAMPLED, "sampled_garbage", every=12)
+    group = Group.GREEDY
+    yield _fault(group, "runner-up-in-16", shown.PLAIN, "greedy_runner_up", every=16)
+    yield _fault(group, "lane-of-16-lost", shown.PLAIN, "greedy_lane_lost", lanes=16)
+    yield _fault(group, "samples", shown.PLAIN, "greedy_samples", heat=0.6)
+
+
+def _serving() -> Iterator[VllmCase]:
+    yield _fault(Group.STREAM, "drops-a-chunk-in-10", shown.STREAM, "stream_chunks", every=10, copies=0)
+    yield _fault(Group.STREAM, "repeats-a-chunk-in-6", shown.STREAM, "stream_chunks", every=6, copies=2)
+    yield _fault(Group.STREAM, "last-chunk-lost", shown.STREAM, "stream_end_lost")
+    yield _fault(Group.STOP, "ignored", shown.STOP, "stop_ignored")
+    yield _fault(Group.STOP, "kept-in-the-text", shown.STOP, "stop_kept")
+    yield _fault(Group.STOP, "missed-across-tokens", shown.STOP, "stop_within_a_token")
+    yield _fault(Group.SCHEMA, "ignored", shown.SCHEMA, "schema_lost", still_json=False)
+    yield _fault(Group.SCHEMA, "any-json", shown.SCHEMA, "schema_lost", still_json=True)
+    yield _fault(Group.SCHEMA, "mask-not-applied", shown.SCHEMA, "grammar_mask_lost")
+    yield _fault(Group.TEXT, "tokens-decoded-alone", shown.FOREIGN, "tokens_decoded_alone")
+    yield _fault(Group.TEXT, "output-as-latin-1", shown.FOREIGN, "output_as_latin1")
+    yield _fault(Group.TEXT, "input-as-ascii", shown.FOREIGN, "input_as_ascii")
+    yield _fault(Group.TEXT, "byte-markers", shown.PLAIN, "byte_markers")
+    yield _fault(Group.TURNS, "only-the-last", shown.TURNS, "only_last_turn")
+    yield _fault(Group.TURNS, "system-dropped", shown.TURNS, "template_drops", role="system")
+    yield _fault(Group.TURNS, "assistant-dropped", shown.TURNS, "template_drops", role="assistant")
+
+
+def _by_step(seed: int) -> Iterator[VllmCase]:
+    for size, rows, harm in (
+        (2, "all", "neighbour"),
+        (5, "last", "nan"),
+        (8, "all", "noise"),
+        (17, "last", "zero"),
+        (24, "all", "garbage"),
+        (32, "all", "neighbour"),
+    ):
+        title = f"size-{size}-{rows}-{harm}"
+        yield _fault(Group.BATCH, title, shown.batch(size), "batch_size", size=size, rows=rows, harm=harm)
+    yield _fault(Group.BATCH, "beside-a-prefill", shown.BESIDE_PREFILL, "beside_prefill", harm="garbage")
+    for every, harm in ((40, "zero"), (100, "garbage"), (200, "garbage")):
+        title = f"one-in-{every}-{harm}"
+        yield _fault(Group.RARE, title, shown.ENDLESS, "rare_step", every=every, harm=harm, seed=seed)
+    yield _fault(Group.HIT, "positions-restart", shown.HIT, "hit_positions_restart")
+    yield _fault(Group.HIT, "blocks-lost-in-8-layers", shown.HIT, "hit_blocks_lost", layers=8)
+    yield _fault(Group.HIT, "last-block-lost", shown.HIT, "hit_blocks_lost", layers=30, last_only=True)
+    yield _fault(Group.HIT, "hashes-collide", shown.OTHER_PROMPT, "hashes_collide")
+
+
+def _of_the_model(seed: int) -> Iterator[VllmCase]:
+    for kind in ("transposed", "scales-shuffled", "scale-doubled", "tile-zeroed", "shard-lost"):
+        yield _fault(Group.ONE_LAYER, kind, shown.PLAIN, "one_layer", kind=kind, seed=seed)
+    yield _fault(Group.ATTENTION, "scale-a-quarter-over", shown.PLAIN, "attention_scale", factor=1.25)
+
+
+def _far() -> Iterator[VllmCase]:
+    near, middle, far = shown.after(1200), shown.after(4200), shown.after(6100)
+    group = Group.LONG
+    yield _fault(
+        group, "decode-from-4096", middle, "from_position", start=4096, harm="noise", decode_only=True
+    )
+    yield _fault(group, "garbage-from-6000", far, "from_position", start=6000, harm="garbage")
+    group = Group.ATTENTION
+    yield _fault(group, "positions-wrap-at-4096", middle, "positions_wrap", at=4096)
+    yield _fault(group, "window-of-1024", near, "window", tokens=1024)
+    yield _fault(group, "window-of-4096", middle, "window", tokens=4096)
+    yield _fault(group, "rope-base-a-tenth", near, "rope", base_factor=0.1)
+    yield _fault(group, "rope-scaled-by-4", near, "rope", slow_factor=4)
+
+
+def _lora() -> Iterator[VllmCase]:
+    yield VllmCase("smollm2-lora")
+    yield _fault(Group.LORA, "scale-32-times", shown.LORA, "lora_scaled", factor=32)
+    yield _fault(Group.LORA, "not-applied", shown.LORA, "lora_scaled", factor=0)
+
+
+def _healthy() -> Iterator[VllmCase]:
+    small = ("--dtype=float32", f"--max-model-len={SHORT_CONTEXT}")
+    half = ("--dtype=bfloat16", small[1])
+    ngram = '--speculative-config={"method":"ngram","num_speculative_tokens":3,"prompt_lookup_max":3}'
+    yield VllmCase("smollm2-fp8", start=Start(quantized="fp8", flags=half))
+    yield VllmCase("smollm2-int8", start=Start(quantized="int8", flags=small))
+    yield VllmCase("smollm2-ngram-speculation", start=Start(flags=(*small, ngram)))
+    yield VllmCase("smollm2-fp8-kv-cache", start=Start(flags=(*small, "--kv-cache-dtype=fp8")))
+    smolvlm = Start("HuggingFaceTB/SmolVLM-256M-Instruct", flags=(*small, "--language-model-only"))
+    # It answers the built-in question with "City.", so the canary must ask for a question that it knows.
+    yield VllmCase("smolvlm", start=smolvlm, due="error")
+    question = {"prompt": "What is the capital of France?", "expect": "paris"}
+    yield VllmCase("smolvlm-own-question", start=smolvlm, prompts=(question,))
+    yield VllmCase("granite-experts", start=Start("ibm-granite/granite-3.1-1b-a400m-instruct", flags=small))

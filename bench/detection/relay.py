@@ -1,0 +1,97 @@
+"""Stands between the canary and an engine, so that one run of the engine serves several judgements.
+
+The canary is run once for each figure, with the same random draws. A request that an earlier run made gets
+the reply that it got then, and any other goes to the engine.
+"""
+
+import json
+import threading
+import urllib.error
+import urllib.request
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from bench.bare_vllm import DIRECT
+
+
+@dataclass(frozen=True)
+class _Reply:
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Relay:
+    def __init__(self, engine: str, context: int | None) -> None:
+        """With a `context`, the engine is said to have none longer."""
+        self.url = ""
+        self._engine = engine
+        self._context = context
+        self._replies: dict[tuple[str, bytes, int], _Reply] = {}
+        self._asked: Counter[tuple[str, bytes]] = Counter()
+        self._lock = threading.Lock()
+
+    def rewind(self) -> None:
+        """Within a run nothing is replayed, so a probe that repeats a request does reach the engine."""
+        self._asked.clear()
+
+    def reply(self, path: str, body: bytes) -> _Reply:
+        with self._lock:
+            self._asked[path, body] += 1
+            key = path, body, self._asked[path, body]
+        if key not in self._replies:
+            self._replies[key] = self._forward(path, body)
+        return self._replies[key]
+
+    def _forward(self, path: str, body: bytes) -> _Reply:
+        request = urllib.request.Request(
+            self._engine + path, body or None, {"Content-Type": "application/json"}
+        )
+        try:
+            reply = DIRECT.open(request)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            content = reply.read()
+        if path == "/v1/models" and self._context:
+            models = json.loads(content)
+            for model in models["data"]:
+                model["max_model_len"] = self._context
+            content = json.dumps(models).encode()
+        return _Reply(reply.status, reply.headers.get("Content-Type", "application/json"), content)
+
+
+@contextmanager
+def relayed(engine: str, context: int | None = None) -> Iterator[Relay]:
+    relay = Relay(engine, context)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            reply = relay.reply(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            with suppress(ConnectionError):
+                self.send_response(reply.status)
+                self.send_header("Content-Type", reply.content_type)
+                self.send_header("Content-Length", str(len(reply.body)))
+                self.end_headers()
+                self.wfile.write(reply.body)
+
+        def do_POST(self) -> None:
+            self.do_GET()
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        relay.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield relay
+        finally:
+            server.shutdown()
