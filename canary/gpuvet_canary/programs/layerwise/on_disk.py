@@ -33,7 +33,7 @@ class OnDisk(torch.Tensor):  # type: ignore[misc]
             if function is functional.embedding:
                 return second._embedding(first)
             if function is torch.bmm:
-                return torch.stack([rows @ second._expert(index) for index, rows in enumerate(first)])
+                return torch.stack([rows @ second._expert(index) for index, rows in enumerate(args[0])])
         is_index = isinstance(second, int) or (torch.is_tensor(second) and not second.shape)  # type: ignore[union-attr]
         if function is torch.Tensor.__getitem__ and isinstance(first, cls) and first.dim() == 3 and is_index:
             return first._expert(int(second) % len(first))  # type: ignore[arg-type]
