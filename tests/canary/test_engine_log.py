@@ -77,3 +77,174 @@ def test_evidence_is_read_from_a_new_log_once_for_all_workers():
     assert engine.version == "0.35.0"
     assert engine.kernels == ("linear: HummingKernel [act=bf16]", "attention: FLASH_ATTN")
     assert engine.fallbacks == (messages[-1],)
+
+
+def logged(process, level, *messages):
+    prefix = f"{level} 05-01 10:00:00 [a.py:1] " if level else ""
+    return [f"({process} pid={len(process)}) {prefix}{message}" for message in messages]
+
+
+def traceback(exception, file="/lib/vllm/linear.py", source="load()"):
+    return [
+        "Traceback (most recent call last):",
+        f'  File "{file}", line 7, in f',
+        f"    {source}",
+        exception,
+    ]
+
+
+def explained(*lines):
+    return read(*lines).explain("vLLM exited", Cause.ENGINE_DIED)
+
+
+FATAL = logged("EngineCore", "ERROR", "EngineCore failed to start.", *traceback("KeyError: 'scale'"))
+GOES_ON = "Loading weights took 3 seconds"
+DENIED = "PermissionError: [Errno 13] Permission denied: '/opt/cache'"
+NO_SHM = (
+    "NCCL WARN Error while creating shared memory segment /dev/shm/nccl-a, error: No space left on device"
+)
+SURVIVED = {
+    "a warning": logged("EngineCore", "WARNING", *traceback(DENIED)),
+    "before progress": [
+        *logged("EngineCore", "ERROR", *traceback(DENIED)),
+        *logged("EngineCore", "INFO", GOES_ON),
+    ],
+    "by the parent": [
+        *logged("APIServer", "ERROR", *traceback(DENIED)),
+        *logged("EngineCore", "INFO", GOES_ON),
+    ],
+    "with no prefix": [*traceback(DENIED), *logged("EngineCore", "INFO", GOES_ON)],
+    "in a plugin": logged("APIServer", "ERROR", "Failed to load plugin x", *traceback(DENIED)),
+    "in a finalizer": ["Exception ignored in: <function A.__del__>", *traceback(DENIED)],
+    "by a retry": logged("APIServer", "ERROR", f"Error reading: {DENIED}, retrying 1 of 2"),
+    "as Python's warning": [f"/lib/x.py:3: UserWarning: {DENIED}"],
+    "before an answer": [
+        *traceback(DENIED),
+        'INFO:     127.0.0.1:4 - "POST /v1/completions HTTP/1.1" 200 OK',
+    ],
+    "many times": [*traceback(DENIED) * 500, *logged("EngineCore", "INFO", GOES_ON)],
+}
+
+
+@pytest.mark.parametrize("ending", [FATAL, FATAL[1:], []], ids=["announced", "unannounced", "killed"])
+@pytest.mark.parametrize("survived", SURVIVED)
+def test_an_exception_that_the_engine_survived_is_never_the_root(survived, ending):
+    error = explained(*SURVIVED[survived], *logged("EngineCore", "DEBUG", "tick"), *ending, WRAPPER)
+    assert error.cause == "EngineDied"
+    assert "Permission" not in str(error)
+    assert ("KeyError: 'scale'" in str(error)) == bool(ending)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause", "quoted"),
+    [
+        (traceback(DENIED, "/lib/huggingface_hub/file_download.py"), "FileAccess", "/opt/cache"),
+        (traceback("OSError: [Errno 30] Read-only file system: '/.triton'"), "FileAccess", "/.triton"),
+        (["torch.AcceleratorError: CUDA error: uncorrectable ECC error encountered"], "GpuFault", "ECC"),
+        (["RuntimeError: cudaGetDeviceCount(). Error 802: system not yet initialized"], "NoGpu", "Fabric"),
+        (
+            ["RuntimeError: the provided PTX was compiled with an unsupported toolchain."],
+            "DriverTooOld",
+            "PTX",
+        ),
+        (
+            ["RuntimeError: Error 804: forward compatibility was attempted on non supported HW"],
+            "DriverTooOld",
+            "804",
+        ),
+        (
+            ["torch.distributed.DistBackendError: NCCL error in: a.cpp", "Last error:", NO_SHM],
+            "SharedMemoryTooSmall",
+            "nccl-a",
+        ),
+        (["OSError: [Errno 122] Disk quota exceeded"], "DiskFull", "quota"),
+        (
+            [
+                "CompilationError: at 1:0:",
+                "def k(",
+                "^",
+                'ValueError("fp8e4nv not supported in this architecture")',
+            ],
+            "UnsupportedGpu",
+            "fp8e4nv",
+        ),
+        (
+            ["CompilationError: at 1:0:", "def k(", "^", "NameError('tl is not defined')"],
+            "EngineDied",
+            "tl is not defined",
+        ),
+        (
+            traceback("RuntimeError: gave up", "/lib/huggingface_hub/file_download.py"),
+            "DownloadFailed",
+            "gave up",
+        ),
+        (traceback("httpx.ReadTimeout: timed out"), "DownloadFailed", "ReadTimeout"),
+        (["huggingface_hub.errors.HfHubHTTPError: 403 Forbidden"], "AccessDenied", "403"),
+        (
+            traceback("AssertionError", source="assert a == b"),
+            "EngineDied",
+            "AssertionError at linear.py:7, `assert a == b`",
+        ),
+        (traceback("triton.OutOfLuck: no"), "EngineDied", "OutOfLuck"),
+        (traceback("TypeError: no", source="check(torch.OutOfMemoryError)"), "EngineDied", "TypeError: no"),
+        (traceback("ModuleNotFoundError: No module named 'a'"), "EngineDied", "named 'a'"),
+        (
+            [*traceback("ImportError: optional"), *traceback("TypeError: no")],
+            "EngineDied",
+            "exited: TypeError: no",
+        ),
+        ([*traceback("TypeError: no"), *traceback(DENIED)], "EngineDied", "exited: TypeError: no"),
+        (
+            ["mkdir failed for /.config: Permission denied", *traceback("TypeError: no")],
+            "EngineDied",
+            "TypeError: no",
+        ),
+        (
+            [
+                *traceback("KeyError: 'x'"),
+                "During handling of the above exception, another exception occurred:",
+                *traceback("ValueError: x is unknown"),
+            ],
+            "EngineDied",
+            "KeyError: 'x', which led to ValueError: x is unknown",
+        ),
+        (
+            [
+                "ValidationError: 1 validation error for CacheConfig",
+                "dtype",
+                "  Input should be 'fp8' [type=literal_error, input_value='x']",
+            ],
+            "EngineDied",
+            "should be 'fp8'",
+        ),
+        ([f"RuntimeError: {'long ' * 200}CUDA out of memory"], "OutOfMemory", "CUDA out of memory"),
+        (["Fatal Python error: Segmentation fault"], "EngineDied", "Segmentation fault"),
+    ],
+)
+def test_the_root_is_named_and_quoted(lines, cause, quoted):
+    shutdown = logged("EngineCore", "INFO", "Shutting down")
+    error = explained(*logged("EngineCore", "ERROR", *lines), *shutdown, WRAPPER)
+    assert error.cause == cause
+    assert quoted in str(error)
+
+
+def test_a_worker_is_dead_though_its_sibling_goes_on():
+    error = explained(
+        f"node:71:90 [0] misc/shmutils.cc:129 {NO_SHM}",
+        *logged("Worker_TP1", "INFO", GOES_ON),
+        *logged("Worker_TP0", "ERROR", "RuntimeError: NCCL error: unhandled system error"),
+        *logged("Worker_TP1", "INFO", GOES_ON),
+        WRAPPER,
+    )
+    assert error.cause == "SharedMemoryTooSmall"
+
+
+def test_a_warning_explains_only_the_exception_that_it_leads_to():
+    warning = "/lib/cuda.py:1: UserWarning: The NVIDIA driver on your system is too old"
+    assert explained(warning, "RuntimeError: Failed to infer device type").cause == "DriverTooOld"
+    assert explained(warning, *FATAL).cause == "EngineDied"
+
+
+def test_a_flood_of_errors_does_not_push_out_the_root():
+    error = explained(*FATAL, *traceback("BrokenPipeError: [Errno 32]") * 500, WRAPPER)
+    assert str(error) == "vLLM exited: KeyError: 'scale'"

@@ -13,6 +13,7 @@ _NOT_OFFERED = re.compile(
     re.IGNORECASE,
 )
 _CAUSES = {
+    "uncorrectable": Cause.GPU_FAULT,
     "out of memory": Cause.GPU_BUSY,
     "busy or unavailable": Cause.GPU_BUSY,
     "driver on your system is too old": Cause.DRIVER_TOO_OLD,

@@ -121,6 +121,18 @@ class Cause(StrEnum):
         "The disk is too small for the model.",
         "Free the node's disk, or give canaries a volume with the chart's canary.cache.",
     )
+    FILE_ACCESS = (
+        "FileAccess",
+        "error",
+        "The engine may not read or write a file, or its file system is read-only.",
+        "Open the path to group 0, mount a volume there in spec.pod, or move that cache with spec.env.",
+    )
+    GPU_FAULT = (
+        "GpuFault",
+        "error",
+        "A GPU reported a hardware fault, such as an uncorrectable ECC error.",
+        "Drain the node, look for Xid errors in its kernel log, and reset or replace the GPU.",
+    )
     GPU_BUSY = (
         "GpuBusy",
         "error",

@@ -1,92 +1,59 @@
 """Reading vLLM's log: what it is doing, what it chose, and why it stopped. Its wording varies by version."""
 
 import re
-from dataclasses import dataclass
 
 from gpuvet.base.text import shorten
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Engine
+from gpuvet_canary.engines.symptoms import SYMPTOMS, Symptom
+from gpuvet_canary.engines.trouble import Dialect, Trouble
 
-
-@dataclass(frozen=True)
-class _Symptom:
-    pattern: str
-    cause: Cause
-    meaning: str
-
-
-# The first that was seen wins, so a root cause comes before what it leads to.
-_SYMPTOMS = (
-    _Symptom(
-        r"is less than desired GPU memory utilization|CUDA-capable device\(s\) is/are busy",
-        Cause.GPU_BUSY,
-        "something else holds the GPU's memory; free it, or lower --gpu-memory-utilization",
+_DIALECT = Dialect(
+    symptoms=(
+        Symptom(
+            r"is less than desired GPU memory utilization",
+            Cause.GPU_BUSY,
+            "something else holds the GPU's memory; free it, or lower --gpu-memory-utilization",
+        ),
+        Symptom(
+            r"No available memory for the cache blocks|larger than the available KV cache"
+            r"|larger than the maximum number of tokens that can be stored in KV cache",
+            Cause.OUT_OF_MEMORY,
+            "the KV cache does not fit; lower --max-model-len, or use more or larger GPUs",
+        ),
+        Symptom(
+            r"is less than desired CPU memory",
+            Cause.OUT_OF_MEMORY,
+            "the host's memory ran out; raise the pod's memory, or use a larger node",
+        ),
+        *SYMPTOMS,
+        Symptom(
+            r"is greater than the derived max_model_len|must be divisible by tensor parallel size",
+            Cause.BAD_FLAGS,
+            "a flag does not suit this model; correct the preset's args",
+        ),
     ),
-    _Symptom(
-        r"No available memory for the cache blocks|larger than the available KV cache"
-        r"|larger than the maximum number of tokens that can be stored in KV cache",
-        Cause.OUT_OF_MEMORY,
-        "the KV cache does not fit; lower --max-model-len, or use more or larger GPUs",
+    dying=re.compile(
+        r"(?:EngineCore|WorkerProc) (?:failed|hit an exception|encountered a fatal error)|died unexpectedly"
     ),
-    _Symptom(
-        r"CUDA out of memory|CUDA error: out of memory|OutOfMemoryError|is less than desired CPU memory",
-        Cause.OUT_OF_MEMORY,
-        "memory ran out; use more or larger GPUs, or a smaller checkpoint",
+    wrapper=re.compile(
+        r"Engine core initialization failed|Engine process failed to start|WorkerProc initialization failed"
+        r"|EngineDeadError|validation errors? for|Worker failed with error|failed to be inspected"
+        r"|Error raised in subprocess|RuntimeError: cancelled|KeyboardInterrupt"
     ),
-    _Symptom(
-        r"The NVIDIA driver on your system is too old|CUDA driver version is insufficient",
-        Cause.DRIVER_TOO_OLD,
-        "the driver is too old for this image; upgrade it, or use an image built for an older CUDA",
+    survives=re.compile(
+        r"Failed to (?:load|instantiate endpoint) plugin|Error saving model info cache|retrying \d+ of \d+"
+        r"|Cannot use FA version|Failed to import Triton kernels|Error retrieving safetensors"
     ),
-    _Symptom(
-        r"is not supported for the current GPU|Bfloat16 is only supported on GPUs"
-        r"|no kernel image is available",
-        Cause.UNSUPPORTED_GPU,
-        "this build of vLLM cannot run the checkpoint on this GPU; use a newer GPU or another format",
-    ),
-    _Symptom(
-        r"Failed to infer device type|No CUDA GPUs are available|Found no NVIDIA driver",
-        Cause.NO_GPU,
-        "vLLM sees no GPU; check the driver and the container's runtime class",
-    ),
-    _Symptom(
-        r"Insufficient space in /dev/shm",
-        Cause.SHARED_MEMORY,
-        "/dev/shm is too small; mount a larger memory-backed volume there",
-    ),
-    _Symptom(r"No space left on device", Cause.DISK_FULL, "the disk is full; give the model cache more room"),
-    _Symptom(
-        r"GatedRepoError|trying to access a gated repo",
-        Cause.ACCESS_DENIED,
-        "the repository is gated; accept its terms and set HF_TOKEN",
-    ),
-    _Symptom(
-        r"Invalid repository ID or local directory|RepositoryNotFoundError|RevisionNotFoundError"
-        r"|is not a local folder and is not a valid model identifier|Cannot find any model weights",
-        Cause.MODEL_NOT_FOUND,
-        "the model was not found; check its name and revision, and HF_TOKEN if it is private",
-    ),
-    _Symptom(
-        r"LocalEntryNotFoundError|OfflineModeIsEnabled|couldn't connect to 'http",
-        Cause.DOWNLOAD_FAILED,
-        "the model could not be downloaded; check the way to the Hub",
-    ),
-    _Symptom(
-        r"error: (?:unrecognized arguments|argument |ambiguous option)",
-        Cause.BAD_FLAGS,
-        "vLLM rejected its flags; correct the preset's args",
-    ),
+    child=re.compile(r"Worker|EngineCore|rank\d"),
 )
+_NO_PROGRESS = re.compile(r"shut(?:ting )?down|terminat|exit|abort|waiting for", re.IGNORECASE)
+_ANSWERED = re.compile(r'INFO: .*" 200\b')
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _PREFIX = re.compile(
-    r"(?:\([^()]* pid=\d+[^()]*\) ?)*(?:\[rank\d+\]: ?)?"
+    r"(?:\((?P<process>[^()]* pid=\d+)[^()]*\) ?)*(?:\[(?P<rank>rank\d+)\]: ?)?"
     r"(?:(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) [\d-]+ [\d:.]+ \[?[\w./]+:\d+\] ?)?"
-)
-_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception): \S|\s*Value error, ")
-_WRAPPER = re.compile(
-    r"Engine core initialization failed|Engine process failed to start|WorkerProc initialization failed"
-    r"|EngineDeadError|validation errors? for"
 )
 _VERSION = re.compile(r"(?:vLLM (?:API )?server version:? |LLM engine \(v)(\d[\w.+-]*)")
 _KERNEL = re.compile(
@@ -122,20 +89,18 @@ class EngineLog:
         self._version: str | None = None
         self._kernels: tuple[str, ...] = ()
         self._fallbacks: tuple[str, ...] = ()
-        self._symptoms: dict[_Symptom, str] = {}
-        self._exception = ""
+        self._trouble = Trouble(_DIALECT)
 
     def read(self, line: str) -> None:
         line = without_colour(line)
         prefix = _PREFIX.match(line)
-        message = line[prefix.end() :] if prefix else line
+        assert prefix
+        message = line[prefix.end() :]
         if not message.strip():
             return
         self.last_line = shorten(message.strip(), _LINE_WIDTH)
         self._note_evidence(message)
-        # vLLM logs errors that it then recovers from as warnings.
-        if not prefix or prefix["level"] not in ("DEBUG", "INFO", "WARNING"):
-            self._note_trouble(message)
+        self._note_trouble(prefix["process"] or prefix["rank"] or "", prefix["level"], message)
         if _WANTS_WEIGHTS.search(message):
             self.fetching_weights = True
         elif _HAS_WEIGHTS.search(message):
@@ -143,7 +108,7 @@ class EngineLog:
 
     def forget_trouble(self) -> None:
         """Errors that the engine survived explain nothing that happens later."""
-        self._symptoms, self._exception = {}, ""
+        self._trouble = Trouble(_DIALECT)
 
     def evidence(self) -> Engine:
         return Engine(version=self._version, kernels=self._kernels, fallbacks=self._fallbacks)
@@ -155,11 +120,8 @@ class EngineLog:
 
     def explain(self, event: str, otherwise: Cause) -> Undecided:
         """Give `event`, such as "vLLM exited with status 1", the best cause that the log holds."""
-        for symptom in _SYMPTOMS:
-            if line := self._symptoms.get(symptom):
-                return Undecided(symptom.cause, f"{symptom.meaning}. {event}: {line}")
-        if self._exception:
-            return Undecided(otherwise, f"{event}: {self._exception}")
+        if explained := self._trouble.explain(event, otherwise):
+            return explained
         return Undecided(otherwise, f"{event}; it last logged: {self.last_line}" if self.last_line else event)
 
     def _note_evidence(self, message: str) -> None:
@@ -172,13 +134,15 @@ class EngineLog:
         if _FALLBACK.search(message):
             self._fallbacks = _with(self._fallbacks, message.strip())
 
-    def _note_trouble(self, message: str) -> None:
-        for symptom in _SYMPTOMS:
-            # The last mention is the exception itself; earlier ones are the source lines of its traceback.
-            if re.search(symptom.pattern, message):
-                self._symptoms[symptom] = self.last_line
-        if not self._exception and _EXCEPTION.match(message) and not _WRAPPER.search(message):
-            self._exception = self.last_line
+    def _note_trouble(self, process: str, level: str | None, message: str) -> None:
+        if level in ("ERROR", "CRITICAL"):
+            self._trouble.read(process, message, is_logged=True)
+        elif level == "WARNING":
+            self._trouble.read_warning(message)
+        elif level is None and not _ANSWERED.match(message):
+            self._trouble.read(process, message, is_logged=False)
+        elif level != "DEBUG" and not _NO_PROGRESS.search(message):
+            self._trouble.went_on(process)
 
 
 def without_colour(line: str) -> str:
