@@ -18,7 +18,7 @@ from gpuvet.kube.resources import ACCELERATOR_CLASSES, INVENTORIES, NODES
 from gpuvet.objects import labels as keys
 from gpuvet.records.causes import Cause
 from gpuvet_agent.probe import Prober
-from gpuvet_agent.publish import publish
+from gpuvet_agent.publish import following, publish
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2.0
@@ -107,9 +107,6 @@ class Agent:
             return
         inventory = take_inventory(reading, node.labels, self._classes.values(), self._catalog, node.name)
         stored = self._inventories.get(node.name)
-        if reading.error:
-            earlier = content(stored, node)
-            circumstances = earlier.read_under if earlier else None
-        if publish(self._client, node, stored, inventory.model_copy(update={"read_under": circumstances})):
+        if publish(self._client, node, stored, following(content(stored, node), inventory, circumstances)):
             _log.info("claim %s: %s", inventory.claim.status, inventory.claim.reason)
         self._current_until = time.monotonic() + self._patience

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from gpuvet.gpus.inventory import Inventory
+from gpuvet.gpus.inventory import Circumstances, Inventory
 from gpuvet.kube import ApiError, Client
 from gpuvet.kube.objects import Stored, content, save_for_node
 from gpuvet.kube.resources import INVENTORIES, NODES
@@ -22,6 +22,16 @@ def label_changes(current: Mapping[str, str], inventory: Inventory) -> dict[str,
         wanted[keys.CLAIM] = "unknown"
         wanted.pop(keys.UNPUBLISHED, None)
     return keys.changes(current, wanted, keys.is_the_agents)
+
+
+def following(earlier: Inventory | None, inventory: Inventory, read_under: Circumstances | None) -> Inventory:
+    """A reading that saw no GPU settles nothing, so it keeps the signs that a controller may have missed."""
+    if not inventory.error:
+        return inventory.model_copy(update={"read_under": read_under})
+    if earlier is None:
+        return inventory
+    cause = earlier.cause if earlier.cause == Cause.DRIVER_MISMATCH else inventory.cause
+    return inventory.model_copy(update={"read_under": earlier.read_under, "cause": cause})
 
 
 def publish(client: Client, node: Node, stored: Stored[Inventory] | None, inventory: Inventory) -> bool:

@@ -17,7 +17,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict
 from gpuvet.records.result import CanaryResult
-from gpuvet_agent.publish import publish
+from gpuvet_agent.publish import following, publish
 from gpuvet_controller.settings import CanarySettings, Settings
 from tests.agent.machines import L4, gpu
 from tests.controller.simulation.api import Api, Clock, MemoryClient
@@ -112,13 +112,13 @@ class World:
         reading = Reading(gpus=cards, driver_version=driver)
         if machine.fault in ("blind", "swapped"):
             cause = Cause.DRIVER_MISMATCH if machine.fault == "swapped" else None
-            reading, under = Reading(error="NVML failed", cause=cause), content(stored, node).read_under
+            reading = Reading(error="NVML failed", cause=cause)
         inventory = take_inventory(reading, node.labels, (), load_catalog(), name)
         mishaps, outages = self.api.mishaps.pop("nodes", []), self.api.outages
         self.api.outages = {outage for outage in outages if outage[0] != "nodes"}
         try:
             with contextlib.suppress(ApiError):
-                publish(self._agents, node, stored, inventory.model_copy(update={"read_under": under}))
+                publish(self._agents, node, stored, following(content(stored, node), inventory, under))
                 return True
             return False
         finally:
@@ -157,10 +157,12 @@ class World:
                     "pods", {"metadata": metadata, "spec": spec, "status": {"startTime": self.clock.stamp}}
                 )
 
-    def end_canary(self, job, ending):
+    def end_canary(self, job, ending, probes=()):
         ended = {"exitCode": 137, "reason": "OOMKilled" if ending == "killed" else "Error"}
         if ending in ("pass", "fail", "error", "preempted", "dies after passing"):
-            result = CanaryResult(verdict=ending if ending in ("fail", "error") else "pass", reason=ending)
+            result = CanaryResult(
+                verdict=ending if ending in ("fail", "error") else "pass", reason=ending, probes=probes
+            )
             ended = {
                 "exitCode": int(ending not in ("pass", "preempted")),
                 "message": result.termination_message(),
