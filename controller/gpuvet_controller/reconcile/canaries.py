@@ -65,7 +65,7 @@ class Canaries:
     def _launch(self, launch: Launch, node: Node, report: Report, now: datetime) -> Report:
         assignment, replica, job = launch.assignment, launch.replica, canary_job(launch, node, self._settings)
         try:
-            created = self._client.create(JOBS, job)
+            created = self._client.create(JOBS, job, patiently=True)
         except ApiError as error:
             # Where no answer came, the Job may exist.
             self.slots.settle(node.name, holds=error.status == 0 and replica is None)

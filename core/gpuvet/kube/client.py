@@ -28,6 +28,8 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json
 
 _CONNECT_SECONDS = 5.0
+_LONGEST_WRITE_SECONDS = 40.0
+"""The API server gives a webhook up to 30 seconds, and a whole write 34."""
 _POOL_SIZE = 32
 _MOST_PROXIED_BYTES = 1 << 18
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -63,7 +65,7 @@ class Client:
         self._configuration = configuration
         self._pool: urllib3.PoolManager = official.ApiClient(configuration).rest_client.pool_manager
         self._timeout = timeout
-        self._clock_offset = 0.0
+        self._clock_offset = time.time() - time.monotonic()
         # Each retry would be logged as a warning, and the failure is raised anyway.
         logging.getLogger("urllib3").setLevel(logging.ERROR)
 
@@ -94,8 +96,8 @@ class Client:
         return cls(configuration, timeout)
 
     def now(self) -> datetime:
-        """By the API server's clock, which stamps the objects. So this machine's own may be wrong."""
-        return datetime.fromtimestamp(time.time() + self._clock_offset, UTC)
+        """By the API server's clock, which stamps the objects. This machine's own may be wrong, or step."""
+        return datetime.fromtimestamp(time.monotonic() + self._clock_offset, UTC)
 
     def get(self, resource: Resource, name: str, namespace: str | None = None) -> Json | None:
         try:
@@ -130,10 +132,11 @@ class Client:
         for page in self.pages(resource, namespace, **selectors):
             yield from page["items"]
 
-    def create(self, resource: Resource, body: Json) -> Json:
-        return self._call(
-            "POST", resource.path(body["metadata"].get("namespace")), body=_typed(resource, body)
-        )
+    def create(self, resource: Resource, body: Json, *, patiently: bool = False) -> Json:
+        """`patiently` outwaits a webhook that hangs, to hear the refusal that names it."""
+        path = resource.path(body["metadata"].get("namespace"))
+        seconds = max(self._timeout, _LONGEST_WRITE_SECONDS) if patiently else None
+        return self._call("POST", path, body=_typed(resource, body), read_seconds=seconds)
 
     def replace(self, resource: Resource, body: Json, subresource: str = "") -> Json:
         """Fails with 409 unless `metadata.resourceVersion` is the stored one."""
@@ -198,8 +201,9 @@ class Client:
         query: Mapping[str, str] | None = None,
         body: Json | None = None,
         content_type: str = "application/json",
+        read_seconds: float | None = None,
     ) -> Json:
-        response = self._open(method, path, query, body, content_type)
+        response = self._open(method, path, query, body, content_type, read_seconds)
         try:
             document: Json = json.loads(response.data)
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
@@ -218,7 +222,7 @@ class Client:
         headers = {"Accept": "application/json", "Content-Type": content_type}
         headers["User-Agent"] = f"gpuvet/{__version__}"
         headers |= {auth["key"]: auth["value"] for auth in self._configuration.auth_settings().values()}
-        sent = time.time()
+        sent = time.monotonic()
         try:
             response = self._pool.request(
                 method,
@@ -242,7 +246,7 @@ class Client:
         """The header gives a whole second, at some moment since `sent`. The offset moves only as it must."""
         with contextlib.suppress(ValueError):
             theirs = parsedate_to_datetime(date or "").timestamp()
-            self._clock_offset = min(max(self._clock_offset, theirs - time.time()), theirs + 1 - sent)
+            self._clock_offset = min(max(self._clock_offset, theirs - time.monotonic()), theirs + 1 - sent)
 
     def _no_answer(self, error: Exception) -> ApiError:
         cause = error.__cause__ or error

@@ -11,6 +11,8 @@ from kubernetes.client import Configuration
 
 from gpuvet.kube import Client
 
+WEBHOOK_SECONDS = 30
+
 
 class Crash(BaseException):
     """The controller dies just after a write."""
@@ -49,6 +51,8 @@ class Api:
         """Each is a kind and a name, or None for all its objects, that gpuvet cannot write."""
         self.mishaps = defaultdict(list)
         """By kind, what becomes of its next writes: `refused`, `conflict`, `lost` or `crash`."""
+        self.hanging = set()
+        """The kinds whose writes wait for a webhook that never answers."""
         self.on_write = lambda kind, old, new: None
 
     def put(self, kind, item):
@@ -77,11 +81,16 @@ class Api:
     def is_down(self, kind, name):
         return bool({(kind, None), (kind, name)} & self.outages)
 
-    def request(self, method, url, body=None, **_):
+    def request(self, method, url, body=None, timeout=None, **_):
         """As urllib3's pool is called."""
         path = urlsplit(url).path.split("/v1", 1)[1].split("/")[1:]
         kind, name, *_ = [*(path[2:] if path[0] == "namespaces" else path), None]
         body = json.loads(body or "{}")
+        if kind in self.hanging and method != "DELETE":
+            self.clock.seconds += min(timeout.read_timeout, WEBHOOK_SECONDS)
+            if timeout.read_timeout <= WEBHOOK_SECONDS:
+                raise TimeoutError("read timed out")
+            return self._answer(500, {"message": 'failed calling webhook "slow.example.com"'})
         mishap = self.mishaps[kind].pop() if self.mishaps[kind] else None
         if mishap == "refused" or self.is_down(kind, name or body["metadata"].get("name")):
             return self._answer(503)
@@ -120,7 +129,7 @@ class MemoryClient(Client):
         self._pool = self.api = api
 
     def pages(self, resource, namespace=None, **selectors):
-        self._set_clock(formatdate(self.api.clock.seconds, usegmt=True), self.api.clock.time())
+        self._set_clock(formatdate(self.api.clock.seconds, usegmt=True), self.api.clock.monotonic())
         items = [item for item in self.api.objects[resource.plural].values() if _selects(selectors, item)]
         yield {"metadata": {"resourceVersion": str(self.api.version)}, "items": items}
 
