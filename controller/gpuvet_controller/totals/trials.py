@@ -83,11 +83,10 @@ class Trials:
         )
         if tally != before:
             self._wake_preset(name)
-        agreeing = (None, tally.trial)
-        if any(part.went_by not in agreeing for part in counts):
+        if any(part.is_behind(tally.trial) for part in counts):
             nodes = [observed] if before and before.trial == tally.trial else self._parts
             for node in nodes:
-                if node in self._parts and self._parts[node][name].went_by not in agreeing:
+                if node in self._parts and self._parts[node][name].is_behind(tally.trial):
                     self._wake_node(node)
 
 

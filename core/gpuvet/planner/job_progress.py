@@ -108,6 +108,12 @@ def progress_of(
         waiting = Progress(note=Wait("the canary's pod is waiting to be scheduled"), unscheduled=True)
         return _until(job.created + patience, now, waiting, _error(Cause.UNSCHEDULABLE, problem))
     running = Progress(note=Wait(f"the canary is running as Job {job.ref.namespace}/{job.ref.name}"))
+    if pod.node is None:
+        # Such a pod's own deadline never starts, so it would hold its slot for good.
+        problem = (
+            "no scheduler has looked at the canary's pod; a webhook may have named one that is not running"
+        )
+        return _until(job.created + patience, now, running, _error(Cause.UNSCHEDULABLE, problem))
     started = max(pod.started or job.created, job.created)
     if cause := _STUCK.get(pod.reason or ""):
         problem = f"the canary could not start: {pod.reason}: {pod.message}"

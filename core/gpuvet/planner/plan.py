@@ -20,7 +20,7 @@ from gpuvet.planner.policy import Policy
 from gpuvet.planner.rechecks import requests_for
 from gpuvet.planner.startup_taint import next_stage, promises
 from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record, withheld
-from gpuvet.planner.trial import Part, part_in
+from gpuvet.planner.trial import Part, note_failed_edit, part_in
 from gpuvet.records.allowance import allowance_on
 from gpuvet.records.binding import Binding, hardware_binding
 from gpuvet.records.causes import Cause, Wait, as_wait
@@ -86,7 +86,8 @@ def plan(
         kept = superseded.supersede(kept, before.presets, entries, assignments, now)
     for name, assignment in assignments.items():
         waiting = standing.doubt or standing.blind or turn.notes.get(name, QUEUED)
-        entry = _described(entries[name], assignment, view, standing, waiting, unselected_since[name], now)
+        entry = note_failed_edit(entries[name], assignment, view.trials.get(name))
+        entry = _described(entry, assignment, view, standing, waiting, unselected_since[name], now)
         entries[name] = _with_hint(entry, kept.get(name, ()), view)
     parts = {preset.name: Part(preset.version) for preset in presets}
     parts |= {name: part_in(entries[name], one, view.trial(name)) for name, one in assignments.items()}

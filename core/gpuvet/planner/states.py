@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.policy import Policy
-from gpuvet.planner.trial import Trial
+from gpuvet.planner.trial import Trial, edit_has_failed
 from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
 from gpuvet.records.causes import Cause, Wait
@@ -145,8 +145,7 @@ def withheld(
         return decision
     if standing.doubt:
         return Decision("pending", None, standing.doubt)
-    is_edited = assignment.binding.change_since(entry.last_verdict.tested_on) is Change.SETTINGS
-    if trial.has_only_failed and is_edited and not assignment.problem:
+    if edit_has_failed(entry, assignment, trial):
         reason = (
             "it passed before the Preset was edited, and that edit has failed elsewhere and passed nowhere"
         )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from gpuvet.base.text import shorten
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.states import Standing, record
-from gpuvet.records.binding import Binding, Change
+from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import MOST_PRESETS, Entry, Report, Run
 from gpuvet.records.result import CanaryResult, Engine
@@ -14,13 +14,20 @@ from gpuvet.records.result import CanaryResult, Engine
 KEPT_FOR = timedelta(days=7)
 _MOST_KEPT = 3
 _WIDTH = 200
+_HARDWARE = {"products", "gpus", "mig", "driver", *MIG_BY_LABELS}
 
 
 def recall(entry: Entry, kept: Sequence[Run], assignment: Assignment, standing: Standing) -> Entry:
     """The entry with the verdict that was reached for exactly what is asked now, if one is kept."""
     binding, last, fit = assignment.binding, entry.last_verdict, assignment.fit
-    # What is not known matches anything, so nothing returns until the hardware and the Preset are.
-    if not (kept and standing.can_test and assignment.preset.is_resolved and fit and fit.worth_testing):
+    # What is not known matches anything, so nothing returns for an unresolved Preset.
+    if not (kept and assignment.preset.is_resolved) or assignment.problem:
+        return entry
+    if not standing.can_test and last:
+        # The verdict in force is taken to hold for the unseen GPUs, and so is a failure on the same ones.
+        binding = binding.model_copy(update=last.tested_on.model_dump(include=_HARDWARE))
+        kept = [run for run in kept if run.evidence.verdict == "fail"]
+    elif not (standing.can_test and fit and fit.worth_testing):
         return entry
     if last and binding.change_since(last.tested_on) <= Change.RECHECK:
         return entry

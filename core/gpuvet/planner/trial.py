@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Self
 
 from gpuvet.planner.assignment import Assignment
-from gpuvet.records.binding import Change
+from gpuvet.records.binding import Binding, Change
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import Entry
 
@@ -17,10 +17,11 @@ class Trial(NamedTuple):
     """It has failed on some node and passed on none."""
     is_suspect: bool = False
     """It has done so on enough nodes that the fault is more likely its own."""
+    has_passed: bool = False
 
     @classmethod
     def of(cls, passed: int, failed: int) -> Self:
-        return cls(failed > 0 and not passed, failed >= FAILURES_TO_SUSPECT and not passed)
+        return cls(failed > 0 and not passed, failed >= FAILURES_TO_SUSPECT and not passed, passed > 0)
 
     @classmethod
     def last_seen_by(cls, entry: Entry) -> Self:
@@ -40,15 +41,54 @@ class Part(NamedTuple):
     """None where the trial makes no difference to this node."""
     has_answered: bool = False
     """These weights answered the built-in question here."""
+    awaits_a_pass: bool = False
+    """It remembers a failed edit. To any other node, the first pass elsewhere is no news."""
+
+    def is_behind(self, trial: Trial) -> bool:
+        """Whether the node must be planned again."""
+        if (seen := self.went_by) is None:
+            return False
+        is_same = (seen.has_only_failed, seen.is_suspect) == (trial.has_only_failed, trial.is_suspect)
+        return not is_same or (self.awaits_a_pass and trial.has_passed)
+
+
+def note_failed_edit(entry: Entry, assignment: Assignment, counted: Trial | None) -> Entry:
+    """A failure outlives the node that saw it, which may be deleted, rechecked or given another driver."""
+    run, binding, edit = entry.last_verdict, assignment.binding, entry.failed_edit
+    if not (edit or (counted and counted.has_only_failed)):
+        return entry
+    change = binding.change_since(run.tested_on) if run else Change.NONE
+    if change is Change.NONE or (counted and counted.has_passed):
+        edit = None
+    elif counted and counted.has_only_failed and change is Change.SETTINGS and not assignment.problem:
+        edit = Binding(image=binding.image, image_digest=binding.image_digest, settings=binding.settings)
+    return entry if edit == entry.failed_edit else entry.model_copy(update={"failed_edit": edit})
+
+
+def edit_has_failed(entry: Entry, assignment: Assignment, trial: Trial) -> bool:
+    """Whether the entry's pass is from before an edit that has failed somewhere and passed nowhere."""
+    binding, was_so = assignment.binding, entry.cause == Cause.EDIT_FAILED
+    if assignment.problem:
+        # An invalid edit neither takes a label nor gives one back.
+        return was_so
+    is_edited = bool(
+        entry.last_verdict and binding.change_since(entry.last_verdict.tested_on) is Change.SETTINGS
+    )
+    if entry.failed_edit and binding.change_since(entry.failed_edit) < Change.SETTINGS:
+        # A recheck unpins the digest, which hides an edit that was only a moved tag.
+        return is_edited or was_so
+    return is_edited and trial.has_only_failed
 
 
 def part_in(entry: Entry, assignment: Assignment, trial: Trial) -> Part:
     run, outcome = entry.last_verdict, None
     change = assignment.binding.change_since(run.tested_on) if run else None
-    if run and run.evidence.verdict != "refused" and change in (Change.NONE, Change.RECHECK):
+    is_about_it = change in (Change.NONE, Change.RECHECK) and entry.cause != Cause.EDIT_FAILED
+    if run and run.evidence.verdict != "refused" and is_about_it:
         outcome = run.evidence.verdict if run.evidence.verdict != "error" else None
     is_owed = entry.wait not in (None, Cause.NO_REPLICA, Cause.SUSPECT_PRESET)
     is_settled = change is Change.NONE and not entry.last_error
     probes = run.evidence.probes if run and outcome == "pass" and not assignment.spec.prompts else ()
     has_answered = any((probe.name, probe.outcome) == ("known-answer", "pass") for probe in probes)
-    return Part(assignment.preset.version, outcome, is_owed, None if is_settled else trial, has_answered)
+    went_by, awaits_a_pass = None if is_settled else trial, entry.failed_edit is not None
+    return Part(assignment.preset.version, outcome, is_owed, went_by, has_answered, awaits_a_pass)

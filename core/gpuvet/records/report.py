@@ -84,6 +84,9 @@ class Entry(Model):
     failed_in_full: Binding | None = Field(
         default=None, description="What a whole canary last failed on. No live replica can overturn that."
     )
+    failed_edit: Binding | None = Field(
+        default=None, description="An edit since the pass that has failed on another node and passed on none."
+    )
     errors: int | None = Field(default=None, description="How many runs in a row could not tell.")
     replicas: tuple[ReplicaStatus, ...] | None = Field(default=None, description="The gravest 16.")
 

@@ -146,6 +146,46 @@ spec:
                         recheck:
                           type: string
                           description: The requests to test again that this run answers.
+                    failedEdit:
+                      type: object
+                      description: An edit since the pass that has failed on another
+                        node and passed on none.
+                      properties:
+                        products:
+                          type: string
+                          description: A hash of the GPUs' names.
+                        gpus:
+                          type: string
+                          description: A hash of the GPUs' UUIDs.
+                        mig:
+                          type: string
+                          description: A hash of the MIG layout.
+                        migConfig:
+                          type: string
+                          description: The MIG manager's name for the layout.
+                        migLabels:
+                          type: string
+                          description: A hash of the slices that the labels show.
+                        driver:
+                          type: string
+                        weights:
+                          type: string
+                          description: A hash of where the weights come from.
+                        revision:
+                          type: string
+                          description: The revision that was asked for.
+                        commit:
+                          type: string
+                        image:
+                          type: string
+                        imageDigest:
+                          type: string
+                        settings:
+                          type: string
+                          description: A hash of the Preset after overrides.
+                        recheck:
+                          type: string
+                          description: The requests to test again that this run answers.
                     errors:
                       type: integer
                       description: How many runs in a row could not tell.
