@@ -22,6 +22,7 @@ enum {
 enum { MAX_GPUS = 64 };
 
 typedef struct { unsigned long long total, free, used; } Memory;
+typedef struct { char legacy[16]; unsigned domain, bus, device, id, subsystem; char address[32]; } Pci;
 
 /* The low byte is the GPU's index plus one; the next byte is the MIG device's, or 0 for the GPU itself. */
 typedef uintptr_t Handle;
@@ -138,6 +139,8 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle *out) {
 
 int nvmlDeviceGetName(Handle handle, char *out, unsigned size) { return text(handle, "name", out, size); }
 int nvmlDeviceGetUUID(Handle handle, char *out, unsigned size) { return text(handle, "uuid", out, size); }
+int nvmlDeviceGetSerial(Handle handle, char *out, unsigned size) { return text(handle, "serial", out, size); }
+int nvmlDeviceGetPciInfo_v3(Handle handle, Pci *out) { return text(handle, "pci", out->address, sizeof out->address); }
 
 int nvmlDeviceGetCudaComputeCapability(Handle handle, int *major, int *minor) {
     const char *value;

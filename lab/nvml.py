@@ -39,7 +39,7 @@ class Gpu:
     """One GPU. Vary a constant with `dataclasses.replace`.
 
     Without `uuid` it gets a stable one from its node and slot. `mig` is None while MIG is off. `errors`
-    takes the keys handle, name, uuid, capability, memory, mig_mode and mig_count.
+    takes the keys handle, name, uuid, pci, serial, capability, memory, mig_mode and mig_count.
     """
 
     name: str
@@ -97,6 +97,8 @@ def _gpu_fields(gpu: Gpu, slot: int, machine: str) -> _Fields:
         "handle": 0,
         "name": gpu.name,
         "uuid": identity,
+        "pci": f"00000000:{0x10 + slot:02X}:00.0",
+        "serial": f"{uuid.uuid5(uuid.NAMESPACE_OID, identity).int % 10**13:013}",
         "capability": gpu.capability,
         "memory": gpu.memory_mib,
         "mig_mode": int(gpu.mig is not None) if has_mig else None,

@@ -16,7 +16,8 @@ SCRIPTED_VLLM holds behaviours, separated by commas:
 
 Where SCRIPTED_VLLM_GATE names a path, it is ready only once that file exists.
 Where SCRIPTED_VLLM_SWITCH names a path, the behaviours in that file are added at each prompt.
-Where SCRIPTED_VLLM_BAD_GPU is the UUID of a GPU that the container was given, it writes gibberish.
+Where SCRIPTED_VLLM_BAD_GPU is the UUID of a GPU that it uses, it writes gibberish, or behaves as
+SCRIPTED_VLLM_ON_BAD_GPU says. It uses all that the container was given, or those in CUDA_VISIBLE_DEVICES.
 """
 
 import argparse
@@ -180,16 +181,21 @@ def _start(behaviours: set[str], model: str) -> None:
         time.sleep(0.05)
 
 
+def _gpus() -> list[str]:
+    given = [uuid for uuid in os.environ.get("NVIDIA_VISIBLE_DEVICES", "").split(",") if uuid]
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [uuid for index, uuid in enumerate(given) if chosen is None or str(index) in chosen.split(",")]
+
+
 def main() -> None:
     print(f"argv: {json.dumps(sys.argv[1:])}", flush=True)
     behaviours = set((os.environ.get("SCRIPTED_VLLM") or "healthy").split(","))
     if unknown := behaviours - _BEHAVIOURS:
         sys.exit(f"SCRIPTED_VLLM: no such behaviour: {', '.join(sorted(unknown))}")
-    gpus = os.environ.get("NVIDIA_VISIBLE_DEVICES", "")
-    if gpus:
-        _log(f"Using {gpus}")
-    if os.environ.get("SCRIPTED_VLLM_BAD_GPU") in gpus.split(","):
-        behaviours.add("gibberish")
+    if gpus := _gpus():
+        _log(f"Using {','.join(gpus)}")
+    if os.environ.get("SCRIPTED_VLLM_BAD_GPU") in gpus:
+        behaviours.add(os.environ.get("SCRIPTED_VLLM_ON_BAD_GPU", "gibberish"))
     parser = argparse.ArgumentParser(prog="vllm", allow_abbrev=False)
     parser.add_argument("verb", choices=["serve"])
     parser.add_argument("model")

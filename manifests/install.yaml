@@ -585,6 +585,12 @@ spec:
                       description: Why each missing field could not be read.
                       additionalProperties:
                         type: string
+                    pciAddress:
+                      type: string
+                      description: As nvidia-smi gives it.
+                    serial:
+                      type: string
+                      description: The board's. Consumer cards have none.
               driverVersion:
                 type: string
               cudaVersion:
@@ -635,6 +641,12 @@ spec:
                       description: Why each missing field could not be read.
                       additionalProperties:
                         type: string
+                    pciAddress:
+                      type: string
+                      description: As nvidia-smi gives it.
+                    serial:
+                      type: string
+                      description: The board's. Consumer cards have none.
               claim:
                 type: object
                 required:

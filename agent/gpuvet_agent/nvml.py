@@ -71,6 +71,8 @@ def _gpu(index: int) -> dict[str, Any]:
         gpu["computeCapability"] = "{}.{}".format(*capability) if capability and capability[0] else None
         gpu["uuid"] = fields.read("uuid", pynvml.nvmlDeviceGetUUID, handle)
         gpu["memoryMiB"] = fields.read("memoryMiB", _memory_mib, handle)
+        gpu["pciAddress"] = fields.read("pciAddress", _pci_address, handle, optional=True)
+        gpu["serial"] = fields.read("serial", pynvml.nvmlDeviceGetSerial, handle, optional=True)
         mode = fields.read("migEnabled", pynvml.nvmlDeviceGetMigMode, handle, optional=True)
         gpu["migEnabled"] = bool(mode and mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE)
         if gpu["migEnabled"]:
@@ -80,6 +82,10 @@ def _gpu(index: int) -> dict[str, Any]:
 
 def _memory_mib(handle: object) -> int | None:
     return int(pynvml.nvmlDeviceGetMemoryInfo(handle).total >> 20) or None
+
+
+def _pci_address(handle: object) -> str:
+    return str(pynvml.nvmlDeviceGetPciInfo(handle).busId)
 
 
 def _mig_devices(parent: object) -> list[dict[str, Any]]:

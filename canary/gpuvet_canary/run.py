@@ -1,6 +1,7 @@
 """One canary run, from an order to a result. Whatever happens, there is a result, and no engine is left."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -27,6 +28,9 @@ from gpuvet_canary.engines.vllm import gguf, launch
 from gpuvet_canary.engines.vllm.client import Client, Unsupported
 from gpuvet_canary.engines.vllm.log import EngineLog
 from gpuvet_canary.engines.vllm.server import Server
+from gpuvet_canary.gpus.blame import GroupResult, combine
+from gpuvet_canary.gpus.groups import Group, groups_of, visible_gpus
+from gpuvet_canary.gpus.sweep import sweep
 from gpuvet_canary.judge import tool_call
 from gpuvet_canary.judge.fixed_text import has_nan
 from gpuvet_canary.judge.reference import Reference, new_reference, parse_reference
@@ -49,14 +53,41 @@ def run_canary(
 
     `keep` gets a reference made from the run, if it passes.
     """
-    return _Run(order, progress, transcript, keep).result()
+    groups = _groups(order)
+
+    def run_on(group: Group, stop: threading.Event) -> GroupResult:
+        def marked(sink: Sink) -> Sink:
+            return sink if len(groups) == 1 else lambda line: sink(f"[{group.uuids[0][:12]}] {line}")
+
+        return _Run(order, group, stop, marked(progress), transcript and marked(transcript), keep).outcome()
+
+    return combine(sweep(groups, run_on, side_by_side=order.side_by_side))
+
+
+def _groups(order: Order) -> list[Group]:
+    if order.url is not None:
+        return [Group()]
+    env = launch.engine_environment(order.spec, os.environ)
+    size = arithmetic.gpus_held(order.spec, Flags(launch.effective_args(order.spec)))
+    return groups_of(visible_gpus(env), size, order.gpus or size, env)
 
 
 class _Run:
-    def __init__(self, order: Order, progress: Sink, transcript: Sink | None, keep: Keep | None) -> None:
-        self._order = order
+    """One engine on one group of GPUs, or one running server."""
+
+    def __init__(
+        self,
+        order: Order,
+        group: Group,
+        stop: threading.Event,
+        progress: Sink,
+        transcript: Sink | None,
+        keep: Keep | None,
+    ) -> None:
+        self._order, self._group, self._stop = order, group, stop
         self._keep = keep
-        self._env = launch.engine_environment(order.spec, os.environ)
+        self._miscalculated: list[int] = []
+        self._env = launch.engine_environment(order.spec, os.environ) | dict(group.env)
         args = launch.effective_args(order.spec)
         self._flags = Flags(args)
         self._narrator = Narrator(Redactor(self._env, [order.url or "", *args]), progress, transcript)
@@ -68,7 +99,12 @@ class _Run:
         self._reference: Reference | None = None
         self._subject: Subject | None = None
 
-    def result(self) -> CanaryResult:
+    def outcome(self) -> GroupResult:
+        result, uuids = self._result(), self._group.uuids
+        wrong = tuple(uuid for number, uuid in enumerate(uuids) if number in self._miscalculated)
+        return GroupResult(uuids, result, wrong)
+
+    def _result(self) -> CanaryResult:
         try:
             result = self._decide()
         except (Exception, KeyboardInterrupt) as error:
@@ -105,7 +141,9 @@ class _Run:
             self._reference.check_flags(self._flags, self._checkpoint())
         if self._order.target and (refusal := self._refusal(spec, self._order.target)):
             return refusal
-        self._examination.run(arithmetic.checks(spec, self._flags, self._env))
+        if self._group.uuids:
+            self._narrator.progress(f"testing on {', '.join(self._group.uuids)}")
+        self._examination.run(arithmetic.checks(spec, self._flags, self._env, self._miscalculated.append))
         if not self._examination.is_settled:
             self._judge_own_engine(spec)
         result = self._conclude()
@@ -184,9 +222,13 @@ class _Run:
                 engine.check_alive("during the probes")
                 self._check_deadline()
 
+            def is_ready() -> bool:
+                self._check_stop()
+                return transport.is_healthy()
+
             transport = Transport(f"http://{launch.HOST}:{port}", self._api_key(), watch)
             downloads = not os.path.lexists(spec.model)
-            engine.wait_until_ready(transport.is_healthy, self._clock, downloads=downloads)
+            engine.wait_until_ready(is_ready, self._clock, downloads=downloads)
             self._clock.enter("probes")
             try:
                 server = Server(transport)
@@ -239,7 +281,12 @@ class _Run:
     def _api_key(self) -> str | None:
         return self._flags.value("--api-key") or self._env.get("VLLM_API_KEY")
 
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise Undecided(Cause.INTERRUPTED, "the canary was interrupted")
+
     def _check_deadline(self) -> None:
+        self._check_stop()
         if self._clock.is_overdue("probes"):
             limit = self._clock.limit("probes")
             raise Undecided(Cause.TIMEOUT, f"no answer came before the probes deadline of {limit:g} s")

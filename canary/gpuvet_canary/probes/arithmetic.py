@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,12 +23,22 @@ DEADLINE_SECONDS = 120
 
 _EXIT_SECONDS = 10
 
+Blame = Callable[[int], None]
+"""Gets CUDA's number for a GPU that multiplied wrongly."""
 
-def checks(spec: PresetSpec, flags: Flags, env: Mapping[str, str]) -> Iterator[Check]:
-    yield Check("arithmetic", partial(_on_the_gpus, spec, flags, env))
+
+def checks(
+    spec: PresetSpec, flags: Flags, env: Mapping[str, str], blame: Blame | None = None
+) -> Iterator[Check]:
+    yield Check("arithmetic", partial(_on_the_gpus, spec, flags, env, blame))
 
 
-def multiply(command: Sequence[str], env: Mapping[str, str], deadline: float = DEADLINE_SECONDS) -> Finding:
+def multiply(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    deadline: float = DEADLINE_SECONDS,
+    blame: Blame | None = None,
+) -> Finding:
     """Judge what `command` prints. Products that came before a crash or the deadline still count."""
     with tempfile.TemporaryFile() as output:
         try:
@@ -48,7 +58,11 @@ def multiply(command: Sequence[str], env: Mapping[str, str], deadline: float = D
     else:
         said = lines[-1] if status == 1 and lines else None
         trouble = (said or f"torch ended with status {status}") if status else ""
-    return judge_products(list(_products(lines)), trouble)
+    products = list(_products(lines))
+    for product in products:
+        if product.wrong and blame:
+            blame(int(product.device.removeprefix("cuda:")))
+    return judge_products(products, trouble)
 
 
 def has_gpu(env: Mapping[str, str]) -> bool:
@@ -62,11 +76,11 @@ def gpus_held(spec: PresetSpec, flags: Flags) -> int:
     return max(spec.gpus, parallel_gpus(flags))
 
 
-def _on_the_gpus(spec: PresetSpec, flags: Flags, env: Mapping[str, str]) -> Finding:
+def _on_the_gpus(spec: PresetSpec, flags: Flags, env: Mapping[str, str], blame: Blame | None) -> Finding:
     if not has_gpu(env):
         raise Unsupported("there is no GPU here")
     python = python_of(spec.command[0], env) or sys.executable
-    return multiply([python, matmul.__file__, str(gpus_held(spec, flags))], env)
+    return multiply([python, matmul.__file__, str(gpus_held(spec, flags))], env, blame=blame)
 
 
 def _wait(child: subprocess.Popen[bytes], seconds: float) -> int | None:

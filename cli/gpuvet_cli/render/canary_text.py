@@ -45,6 +45,8 @@ def _evidence_rows(result: CanaryResult) -> Iterator[tuple[str, str]]:
         yield "engine", f"vLLM {result.engine.version}"
     yield from (("kernel", kernel) for kernel in result.engine.kernels)
     yield from (("fallback", fallback) for fallback in result.engine.fallbacks)
+    for outcome, uuids in (result.gpus.to_json() if result.gpus else {}).items():
+        yield from (("GPU", f"{uuid} {outcome}") for uuid in uuids)
     if cost := result.cost:
         yield "cost", f"{cost.prompt_tokens:,} prompt tokens, {cost.decode_steps:,} decode steps"
     if result.seconds:

@@ -24,6 +24,8 @@ class Gpu(Model):
     mig_devices: tuple[MigDevice, ...] = ()
     lost: bool = Field(default=False, description="The driver no longer reaches this GPU.")
     errors: dict[str, str] = Field(default={}, description="Why each missing field could not be read.")
+    pci_address: str | None = Field(default=None, description="As nvidia-smi gives it.")
+    serial: str | None = Field(default=None, description="The board's. Consumer cards have none.")
 
     @property
     def is_readable(self) -> bool:

@@ -34,3 +34,8 @@ class Order(Model):
     knows_the_answer: bool = False
     """This checkpoint has answered the built-in question on some node, so a wrong answer is the node's."""
     deadlines: Deadlines = Deadlines()
+    """For each engine."""
+    gpus: int | None = None
+    """How many GPUs the canary holds, where that is more than one engine takes. Each is then tested."""
+    side_by_side: bool = True
+    """Whether there is memory for several engines at once."""

@@ -46,6 +46,17 @@ class Engine(Model):
     fallbacks: tuple[str, ...] = Field(default=(), description="Signs that a format did not run natively.")
 
 
+class GpuOutcomes(Model):
+    """The UUIDs of the GPUs that a run used, each in one list. A MIG slice counts as its GPU."""
+
+    passed: tuple[str, ...] | None = None
+    bad: tuple[str, ...] | None = Field(
+        default=None, description="They failed the arithmetic, or failed where another GPU passed."
+    )
+    failed: tuple[str, ...] | None = Field(default=None, description="They failed, and none passed.")
+    unjudged: tuple[str, ...] | None = None
+
+
 class CanaryResult(Model):
     verdict: Verdict
     reason: str
@@ -58,6 +69,7 @@ class CanaryResult(Model):
     cost: Cost | None = None
     sketch: str | None = Field(default=None, description="The fingerprint in brief, to compare nodes by.")
     tolerance: float | None = Field(default=None, description="How far a healthy peer's sketch may be.")
+    gpus: GpuOutcomes | None = None
 
     def termination_message(self) -> str:
         """The result as JSON of under MESSAGE_BYTES, giving up the least useful evidence first."""
@@ -81,7 +93,9 @@ class CanaryResult(Model):
         yield self._cut(tuple(p if p.outcome in ("fail", "error") else _quiet(p) for p in probes), 60)
         ended = [p for p in probes if p.outcome in ("fail", "error")][:2]
         yield self._cut((*[p for p in probes if p.outcome == "pass" and _has_missed(p)][:2], *ended), 60)
-        yield CanaryResult(verdict=self.verdict, reason=shorten(self.reason, 400), cause=self.cause)
+        for gpus in (self.gpus, self.gpus and GpuOutcomes(bad=self.gpus.bad), None):
+            reason = shorten(self.reason, 400)
+            yield CanaryResult(verdict=self.verdict, reason=reason, cause=self.cause, gpus=gpus)
 
     def _cut(self, probes: tuple[Probe, ...], width: int) -> "CanaryResult":
         def cut(text: str | None) -> str | None:
