@@ -11,7 +11,7 @@ metadata:
   name: gpuvet-canary
 value: -100
 preemptionPolicy: Never
-description: A canary takes only a GPU that is free, and gives it up to any workload.
+description: A canary gives up its GPU to any pod of a higher priority.
 ---
 # Source: gpuvet/templates/canary.yaml
 # vLLM's API listens on loopback, but torch may open other ports on every interface.
@@ -79,6 +79,7 @@ data:
     watchSeconds: 60
     watchAllPods: true
     canary:
+      allowSecurityContext: false
       cache: {}
       deadlines:
         download: 3600
@@ -86,6 +87,7 @@ data:
         probes: 600
       env: []
       image: gpuvet-cuda:0.1.0
+      imagePullPolicy: Always
       keepLogSeconds: 86400
       maxConcurrent: 4
       maxConcurrentNewborn: 32
@@ -97,12 +99,17 @@ data:
         - key: nvidia.com/gpu
           operator: Exists
       podSecurityContext:
-        runAsGroup: 65532
+        runAsGroup: 0
         runAsNonRoot: true
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      preempt: false
+      priority: -100
       priorityClassName: gpuvet-canary
+      requests:
+        cpu: "1"
+        memory: 4Gi
       scratchGiB: 100
       securityContext:
         allowPrivilegeEscalation: false
@@ -111,6 +118,7 @@ data:
           - ALL
         readOnlyRootFilesystem: true
       serviceAccountName: gpuvet-canary
+      serviceAccounts: []
     admission:
       enabled: false
       pools: []
@@ -923,6 +931,20 @@ spec:
                 type: boolean
                 description: Run canaries on time-sliced and MPS GPUs, beside whatever
                   runs there.
+              deadlines:
+                type: object
+                description: Seconds for each phase. By default they grow with the
+                  weights.
+                properties:
+                  download:
+                    type: number
+                    maximum: 604800
+                  load:
+                    type: number
+                    maximum: 604800
+                  probes:
+                    type: number
+                    maximum: 604800
               pod:
                 type: object
                 properties:
@@ -951,6 +973,22 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   runtimeClassName:
                     type: string
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  annotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  securityContext:
+                    type: object
+                    description: A pod's or a container's fields, where the chart
+                      allows them.
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    type: string
+                    description: One that the chart allows.
           status:
             type: object
             properties:
@@ -1053,7 +1091,13 @@ spec:
                 type: string
               imageDigest:
                 type: string
-                description: The image that every Job runs.
+                description: The first digest that was pinned.
+              imageDigests:
+                type: object
+                description: The image that Jobs run on each architecture. Without
+                  it, imageDigest.
+                additionalProperties:
+                  type: string
               requirement:
                 type: object
                 required:
@@ -1348,7 +1392,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         checksum/catalog: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
-        checksum/settings: a97b3673216aea6adfb99840e852efbc5bb87b19a782272ef8e5f53f5bcc4d56
+        checksum/settings: 94314b905ac7423e31e29a5bed9bc7bab165d55dc45289c4dec97a00e0ff7abc
     spec:
       serviceAccountName: gpuvet-controller
       imagePullSecrets: []

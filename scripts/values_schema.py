@@ -4,10 +4,11 @@ from gpuvet.base.schema import Json
 from gpuvet.objects.preset import PodOptions
 
 # Kubernetes's own structures, and maps whose keys are the user's.
-_OPEN = ("affinity", "resources", "securityContext", "podSecurityContext", "labels")
+_OPEN = ("affinity", "resources", "requests", "securityContext", "podSecurityContext", "labels")
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _MORE: dict[str, Json] = {
-    "canary.priority": {"minimum": -(2**31), "maximum": -11},
+    "canary.priority": {"minimum": -(2**31), "maximum": 10**9},
+    "canary.imagePullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
     "controller.leaseSeconds": {"minimum": 6},
     "guard.injection.interval": {"minimum": 0},
     "policy.retestSeconds": {"minimum": 0},

@@ -13,14 +13,13 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.gpus.target import Target
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause
+from gpuvet.records.deadlines import deadlines_for
 from gpuvet.records.request import Deadlines, Order
 from gpuvet_canary.judge.reference import Reference, check_writable, read_reference, write_reference
 from gpuvet_cli.hardware import spec_for, this_machine
 from gpuvet_cli.options import PresetFile, model_and_args, named_spec, seconds_option
 from gpuvet_cli.output import Format, OutputOption, print_json, progress, say
 from gpuvet_cli.render.canary_text import describe
-
-_DEFAULTS = Deadlines()
 
 
 class Suite(StrEnum):
@@ -64,11 +63,9 @@ def canary(
             help="The mean change in log-probability to allow, in place of the format's.",
         ),
     ] = None,
-    download_timeout: Annotated[
-        float, seconds_option("Seconds to download the weights.")
-    ] = _DEFAULTS.download,
-    load_timeout: Annotated[float, seconds_option("Seconds for the rest of vLLM's start.")] = _DEFAULTS.load,
-    probes_timeout: Annotated[float, seconds_option("Seconds for all the probes.")] = _DEFAULTS.probes,
+    download_timeout: Annotated[float | None, seconds_option("Seconds to download the weights.")] = None,
+    load_timeout: Annotated[float | None, seconds_option("Seconds for the rest of vLLM's start.")] = None,
+    probes_timeout: Annotated[float | None, seconds_option("Seconds for all the probes.")] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show vLLM's log, the prompts and the answers.")
     ] = False,
@@ -92,12 +89,14 @@ def canary(
         check_writable(save_reference)
     target = None if url is not None else _target(spec)
     spec = spec_for(spec, target) if target else spec.with_override(None)
+    timeouts = {"download": download_timeout, "load": load_timeout, "probes": probes_timeout}
+    given = {phase: seconds for phase, seconds in timeouts.items() if seconds}
     order = Order(
         name=name,
         spec=spec.model_copy(update={"args": (*spec.args, *vllm_args)}),
         target=target,
         url=url,
-        deadlines=Deadlines(download=download_timeout, load=load_timeout, probes=probes_timeout),
+        deadlines=deadlines_for(Deadlines(), spec, None, target).model_copy(update=given),
     )
     keep = partial(_save, save_reference) if save_reference else None
     with interruptible():

@@ -14,7 +14,9 @@ from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, 
 
 if TYPE_CHECKING:
     from gpuvet.fitting.fit import Fit
+    from gpuvet.gpus.target import Target
     from gpuvet.models.checkpoint import Checkpoint
+    from gpuvet_cli.fleet.estimate import Estimate
 
 _UNDECIDED: Json = dict.fromkeys(
     ("fits", "computeCapability", "computeCapabilityRequired", "reason", "instanceType")
@@ -34,6 +36,14 @@ def fit(
     compute_capability: hardware.ComputeCapability = None,
     node_labels: NodeLabels = None,
     output: OutputOption = Format.TEXT,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Also give the cost of testing it on --nodes such nodes.")
+    ] = False,
+    nodes: Annotated[int, typer.Option(min=1, max=10**6, help="For --estimate.")] = 100,
+    concurrent: Annotated[int, typer.Option(min=1, help="For --estimate: canary.maxConcurrent.")] = 4,
+    download_rate: Annotated[
+        int, typer.Option(min=1, metavar="MIB", help="For --estimate: a node's MiB a second.")
+    ] = 200,
 ) -> None:
     """Say whether a model runs natively on some hardware, by default this machine. No weights are fetched."""
     from gpuvet.engines.flags import Flags, parallel_gpus
@@ -62,9 +72,13 @@ def fit(
         # Declared sizes can refuse, but say nothing of the capability that its format needs.
         if unread and chosen.fits and spec.requirements.min_compute_capability is None:
             raise CouldNotTell(f"{cause}", fix="set requirements.minComputeCapability to judge without it")
+        cost = None
+        if estimate and chosen.worth_testing:
+            at = fits.index(chosen)
+            cost = _cost(specs[at], checkpoint, targets[at], nodes, concurrent, download_rate)
 
     skipped = [(target.name, fit) for target, fit in zip(targets, fits, strict=True) if not fit.fits]
-    _report(chosen, skipped if len(fits) > 1 else [], [*warnings, *chosen.warnings], output)
+    _report(chosen, skipped if len(fits) > 1 else [], [*warnings, *chosen.warnings], output, cost)
     raise typer.Exit(Exit.YES if chosen.fits else Exit.NO)
 
 
@@ -79,17 +93,45 @@ def _read(spec: PresetSpec) -> tuple["Checkpoint | None", CouldNotTell | None]:
         return None, error
 
 
-def _report(chosen: "Fit", skipped: list[tuple[str, "Fit"]], warnings: list[str], output: Format) -> None:
+def _cost(
+    spec: PresetSpec,
+    checkpoint: "Checkpoint | None",
+    target: "Target",
+    nodes: int,
+    concurrent: int,
+    rate: int,
+) -> "Estimate":
+    from gpuvet.records.deadlines import weights_gib
+    from gpuvet_cli.fleet.estimate import estimate
+
+    if (weights := weights_gib(spec, checkpoint)) is None:
+        raise CouldNotTell(
+            "the size of the weights is unknown", fix="set requirements.weightsGiB in a Preset"
+        )
+    return estimate(weights, spec.gpus, target.count, nodes, concurrent, rate)
+
+
+def _report(
+    chosen: "Fit",
+    skipped: list[tuple[str, "Fit"]],
+    warnings: list[str],
+    output: Format,
+    cost: "Estimate | None",
+) -> None:
     reasons = [fit.reason for _, fit in skipped] if skipped and not chosen.fits else [chosen.reason]
     if not chosen.fits and chosen.worth_testing:
         warnings = [*warnings, "the Preset has `fallback: test`, so the canary runs anyway and decides"]
     if output is Format.JSON:
         others = [{"name": name, "cause": fit.cause, "reason": fit.reason} for name, fit in skipped]
         details = {"reason": " ".join(reasons), "warnings": warnings, "skipped": others}
-        print_json(_UNDECIDED | chosen.to_json() | details)
+        print_json(_UNDECIDED | chosen.to_json() | details | ({"estimate": cost.to_json()} if cost else {}))
         return
     say(*reasons)
     if chosen.fits:
         say(*(f"Skipped: {fit.reason}" for _, fit in skipped))
+    if cost:
+        from gpuvet_cli.render.estimate_text import describe
+
+        say(*describe(cost))
     for warning in warnings:
         progress(f"warning: {warning}")

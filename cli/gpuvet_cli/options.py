@@ -33,8 +33,8 @@ def seconds_option(help: str) -> Any:
     return typer.Option(metavar="SECONDS", callback=_check_seconds, help=help)
 
 
-def _check_seconds(seconds: float) -> float:
-    if not 0 < seconds <= _YEAR:
+def _check_seconds(seconds: float | None) -> float | None:
+    if seconds is not None and not 0 < seconds <= _YEAR:
         raise typer.BadParameter("give a number of seconds above 0, and under a year")
     return seconds
 

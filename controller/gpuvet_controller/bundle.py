@@ -6,11 +6,6 @@ from pathlib import Path
 
 from gpuvet.base.errors import BadInput
 
-_MAIN = """import runpy
-
-runpy.run_module("gpuvet_canary", run_name="__main__")
-"""
-
 
 def copy_canary(folder: Path) -> None:
     """Afterwards `python3 FOLDER` does what `python3 -m gpuvet_canary` does."""
@@ -21,6 +16,6 @@ def copy_canary(folder: Path) -> None:
             assert spec.origin is not None
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(Path(spec.origin).parent, folder / package, ignore=ignore, dirs_exist_ok=True)
-        (folder / "__main__.py").write_text(_MAIN)
+        shutil.copyfile(folder / "gpuvet_canary" / "programs" / "entry.py", folder / "__main__.py")
     except OSError as error:
         raise BadInput(f"cannot copy the canary to {folder}: {error}", fix="give a writable folder") from None

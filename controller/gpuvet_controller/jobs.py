@@ -2,18 +2,20 @@
 
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpuvet.base.schema import Json
 from gpuvet.kube.objects import owned_by
-from gpuvet.models.sources import OciSource, PvcSource
+from gpuvet.models.sources import HubSource, OciSource, PvcSource
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.objects.preset import PodOptions, PresetSpec
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.next_canary import Launch
-from gpuvet.records.request import Order
+from gpuvet.records.deadlines import deadlines_for
+from gpuvet.records.request import Deadlines, Order
+from gpuvet_controller import pod_options
+from gpuvet_controller.pod_options import last_wins
 from gpuvet_controller.settings import Settings
 
 PRESET_LABEL = f"{keys.GROUP}/preset"
@@ -26,6 +28,8 @@ _HOME = "/gpuvet/home"
 _MODEL = "/gpuvet/model"
 _CACHE = "/gpuvet/cache"
 _CACHED = {"HF_HUB_CACHE": "hub", "VLLM_CACHE_ROOT": "vllm", "TRITON_CACHE_DIR": "triton"}
+_HUB_MODEL, _GIVEN = "GPUVET_HUB_MODEL", "GPUVET_GIVEN_VARIABLES"
+"""For the canary's entry, which keeps the image's own variables from blocking the download."""
 _TERMINATION_LOG = "/dev/termination-log"
 _ASKING_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}}
 _LONGEST_ARGUMENT = 124 * 2**10
@@ -54,6 +58,7 @@ def canary_job(launch: Launch, node: Node, settings: Settings) -> Json:
     assignment = launch.assignment
     labels = {keys.APP: "gpuvet", keys.COMPONENT: "canary", PRESET_LABEL: assignment.name}
     annotations = {NODE_ANNOTATION: node.name, BINDING_ANNOTATION: assignment.binding.hash}
+    own = pod_options.merged(settings.canary, assignment.spec.pod)
     not_an_attempt = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
     return {
         "metadata": {
@@ -68,15 +73,25 @@ def canary_job(launch: Launch, node: Node, settings: Settings) -> Json:
             "podFailurePolicy": {"rules": [not_an_attempt]},
             "ttlSecondsAfterFinished": settings.canary.keep_log_seconds,
             "template": {
-                # A sidecar would keep the pod from ever finishing.
+                # A mesh's sidecar would keep the pod, and its GPUs, after the canary has ended.
                 "metadata": {
-                    "labels": labels | {"sidecar.istio.io/inject": "false"},
-                    "annotations": annotations,
+                    "labels": {"sidecar.istio.io/inject": "false"} | own.labels | labels,
+                    "annotations": own.annotations | annotations,
                 },
                 "spec": _pod(launch, node, settings),
             },
         },
     }
+
+
+def dropped_image_volumes(sent: Json, stored: Json) -> list[str]:
+    """An API server that lacks the feature takes them out of a Job, and says nothing."""
+
+    def images(job: Json) -> set[str]:
+        volumes = job["spec"]["template"]["spec"].get("volumes", ())
+        return {str(volume["image"].get("reference")) for volume in volumes if volume.get("image")}
+
+    return sorted(images(sent) - images(stored))
 
 
 def too_long_for_a_pod(spec: PresetSpec) -> str | None:
@@ -97,7 +112,7 @@ def too_long_for_a_pod(spec: PresetSpec) -> str | None:
 
 def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
     assignment, canary, spec = launch.assignment, settings.canary, launch.assignment.spec
-    pod = _merged(canary.pod, spec.pod)
+    pod = pod_options.merged(canary, spec.pod)
     model, extra_mounts = _model(assignment)
     variables = {"HOME": _HOME, "USER": "gpuvet", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
     if launch.replica:
@@ -107,23 +122,28 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
     elif canary.cache:
         extra_mounts.append(_Mount("gpuvet-cache", _CACHE, canary.cache))
         variables |= {name: f"{_CACHE}/{folder}" for name, folder in _CACHED.items()}
+    if isinstance(source := assignment.preset.source, HubSource) and not launch.replica:
+        variables[_HUB_MODEL] = source.repo
+    variables[_GIVEN] = ",".join(variable.name for variable in (*canary.env, *spec.env))
     taken = {mount.get("mountPath") for mount in pod.volume_mounts}
     mounts = [mount for mount in (*_SCRATCH, *extra_mounts) if mount.path not in taken]
     env = [{"name": name, "value": value} for name, value in variables.items()]
     env += [variable.to_json() for variable in (*canary.env, *spec.env)]
+    of_the_pod, of_the_container = pod_options.security_contexts(canary, pod)
+    pinned = assignment.binding.image_digest
     on_this_node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node.name]}]}
     return {
         "restartPolicy": "Never",
         # On the Job, the deadline would also count the wait for a free GPU.
-        "activeDeadlineSeconds": round(canary.deadlines.total) + _PULL_SECONDS,
+        "activeDeadlineSeconds": round(_deadlines(assignment, settings).total) + _PULL_SECONDS,
         "priorityClassName": canary.priority_class_name,
-        "serviceAccountName": canary.service_account_name,
+        "serviceAccountName": pod.service_account_name,
         "automountServiceAccountToken": False,
         # A Service named vllm would set VLLM_PORT, which vLLM reads.
         "enableServiceLinks": False,
         "runtimeClassName": pod.runtime_class_name or None,
         "imagePullSecrets": pod.image_pull_secrets,
-        "securityContext": canary.pod_security_context,
+        "securityContext": of_the_pod,
         "affinity": {
             "nodeAffinity": {
                 "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_this_node]}
@@ -135,21 +155,28 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
         "containers": [
             {
                 "name": CONTAINER,
-                "image": assignment.binding.image_digest or assignment.binding.image,
+                "image": pinned or assignment.binding.image,
+                # A node's old copy of the tag would otherwise be pinned for the whole fleet.
+                "imagePullPolicy": "IfNotPresent" if pinned else canary.image_pull_policy,
                 # Running the folder, unlike `-m`, leaves the image's PYTHONPATH and directory to the engine.
                 "command": ["python3", _CODE],
                 "args": _arguments(launch, model, settings),
-                "env": _last_wins(env, "name"),
+                "env": last_wins(env, "name"),
                 "resources": _resources(launch, pod.resources, settings),
                 "volumeMounts": [
                     *({"name": m.name, "mountPath": m.path} for m in mounts),
                     *pod.volume_mounts,
                 ],
-                "securityContext": canary.security_context,
+                "securityContext": of_the_container,
                 "terminationMessagePath": _TERMINATION_LOG,
             }
         ],
     }
+
+
+def _deadlines(assignment: Assignment, settings: Settings) -> Deadlines:
+    base, checkpoint = settings.canary.deadlines, assignment.preset.checkpoint
+    return deadlines_for(base, assignment.spec, checkpoint, assignment.target)
 
 
 def _copier(settings: Settings) -> Json:
@@ -200,7 +227,7 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
         url=replica.url if replica else None,
         gentle=replica is not None,
         knows_the_answer=assignment.preset.knows_the_answer,
-        deadlines=settings.canary.deadlines,
+        deadlines=_deadlines(assignment, settings),
     )
     return _as_argument(order.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
@@ -208,26 +235,6 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
 def _as_argument(document: Json) -> str:
     # The kubelet expands $(NAME) in arguments. That is right for the flags, and wrong for a prompt.
     return json.dumps(document).replace("$", "\\u0024")
-
-
-def _merged(defaults: PodOptions, own: PodOptions) -> PodOptions:
-    kinds = defaults.resources.keys() | own.resources.keys()
-    return PodOptions(
-        volumes=_last_wins((*defaults.volumes, *own.volumes), "name"),
-        volume_mounts=_last_wins((*defaults.volume_mounts, *own.volume_mounts), "mountPath"),
-        resources={kind: _overlaid(defaults.resources.get(kind), own.resources.get(kind)) for kind in kinds},
-        tolerations=(*defaults.tolerations, *own.tolerations),
-        image_pull_secrets=_last_wins((*defaults.image_pull_secrets, *own.image_pull_secrets), "name"),
-        runtime_class_name=own.runtime_class_name or defaults.runtime_class_name,
-    )
-
-
-def _overlaid(default: object, own: object) -> object:
-    return default | own if isinstance(default, dict) and isinstance(own, dict) else own or default
-
-
-def _last_wins(items: Iterable[Json], key: str) -> tuple[Json, ...]:
-    return tuple({str(item.get(key)): item for item in items}.values())
 
 
 def _resources(launch: Launch, own: Json, settings: Settings) -> Json:
@@ -242,4 +249,4 @@ def _resources(launch: Launch, own: Json, settings: Settings) -> Json:
         kind: gpus | ({"ephemeral-storage": f"{disk[kind]}Gi"} if disk else {})
         for kind in ("requests", "limits")
     }
-    return own | {kind: _overlaid(own.get(kind), wanted) for kind, wanted in ours.items()}
+    return own | {kind: pod_options.overlaid(own.get(kind), wanted) for kind, wanted in ours.items()}

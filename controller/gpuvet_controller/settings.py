@@ -1,6 +1,7 @@
 """The controller's configuration, which the chart writes into a ConfigMap."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, PositiveInt
 
@@ -16,6 +17,15 @@ class CanarySettings(UserModel):
     """For Presets that name none."""
     priority_class_name: str
     service_account_name: str | None = None
+    service_accounts: tuple[str, ...] = ()
+    """Those that a Preset may name instead."""
+    allow_security_context: bool = False
+    priority: int = -100
+    preempt: bool = False
+    """Whether the scheduler may displace pods below that priority."""
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "Always"
+    """Until the image's digest is pinned."""
+    requests: Json = Field(default={"cpu": "1", "memory": "4Gi"})
     namespaces: tuple[str, ...] = ()
     """Where Jobs may run, besides gpuvet's own namespace."""
     max_concurrent: PositiveInt = 4

@@ -75,12 +75,22 @@ canary:
   maxConcurrent: 4
   # The higher cap for nodes behind their startup taint, whose GPUs are idle and whose deadline runs.
   maxConcurrentNewborn: 32
-  # Seconds for each phase.
+  # Seconds for each phase, for weights of up to 50 GiB. They grow for larger ones, and a Preset can set its own.
   deadlines: {download: 3600, load: 1800, probes: 600}
   # How long the pod of a canary that did not pass is kept for its log.
   keepLogSeconds: 86400
   # Below -10, a waiting canary makes no autoscaler buy a node.
   priority: -100
+  # Let a canary displace pods below its priority, such as placeholders that keep spare nodes warm.
+  preempt: false
+  # For a Preset whose `pod.resources` gives neither a request nor a limit for these.
+  requests: {cpu: "1", memory: 4Gi}
+  # Until the image's digest is pinned. Use IfNotPresent for an image that is loaded onto the nodes.
+  imagePullPolicy: Always
+  # Let a Preset set `pod.securityContext`. Whoever writes a Preset can then run as root.
+  allowSecurityContext: false
+  # The service accounts that a Preset may name in `pod.serviceAccountName`.
+  serviceAccounts: []
   # A volume that canaries share for weights and compiled kernels, so that only the first downloads.
   # For example {persistentVolumeClaim: {claimName: gpuvet-cache}}, with that claim in each namespace.
   cache: {}
@@ -94,7 +104,8 @@ canary:
   podSecurityContext:
     runAsNonRoot: true
     runAsUser: 65532
-    runAsGroup: 65532
+    # vLLM's images support a user other than root only in this group.
+    runAsGroup: 0
     seccompProfile: {type: RuntimeDefault}
   securityContext:
     allowPrivilegeEscalation: false

@@ -61,3 +61,16 @@ def test_literal_variables_apply_and_telemetry_is_off_unless_asked_for():
     found = engine_environment(PresetSpec(model="a/b", env=env), {"A": "0", "B": "kept", "DO_NOT_TRACK": "0"})
     assert (found["A"], found["B"]) == ("1", "kept")
     assert (found["VLLM_NO_USAGE_STATS"], found["DO_NOT_TRACK"]) == ("1", "0")
+
+
+@pytest.mark.parametrize(("backend", "address"), [("mp", "127.0.0.1"), ("ray", None)])
+def test_ray_is_not_held_to_loopback(backend, address):
+    spec = PresetSpec(model="a/b", args=["--distributed_executor_backend", backend])
+    assert engine_environment(spec, {"VLLM_HOST_IP": "127.0.0.1"}).get("VLLM_HOST_IP") == address
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_compatibility_mode_reaches_programs_that_do_not_import_vllm(tmp_path, is_on):
+    env = {"VLLM_ENABLE_CUDA_COMPATIBILITY": str(is_on), "VLLM_CUDA_COMPATIBILITY_PATH": str(tmp_path)}
+    found = engine_environment(PresetSpec(model="a/b"), env | {"LD_LIBRARY_PATH": "/lib"})
+    assert found["LD_LIBRARY_PATH"] == (f"{tmp_path}:/lib" if is_on else "/lib")

@@ -139,3 +139,21 @@ def test_default_is_this_machine(fit, monkeypatch, reading, code):
 )
 def test_bad_input_exits_2_and_prints_no_result(fit, arguments):
     assert fit(arguments) == (2, "")
+
+
+def test_an_estimate_sets_a_job_on_each_node_beside_a_guard(fit):
+    spec = {"model": "pvc://weights", "requirements": {"weightsGiB": 52, "minComputeCapability": "8.0"}}
+    asked = "-f preset.yaml --estimate --nodes 200 --compute-capability 9.0"
+    estimate = fit(f"{asked} -o json", **spec)[1]["estimate"]
+    assert estimate["byJob"] == {"gpuHours": 25.57, "elapsedSeconds": 23012, "downloadGiB": 10400}
+    assert estimate["byReplica"] == {"gpuHours": 1.67, "elapsedSeconds": 30, "downloadGiB": 0}
+    text = fit(f"{asked} --concurrent 200 --download-rate 1024", **spec)[1]
+    assert all(words in text for words in ("0:04:06", "10,400 GiB", "at 1024 MiB/s", "200 Jobs run at once"))
+
+
+def test_an_estimate_counts_every_gpu_that_a_job_holds(fit):
+    one, eight = (
+        fit(f"./bf16 --estimate --instance-type {pool} -o json")[1]["estimate"]["byJob"]["gpuHours"]
+        for pool in ("g6.xlarge", "p5.48xlarge")
+    )
+    assert eight == pytest.approx(8 * one, rel=0.01)

@@ -1,6 +1,8 @@
 import pytest
 
+from gpuvet.gpus.reading import MigDevice
 from tests.agent import machines as m
+from tests.agent.machines import H100, gpu
 from tests.planner.world import World, resolved
 
 
@@ -134,3 +136,32 @@ def test_the_resources_of_a_full_node_take_turns():
         waiting = f"1 Insufficient example.com/slice-{world.job.preset}"
         world.set_pod(node=None, unschedulable=waiting).step(299).step(1)
     assert [launch.name for launch in world.launched] == ["a", "b", "c", "a"]
+
+
+def test_cordoning_ends_a_running_canary_and_that_is_no_attempt():
+    world = World().step().set_pod().set_node(cordoned=True).step()
+    assert (world.label(), world.jobs, world.entry().last_error) == ("pending", {}, None)
+    assert world.set_node(cordoned=False).step().job
+
+
+def test_a_canary_that_ended_before_the_cordon_still_counts():
+    assert World().step().finish("pass").set_node(cordoned=True).step().label() == "eligible"
+
+
+@pytest.mark.parametrize(
+    ("slices", "resource", "offered", "is_shared"),
+    [
+        (0, "nvidia.com/gpu", 1, False),
+        (0, "nvidia.com/gpu", 4, True),
+        (7, "nvidia.com/gpu", 7, False),
+        (7, "nvidia.com/gpu", 14, True),
+        (7, "nvidia.com/mig-1g.10gb", 7, False),
+        (7, "nvidia.com/mig-1g.10gb", 14, True),
+    ],
+)
+def test_time_slicing_shows_in_the_counts_alone(slices, resource, offered, is_shared):
+    devices = (MigDevice(profile="1g.10gb", memory_mib=9984),) * slices
+    card = gpu(H100, mig_enabled=bool(slices), mig_devices=devices)
+    offers = {"devices": frozenset({resource}), "allocatable": {resource: offered}}
+    world = World([card], [resolved(resourceName=resource)], **offers).step()
+    assert ("testSharedGpus" in world.entry().reason, bool(world.launched)) == (is_shared, not is_shared)

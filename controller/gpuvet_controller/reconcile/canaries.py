@@ -15,7 +15,7 @@ from gpuvet.planner.states import record
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import JobRef, Report, Run, Running
 from gpuvet.records.result import CanaryResult
-from gpuvet_controller.jobs import canary_job
+from gpuvet_controller.jobs import canary_job, dropped_image_volumes
 from gpuvet_controller.reconcile.slots import Slots
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.watching.cluster import Cluster
@@ -71,11 +71,13 @@ class Canaries:
             self.slots.settle(node.name, holds=error.status == 0 and replica is None)
             if error.status in _NOT_ABOUT_THE_JOB:
                 raise
-            reason = shorten(printable(f"the API server rejected the canary Job: {error}"), 600)
-            result = CanaryResult(verdict="error", cause=Cause.JOB_REJECTED, reason=reason)
-            run = Run(evidence=result, tested_on=assignment.binding, tested_at=now)
-            entries = report.presets | {assignment.name: record(report.presets[assignment.name], run)}
-            return report.model_copy(update={"presets": entries})
+            reason = f"the API server rejected the canary Job: {error}"
+            return _with_error(report, launch, Cause.JOB_REJECTED, reason, now)
+        if dropped := dropped_image_volumes(job, created):
+            self.delete(job_from(created).ref)
+            self.slots.settle(node.name, holds=False)
+            reason = f"the API server dropped the image volume of {dropped[0]}, so its files would be missing"
+            return _with_error(report, launch, Cause.NO_IMAGE_VOLUMES, reason, now)
         self._cluster.jobs[job["metadata"]["namespace"]].remember(created)
         binding = assignment.binding
         if replica and binding.image_digest is None:
@@ -83,6 +85,13 @@ class Canaries:
         asked = replica.identity if replica else None
         running = Running(preset=assignment.name, binding=binding, job=job_from(created).ref, replica=asked)
         return report.model_copy(update={"running": running})
+
+
+def _with_error(report: Report, launch: Launch, cause: Cause, reason: str, now: datetime) -> Report:
+    name = launch.assignment.name
+    result = CanaryResult(verdict="error", cause=cause, reason=shorten(printable(reason), 600))
+    run = Run(evidence=result, tested_on=launch.assignment.binding, tested_at=now)
+    return report.model_copy(update={"presets": report.presets | {name: record(report.presets[name], run)}})
 
 
 def _unfinished(view: NodeView, planned: Plan) -> list[JobRef]:

@@ -12,6 +12,7 @@ from gpuvet.kube.resources import PRESETS
 from gpuvet.models.sources import HubSource
 from gpuvet.records.binding import Binding
 from gpuvet.records.preset_status import PresetStatus, Refusal, ResolvedPreset
+from gpuvet_controller import pod_options
 from gpuvet_controller.jobs import too_long_for_a_pod
 from gpuvet_controller.reconcile.admission import Admission
 from gpuvet_controller.reconcile.conditions import conditions
@@ -28,14 +29,18 @@ class PresetReconciler:
     def __init__(self, client: Client, cluster: Cluster, settings: Settings, fleet: Fleet) -> None:
         self._client, self._cluster, self._settings, self._fleet = client, cluster, settings, fleet
         self._admission = Admission(cluster, fleet, settings)
-        self._digests: dict[str, tuple[str | None, str, str]] = {}
+        self._digests: dict[str, dict[str, tuple[str | None, str, str]]] = {}
+        """By preset and architecture: the image and the request that it was pulled for, and its digest."""
         self._next_hub_read: dict[str, float] = {}
 
-    def offer_digest(self, name: str, binding: Binding, digest: str, request: str | None = None) -> None:
+    def offer_digest(
+        self, name: str, binding: Binding, digest: str, request: str | None = None, architecture: str = ""
+    ) -> None:
         """The first kubelet to pull the image resolves its tag, with credentials that we need not hold."""
         preset = self._cluster.presets.get(name)
-        if preset and preset.image_digest is None and binding.image_digest is None:
-            self._digests[name] = binding.image, preset.request if request is None else request, digest
+        if preset and preset.digest_for(architecture) is None and binding.image_digest is None:
+            offer = binding.image, preset.request if request is None else request, digest
+            self._digests[name] = self._digests.get(name, {}) | {architecture: offer}
             self._cluster.preset_queue.add(name)
 
     def reconcile(self, name: str) -> None:
@@ -46,14 +51,17 @@ class PresetReconciler:
             self._fleet.comparison.forget(name)
             return
         changes: Json = {
-            "problem": preset.problem or self._namespace_problem(preset) or too_long_for_a_pod(preset.spec)
+            "problem": preset.problem
+            or self._namespace_problem(preset)
+            or too_long_for_a_pod(preset.spec)
+            or pod_options.not_allowed(self._settings.canary, preset.spec.pod)
         }
         changes |= {"recheck": preset.request, "default_namespace": self._settings.namespace}
         if not changes["problem"]:
             changes |= self._checkpoint(preset) | self._image(preset)
             changes["requirement"] = requirement(changes.get("checkpoint", preset.checkpoint), preset.spec)
         elif preset.request != preset.status.recheck:
-            changes |= {"repin": changes["problem"], "image_digest": None}
+            changes |= {"repin": changes["problem"], "image_digest": None, "image_digests": None}
         resolved = replace(preset, status=preset.status.model_copy(update=changes))
         # Taken before the counts, since a node is counted before it has its part in the tally.
         tally = self._fleet.trials.tally(resolved)
@@ -124,11 +132,17 @@ class PresetReconciler:
                 "requested_image": requested,
                 "image": image,
                 "image_digest": image if "@" in image else None,
+                "image_digests": None,
             }
-        *pulled_for, digest = self._digests.get(preset.name, (None, "", None))
-        if status.image_digest is None and pulled_for == [status.image, status.recheck]:
-            return {"image_digest": digest}
-        return {}
+        offered = {
+            architecture: digest
+            for architecture, (*pulled_for, digest) in self._digests.get(preset.name, {}).items()
+            if pulled_for == [status.image, status.recheck] and preset.digest_for(architecture) is None
+        }
+        if not offered:
+            return {}
+        first = status.image_digest or next(iter(offered.values()))
+        return {"image_digest": first, "image_digests": offered | (status.image_digests or {})}
 
     def _save(self, preset: ResolvedPreset, status: PresetStatus) -> None:
         metadata = {"name": preset.name, "resourceVersion": preset.resource_version}

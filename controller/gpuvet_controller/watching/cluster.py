@@ -172,6 +172,9 @@ class Cluster:
             replicas=[self.guards.heard(replica) for replica in self._replicas[node.name]],
             paused=self.paused,
             in_use=self._in_use(node.name),
+            placeholders=[
+                (one.priority, one.devices) for one in self._staying(node.name) if one.is_placeholder
+            ],
             complaints={
                 one.job_uid: one.message
                 for job in self._jobs[node.name]
@@ -182,7 +185,12 @@ class Cluster:
     def _in_use(self, node: str) -> Counter[str] | None:
         if self._all_pods is None or self._all_pods.problem:
             return None
-        return sum((Counter(tenant.devices) for tenant in self._tenants[node]), Counter[str]())
+        return sum((Counter(tenant.devices) for tenant in self._staying(node)), Counter[str]())
+
+    def _staying(self, node: str) -> list[Tenant]:
+        """The pods that the scheduler would not displace for a canary."""
+        canary = self._settings.canary
+        return [one for one in self._tenants[node] if not (canary.preempt and one.priority < canary.priority)]
 
     def _complaint_changed(self, old: Complaint | None, new: Complaint | None) -> None:
         self._complaints.update(old, new)

@@ -8,6 +8,7 @@ from datetime import datetime
 from gpuvet.base.schema import Json
 from gpuvet.kube.objects import condition, device_counts
 from gpuvet.kube.replicas import digest_of
+from gpuvet.objects.images import pinnable, repository_of
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.records.report import JobRef
 from gpuvet_controller.jobs import CONTAINER, NODE_ANNOTATION, PRESET_LABEL
@@ -27,6 +28,9 @@ class Tenant:
     uid: str
     node: str
     devices: Mapping[str, int]
+    priority: int = 0
+    is_placeholder: bool = False
+    """It does nothing, and keeps an autoscaled node warm until a workload preempts it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,11 @@ def tenant_from(item: Json) -> Tenant | None:
     held = sum(map(devices, [*spec["containers"], *sidecars]), Counter[str]())
     for container in first:
         held |= devices(container)
-    return Tenant(item["metadata"]["uid"], spec["nodeName"], dict(held)) if held else None
+    if not held:
+        return None
+    priority = spec.get("priority", 0)
+    idles = all(repository_of(one.get("image", "")).endswith("pause") for one in spec["containers"])
+    return Tenant(item["metadata"]["uid"], spec["nodeName"], dict(held), priority, idles or priority < 0)
 
 
 def complaint_from(item: Json) -> Complaint:
@@ -80,6 +88,7 @@ def pod_from(item: Json) -> CanaryPod:
     metadata, status = item["metadata"], item.get("status", {})
     owner: Json = next((ref for ref in metadata.get("ownerReferences", []) if ref.get("controller")), {})
     canary: Json = next((c for c in status.get("containerStatuses", []) if c["name"] == CONTAINER), {})
+    asked = next((c.get("image", "") for c in item["spec"]["containers"] if c["name"] == CONTAINER), "")
     state = _telling_state(status.get("initContainerStatuses", []), canary)
     ended = canary.get("state", {}).get("terminated", {})
     scheduled = condition(item, "PodScheduled")
@@ -105,7 +114,7 @@ def pod_from(item: Json) -> CanaryPod:
         or state.get("message")
         or status.get("message", ""),
         exit_code=ended.get("exitCode", state.get("exitCode") or None),
-        image_digest=digest_of(canary),
+        image_digest=pinnable(asked, digest_of(canary)),
     )
 
 

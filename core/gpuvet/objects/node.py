@@ -34,6 +34,10 @@ class Node:
     def instance_type(self) -> str | None:
         return keys.instance_type(self.labels)
 
+    @property
+    def architecture(self) -> str:
+        return self.labels.get("kubernetes.io/arch", "")
+
     def shares(self, resource_name: str) -> bool:
         """Whether two pods that request this resource can land on one GPU."""
         return (

@@ -27,6 +27,7 @@ def _number_as_text(value: object) -> object:
 Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
 Argument = Annotated[str, BeforeValidator(_number_as_text), Field(pattern=r"^[^\x00]*$")]
 GpuCount = Annotated[int, Field(ge=1, le=1024)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
 
 class _Part(UserModel):
@@ -80,6 +81,25 @@ class PodOptions(_Part):
     tolerations: tuple[Json, ...] = ()
     image_pull_secrets: tuple[Json, ...] = ()
     runtime_class_name: str | None = None
+    labels: dict[str, Text] = Field(default={})
+    annotations: dict[str, Text] = Field(default={})
+    security_context: Json = Field(
+        default={}, description="A pod's or a container's fields, where the chart allows them."
+    )
+    service_account_name: str | None = Field(default=None, description="One that the chart allows.")
+
+    @field_validator("labels", "annotations")
+    @classmethod
+    def _leaves_ours_alone(cls, given: dict[str, str]) -> dict[str, str]:
+        if ours := [key for key in given if key.startswith(f"{labels.GROUP}/")]:
+            raise ValueError(f"{ours[0]} is gpuvet's own key; remove it")
+        return given
+
+
+class PresetDeadlines(_Part):
+    download: Seconds | None = None
+    load: Seconds | None = None
+    probes: Seconds | None = None
 
 
 class PresetSpec(_Part):
@@ -130,6 +150,10 @@ class PresetSpec(_Part):
     )
     test_shared_gpus: bool = Field(
         default=False, description="Run canaries on time-sliced and MPS GPUs, beside whatever runs there."
+    )
+    deadlines: PresetDeadlines = Field(
+        default=PresetDeadlines(),
+        description="Seconds for each phase. By default they grow with the weights.",
     )
     pod: PodOptions = PodOptions()
 

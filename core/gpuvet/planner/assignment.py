@@ -19,7 +19,7 @@ from gpuvet.records.report import Recheck, Report
 
 _NOT_SETTINGS = {
     *("model", "revision", "tokenizer", "hf_config_path", "image"),
-    *("node_selector", "on_change", "serving_pods", "test_shared_gpus", "test_by"),
+    *("node_selector", "on_change", "serving_pods", "test_shared_gpus", "test_by", "deadlines"),
 }
 
 
@@ -57,7 +57,7 @@ class Assigner:
     def assign(self, preset: ResolvedPreset, earlier_class: str | None = None) -> Assignment:
         """While the GPUs cannot be seen, the override stays the one for `earlier_class`."""
         # A fleet has few kinds of node, and the fit is most of a plan's cost.
-        key = self._kind, earlier_class, self._catalog
+        key = self._kind, self._node.architecture, earlier_class, self._catalog
         if (alike := preset.memo.get(key)) is None:
             alike = preset.memo[key] = self._for_any_such_node(preset, earlier_class)
         recheck = recheck_of(self._node, preset, self._report)
@@ -89,7 +89,7 @@ class Assigner:
             revision=preset.revision if preset.has_same_source or problem else None,
             commit=preset.commit,
             image=preset.image,
-            image_digest=preset.image_digest,
+            image_digest=preset.digest_for(self._node.architecture),
             settings=_settings(spec, problem),
             other_spellings=frozenset(
                 (other.weights, _settings(other.spec.with_override(override), problem))

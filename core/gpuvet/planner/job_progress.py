@@ -1,5 +1,6 @@
 """What a canary Job has come to, read from the Job and its pods."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -18,6 +19,8 @@ _STUCK = {
     ),
     **dict.fromkeys(("CreateContainerConfigError", "CreateContainerError"), Cause.CONTAINER_CONFIG),
 }
+_NO_RUNTIME_CLASS = re.compile(r'RuntimeClass "[^"]*" not found')
+"""The Job controller's Event has no code for it."""
 _DEATHS = {"OOMKilled": Cause.OUT_OF_MEMORY, "DeadlineExceeded": Cause.TIMEOUT}
 _MOUNTING_PATIENCE = 4
 """Times `stuck_seconds`, since a volume may be a large image that is being pulled."""
@@ -133,7 +136,8 @@ def _until(deadline: datetime, now: datetime, meanwhile: Progress, then: CanaryR
 def _without_pod(job: CanaryJob, now: datetime, deadline: datetime, complaint: str | None) -> Progress:
     name = f"{job.ref.namespace}/{job.ref.name}"
     if complaint and not job.ended:
-        error = _error(Cause.NO_POD, f"Job {name} could not create its pod: {complaint}")
+        cause = Cause.NO_RUNTIME_CLASS if _NO_RUNTIME_CLASS.search(complaint) else Cause.NO_POD
+        error = _error(cause, f"Job {name} could not create its pod: {complaint}")
         return _until(deadline, now, Progress(note=Wait(error.reason), unscheduled=True), error)
     if now < deadline:
         return Progress(note=Wait(f"the canary is running as Job {name}"), look_again=deadline)

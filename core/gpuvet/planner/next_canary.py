@@ -126,6 +126,9 @@ def _must_end(
     """Ending it is not an attempt."""
     if standing.mismatch or standing.lost or standing.doubt or not view.node.ready:
         return True
+    # A drain waits for it, and the GPU Operator fails a driver upgrade on it.
+    if view.node.cordoned:
+        return True
     # A pod that waited for a GPU would start the moment that one came free, whatever the fleet's cap.
     is_blocked = running.replica is None and not _has_room(view, assignment)
     return progress.unscheduled and (is_blocked or assignment.name not in due)
@@ -157,6 +160,12 @@ def _no_free_gpu(view: NodeView, assignment: Assignment, entry: Entry) -> Wait:
         else f"every {resource} is taken"
     )
     objection = _stand_in(view, assignment, entry)[1]
+    if priority := view.placeholders_in_the_way(resource, gpus):
+        return Wait(
+            f"waiting for a free GPU: {taken}, by placeholder pods of priority {max(priority)}. "
+            "They give way only to a pod that may preempt, and this model's pods wait for the canary",
+            Cause.PLACEHOLDERS,
+        )
     return Wait(
         f"waiting for a free GPU: {taken}" + (f". {objection}" if objection else ""), Cause.NO_FREE_GPU
     )
@@ -208,7 +217,7 @@ def _obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | No
         return Wait(
             f"the node offers no {resource}; is NVIDIA's device plugin running?", Cause.NO_DEVICE_PLUGIN
         )
-    if node.shares(resource) and not assignment.spec.test_shared_gpus:
+    if view.shares(resource) and not assignment.spec.test_shared_gpus:
         return Wait(
             "its GPUs are shared, and a canary could take a neighbour's memory; see testSharedGpus",
             Cause.SHARED_GPUS,

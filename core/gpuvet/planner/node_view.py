@@ -36,6 +36,8 @@ class NodeView:
     """The devices that other pods hold, by resource. None where that is not known."""
     complaints: Mapping[str, str] = field(default_factory=dict)
     """By a Job's uid, why it could not create its pod."""
+    placeholders: Sequence[tuple[int, Mapping[str, int]]] = ()
+    """The priority and the devices of each pod in `in_use` that only keeps them in reserve."""
 
     def trial(self, preset: str) -> Trial:
         if preset in self.trials:
@@ -48,6 +50,27 @@ class NodeView:
         if self.in_use is None or resource not in self.node.allocatable:
             return True
         return self.in_use.get(resource, 0) + count <= self.node.allocatable[resource]
+
+    def placeholders_in_the_way(self, resource: str, count: int) -> list[int]:
+        """Their priorities, where they alone keep that many devices from being free."""
+        held = [
+            (priority, devices[resource]) for priority, devices in self.placeholders if resource in devices
+        ]
+        is_enough = self.has_free(resource, count - sum(number for _, number in held))
+        return [priority for priority, _ in held] if is_enough else []
+
+    def shares(self, resource: str) -> bool:
+        """The device plugin can time-slice with no label that says so. It then offers more than there is."""
+        if self.node.shares(resource):
+            return True
+        inventory, offered = self.inventory, self.node.allocatable.get(resource, 0)
+        if not (inventory and inventory.gpus and inventory.slices_are_known):
+            return False
+        slices = [device.profile for gpu in inventory.gpus for device in gpu.mig_devices]
+        if resource == keys.WHOLE_GPU:
+            return offered > len(slices) + sum(not gpu.mig_enabled for gpu in inventory.gpus)
+        profile = resource.partition("/mig-")[2]
+        return profile in slices and offered > slices.count(profile)
 
     @property
     def is_labelled(self) -> bool:

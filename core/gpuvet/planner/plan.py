@@ -49,7 +49,7 @@ class Plan:
     look_again: datetime | None = None
     parts: Mapping[str, Part] = field(default_factory=dict)
     """This node's part in the trial of every Preset."""
-    pulled: tuple[str, Binding, str, str] | None = None
+    pulled: tuple[str, Binding, str, str, str] | None = None
     """A Preset, its Job's binding, the digest that the Job pulled, and the recheck that it answers."""
 
 
@@ -135,11 +135,15 @@ def _has_a_place(report: Report, preset: ResolvedPreset) -> bool:
 
 def _pulled(
     view: NodeView, running: Running, assignments: Mapping[str, Assignment]
-) -> tuple[str, Binding, str, str] | None:
+) -> tuple[str, Binding, str, str, str] | None:
     request = assignments[running.preset].preset.request
     pods = (pod for job, pods in view.jobs.items() if job.ref == running.job for pod in pods)
     return next(
-        ((running.preset, running.binding, pod.image_digest, request) for pod in pods if pod.image_digest),
+        (
+            (running.preset, running.binding, pod.image_digest, request, view.node.architecture)
+            for pod in pods
+            if pod.image_digest
+        ),
         None,
     )
 

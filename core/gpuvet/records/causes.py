@@ -198,7 +198,7 @@ class Cause(StrEnum):
         "Timeout",
         "error",
         "The download, the load or the probes passed their deadline.",
-        "If the model is merely slow to download or load, raise the chart's canary.deadlines.",
+        "If the model is merely slow to download or load, set spec.deadlines.",
     )
     INCONCLUSIVE = (
         "Inconclusive",
@@ -217,6 +217,12 @@ class Cause(StrEnum):
         "error",
         "The canary was told to stop.",
         "Something stopped the canary's pod. The node's events may say what.",
+    )
+    UNSUPPORTED_IMAGE = (
+        "UnsupportedImage",
+        "error",
+        "The image's Python or its libraries are too old for the canary.",
+        "Use a newer image, or `testBy: replica`, since a guard runs from gpuvet's own image.",
     )
     BAD_INPUT = ("BadInput", "error", "Something that gpuvet was given is wrong.", "Correct the Preset.")
     INTERNAL_ERROR = (
@@ -244,6 +250,19 @@ class Cause(StrEnum):
         "error",
         "The scheduler cannot place the canary, for a reason other than a busy GPU.",
         "Give the Preset the tolerations or smaller requests that this node needs, in spec.pod.",
+    )
+    NO_RUNTIME_CLASS = (
+        "NoRuntimeClass",
+        "error",
+        "The cluster has no runtime class of the name that the canary asks for.",
+        "Set the chart's runtimeClassName, to \"\" where NVIDIA's runtime is the default "
+        "or the GPU Operator is in NRI mode, or correct spec.pod.runtimeClassName.",
+    )
+    NO_IMAGE_VOLUMES = (
+        "NoImageVolumes",
+        "error",
+        "The API server drops image volumes, which an oci:// model needs.",
+        "Turn on Kubernetes's ImageVolume feature gate, or give the model as pvc:// or a Hub id.",
     )
     NO_POD = (
         "NoPod",
@@ -331,6 +350,13 @@ class Cause(StrEnum):
         "pending",
         "Other pods hold every GPU of the node.",
         "Free a GPU, or set spec.servingPods so that the canary can ask a live replica.",
+    )
+    PLACEHOLDERS = (
+        "HeldByPlaceholders",
+        "pending",
+        "Placeholder pods keep the node's GPUs in reserve, so no canary would ever get one.",
+        "Set the chart's canary.preempt, with a canary.priority above the placeholders' "
+        "and below your workloads'.",
     )
     PAUSED = (
         "Paused",

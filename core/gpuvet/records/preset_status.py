@@ -56,7 +56,10 @@ class PresetStatus(Model):
     unreadable: str | None = Field(default=None, description="Why the canary does the fit instead.")
     requested_image: str | None = Field(default=None, description="spec.image when it was resolved.")
     image: str | None = None
-    image_digest: str | None = Field(default=None, description="The image that every Job runs.")
+    image_digest: str | None = Field(default=None, description="The first digest that was pinned.")
+    image_digests: dict[str, str] | None = Field(
+        default=None, description="The image that Jobs run on each architecture. Without it, imageDigest."
+    )
     requirement: Requirement | None = None
     problem: str | None = Field(default=None, description="Why no canary can run for this Preset.")
     nodes: NodeCounts | None = None
@@ -91,6 +94,7 @@ class ResolvedPreset:
     def version(self) -> str:
         """Differs whenever the Preset could mean something else on any node."""
         pins = [self.is_resolved, self.commit, self.image, self.image_digest, self.status.problem]
+        pins += (self.status.image_digests or {}).values()
         return digest([self.spec.model_dump(mode="json", warnings=False), self.problem, self.request, pins])
 
     @cached_property
@@ -166,6 +170,11 @@ class ResolvedPreset:
     @property
     def image_digest(self) -> str | None:
         return self.status.image_digest if self._image_is_resolved else None
+
+    def digest_for(self, architecture: str) -> str | None:
+        """A kubelet may report the digest of one architecture's image, which no other can run."""
+        pinned = self.status.image_digests
+        return pinned.get(architecture) if pinned and self._image_is_resolved else self.image_digest
 
     @property
     def is_resolved(self) -> bool:

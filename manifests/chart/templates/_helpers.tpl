@@ -41,3 +41,10 @@ allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* A PriorityClass cannot be changed, so other settings get another name. */}}
+{{- define "gpuvet.priorityClass" -}}
+gpuvet-canary
+{{- if ne (int64 .Values.canary.priority) -100 }}-{{ int64 .Values.canary.priority | toString | replace "-" "minus-" }}{{ end }}
+{{- if .Values.canary.preempt }}-preempting{{ end }}
+{{- end }}

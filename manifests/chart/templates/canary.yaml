@@ -1,10 +1,10 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: gpuvet-canary
-value: {{ .Values.canary.priority }}
-preemptionPolicy: Never
-description: A canary takes only a GPU that is free, and gives it up to any workload.
+  name: {{ include "gpuvet.priorityClass" . }}
+value: {{ int64 .Values.canary.priority }}
+preemptionPolicy: {{ if .Values.canary.preempt }}PreemptLowerPriority{{ else }}Never{{ end }}
+description: A canary gives up its GPU to any pod of a higher priority.
 {{- range include "gpuvet.canaryNamespaces" . | fromJsonArray }}
 ---
 # Canaries run model code, so their account has no rights and no token.

@@ -1,6 +1,6 @@
-{{- $canary := omit .Values.canary "priority" | deepCopy -}}
+{{- $canary := deepCopy .Values.canary -}}
 {{- $_ := set $canary "image" (include "gpuvet.image" (list . .Values.canary.image)) -}}
-{{- $_ := set $canary "priorityClassName" "gpuvet-canary" -}}
+{{- $_ := set $canary "priorityClassName" (include "gpuvet.priorityClass" .) -}}
 {{- $_ := set $canary "serviceAccountName" "gpuvet-canary" -}}
 {{- $pod := dict "runtimeClassName" .Values.runtimeClassName "imagePullSecrets" .Values.imagePullSecrets -}}
 {{- $_ := set $canary "pod" (mergeOverwrite $pod $canary.pod) -}}

@@ -36,13 +36,14 @@ _NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNOREC
 # Optional parts of a request, and how a server says that it cannot take them.
 _DISPENSABLE = {
     "cache_salt": re.compile(r"cache_salt"),
-    "chat_template_kwargs": re.compile(r"chat_template"),
     "repetition_penalty": re.compile(r"repetition_penalty"),
     "return_token_ids": re.compile(r"return_token_ids"),
     "return_tokens_as_token_ids": re.compile(r"return_tokens_as_token_ids"),
     "watermarking": re.compile(r"watermarking"),
     "logprobs": re.compile(r"logprobs"),
     "max_tokens": re.compile(r"max_tokens|max_completion_tokens|maximum context length"),
+    # A template that will not have its thinking turned off raises in words of its own.
+    "chat_template_kwargs": re.compile(""),
 }
 # The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
 _LEAST_BEST, _IMPOSSIBLE = -14, -9999
@@ -97,6 +98,7 @@ class Client:
         """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
         self._narrator = narrator
         self._uncached = uncached
+        self._salt = secrets.token_hex(16)
         self._speaks_as_vllm = False
 
     def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
@@ -110,7 +112,8 @@ class Client:
     def chat_opening(self, request: str) -> tuple[int, ...]:
         """All that comes before the reply to `request`. Empty with no template, or no way to tokenize."""
         messages = [{"role": "user", "content": request}]
-        return self.server.tokenize({"model": self.model, "messages": messages, **NO_THINKING})
+        body = {"model": self.model, "messages": messages}
+        return self.server.tokenize(body | NO_THINKING) or self.server.tokenize(body)
 
     def chat(
         self,
@@ -253,8 +256,8 @@ class Client:
 
     def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
         request = {"model": self.model, **_GREEDY, **body}
-        if self._uncached:
-            request["cache_salt"] = secrets.token_hex(16)
+        # With a KV store that replicas share, production would otherwise read what this GPU computed.
+        request["cache_salt"] = secrets.token_hex(16) if self._uncached else self._salt
         while True:
             try:
                 if request.get("stream"):

@@ -17,6 +17,7 @@ from gpuvet.records.causes import Cause, Undecided
 
 HOST = "127.0.0.1"
 
+_COMPATIBILITY = "/usr/local/cuda/compat"
 _DEFAULT_ENV = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "PYTHONUNBUFFERED": "1"}
 
 
@@ -53,7 +54,23 @@ def engine_command(spec: PresetSpec, port: int) -> list[str]:
 
 def engine_environment(spec: PresetSpec, inherited: Mapping[str, str]) -> dict[str, str]:
     literal = {variable.name: variable.value or "" for variable in spec.env if variable.value_from is None}
-    return {**_DEFAULT_ENV, **inherited, **literal}
+    env = {**_DEFAULT_ENV, **inherited, **literal}
+    flags = Flags(effective_args(spec))
+    uses_ray = "ray" in map(flags.value, ("--distributed-executor-backend", "--data-parallel-backend"))
+    if uses_ray and env.get("VLLM_HOST_IP") == HOST:
+        # Ray knows the machine by its real address, and vLLM would wait for ever for a node at this one.
+        del env["VLLM_HOST_IP"]
+    return env | _cuda_compatibility(env)
+
+
+def _cuda_compatibility(env: Mapping[str, str]) -> dict[str, str]:
+    """vLLM does this as it is imported. The arithmetic imports only torch, and needs the same libraries."""
+    if env.get("VLLM_ENABLE_CUDA_COMPATIBILITY", "").strip().lower() not in ("1", "true"):
+        return {}
+    conda = env.get("CONDA_PREFIX")
+    places = (env.get("VLLM_CUDA_COMPATIBILITY_PATH"), conda and f"{conda}/cuda-compat", _COMPATIBILITY)
+    found = next((place for place in places if place and Path(place).is_dir()), None)
+    return {"LD_LIBRARY_PATH": ":".join(filter(None, (found, env.get("LD_LIBRARY_PATH"))))} if found else {}
 
 
 def effective_args(spec: PresetSpec) -> list[str]:

@@ -215,6 +215,20 @@ spec:
                 type: boolean
                 description: Run canaries on time-sliced and MPS GPUs, beside whatever
                   runs there.
+              deadlines:
+                type: object
+                description: Seconds for each phase. By default they grow with the
+                  weights.
+                properties:
+                  download:
+                    type: number
+                    maximum: 604800
+                  load:
+                    type: number
+                    maximum: 604800
+                  probes:
+                    type: number
+                    maximum: 604800
               pod:
                 type: object
                 properties:
@@ -243,6 +257,22 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   runtimeClassName:
                     type: string
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  annotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  securityContext:
+                    type: object
+                    description: A pod's or a container's fields, where the chart
+                      allows them.
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    type: string
+                    description: One that the chart allows.
           status:
             type: object
             properties:
@@ -345,7 +375,13 @@ spec:
                 type: string
               imageDigest:
                 type: string
-                description: The image that every Job runs.
+                description: The first digest that was pinned.
+              imageDigests:
+                type: object
+                description: The image that Jobs run on each architecture. Without
+                  it, imageDigest.
+                additionalProperties:
+                  type: string
               requirement:
                 type: object
                 required:

@@ -1,0 +1,50 @@
+"""What it costs to test a model on a number of nodes, beyond starting the replicas that serve it."""
+
+import math
+
+from gpuvet.base.schema import Model
+
+_START_SECONDS, _LOAD_SECONDS_PER_GIB, _PROBE_SECONDS = 60, 2, 30
+
+
+class Expense(Model):
+    gpu_hours: float
+    elapsed_seconds: int
+    download_gib: float
+
+
+class Estimate(Model):
+    nodes: int
+    by_job: Expense
+    by_replica: Expense
+    assumptions: tuple[str, ...]
+
+
+def estimate(
+    weights_gib: float, gpus: int, node_gpus: int | None, nodes: int, concurrent: int, mib_per_second: float
+) -> Estimate:
+    download = weights_gib * 1024 / mib_per_second
+    load = _START_SECONDS + _LOAD_SECONDS_PER_GIB * weights_gib
+    job, held = download + load + _PROBE_SECONDS, max(gpus, node_gpus or 0)
+    return Estimate(
+        nodes=nodes,
+        by_job=Expense(
+            gpu_hours=round(nodes * held * job / 3600, 2),
+            elapsed_seconds=round(math.ceil(nodes / concurrent) * job),
+            download_gib=round(nodes * weights_gib, 1),
+        ),
+        by_replica=Expense(
+            gpu_hours=round(nodes * gpus * _PROBE_SECONDS / 3600, 2),
+            elapsed_seconds=_PROBE_SECONDS,
+            download_gib=0,
+        ),
+        assumptions=(
+            f"Each Job downloads {weights_gib:.1f} GiB at {mib_per_second:g} MiB/s. The chart's canary.cache "
+            "makes that one download in all.",
+            f"A load takes {_START_SECONDS} s and {_LOAD_SECONDS_PER_GIB} s a GiB, and the probes take "
+            f"{_PROBE_SECONDS} s. These were not measured on a GPU, and the image's pull is left out.",
+            f"{concurrent} Jobs run at once, and each holds {held} of its node's GPUs"
+            + (", to test every one." if held > gpus else "."),
+            "One replica starts on each node, all at once. Its own download and load are not counted.",
+        ),
+    )
