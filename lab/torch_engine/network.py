@@ -15,8 +15,8 @@ from lab.torch_engine.weights import Weights
 
 
 class Network:
-    def __init__(self, weights: Weights, recipe: Recipe) -> None:
-        self._arithmetic = Arithmetic(recipe)
+    def __init__(self, weights: Weights, recipe: Recipe, arithmetic: Arithmetic | None = None) -> None:
+        self._arithmetic = arithmetic or Arithmetic(recipe)
         self._parts = architecture(with_fault(weights, recipe), self._arithmetic)
         self.context = self._parts.context
         self.hooks = Hooks()
