@@ -11,8 +11,8 @@ test: setup
 test-quick: setup
 	$(BIN)/pytest -m 'not (cluster or vllm or slow or gpu)'
 
-test-gpu: setup
-	$(BIN)/pytest -m gpu
+test-gpu:
+	@scripts/test-gpu
 
 lint: setup
 	$(BIN)/ruff check
