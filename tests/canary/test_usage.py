@@ -83,7 +83,7 @@ def test_a_healthy_engine_passes_each_within_its_share_of_the_budget(examine):
         ({"rejects": ("ignore_eos",)}, {"batch-sizes", *SAMPLERS}),
         ({"rejects": ("watermarking", "allowed_token_ids")}, set()),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value),
 )
 def test_what_an_engine_does_not_offer_is_skipped_and_the_rest_passes(setting, skips):
     assert not_passed(findings(WordEngine(**setting))) == dict.fromkeys(skips, "skipped")
