@@ -27,7 +27,9 @@ def test_the_text_fits_80_columns_and_shows_each_figure_beside_its_limit(examine
     )
     lines = list(describe(result, 80))
     assert max(map(len, lines)) <= 80
-    for probe in result.probes[1:]:
+    measured = [probe for probe in result.probes if probe.limit is not None]
+    assert {"decode", "late-text"} <= {probe.name for probe in measured}
+    for probe in measured:
         assert f"{probe.figure:g}, limit {probe.limit:g}" in " ".join(" ".join(lines).split())
 
 

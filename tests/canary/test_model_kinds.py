@@ -128,7 +128,8 @@ def test_a_poor_score_must_at_least_depend_on_the_order_of_the_words(examine):
     assert (failure(deaf), "backwards" in deaf.reason) == (("fail", "fixed-text", "Gibberish"), True)
 
     def fault(at):
-        return 8 if at.request is engine.requests[-1] and len(engine.requests) == 4 else 5
+        forwards, *others = [r["prompt"] for r in engine.requests if "prompt_logprobs" in r] or [[]]
+        return 8 if others and at.request["prompt"][1:] == forwards[:0:-1] else 5
 
     engine = ToyEngine(chat=False, fault=fault)
     assert examine(engine).verdict == "pass"

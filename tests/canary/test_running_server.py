@@ -129,8 +129,10 @@ def test_a_thinking_model_gets_room_to_finish(judge):
 
 
 def test_a_model_with_no_chat_template_continues_a_text(judge):
-    result = judge(rejects(400, "you must provide a chat template"), says(" Paris.\nThe", "length"))
-    assert (result.verdict, judge.requests[1]["path"]) == ("pass", "/v1/completions")
+    # The chat is tried again without the option that turns thinking off.
+    no_template = rejects(400, "you must provide a chat template")
+    result = judge(no_template, no_template, says(" Paris.\nThe", "length"))
+    assert (result.verdict, judge.requests[2]["path"]) == ("pass", "/v1/completions")
 
 
 @pytest.mark.parametrize(

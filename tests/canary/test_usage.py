@@ -70,6 +70,38 @@ def test_a_healthy_engine_passes_each_within_its_share_of_the_budget(examine):
     assert result.cost.decode_steps <= 400
 
 
+def test_the_whole_suite_with_every_option_and_a_reference_keeps_to_the_budget(examine, reference_of):
+    engine = WordEngine(context=32_768, adapters=("sql",), thinks=True)
+    reference, engine.computed = reference_of(engine), 0
+    result = examine(engine, args=["--enable-auto-tool-choice"], reference=reference)
+    assert (result.verdict, probes(result)["far-text"].outcome) == ("pass", "pass"), result.reason
+    assert "8,226 tokens" in probes(result)["long-prompt"].detail
+    assert engine.computed <= result.cost.prompt_tokens <= 24_000
+    assert result.cost.decode_steps <= 400
+
+
+def test_a_burst_costs_all_its_prompts_and_the_decode_steps_of_its_longest_request():
+    engine = WordEngine()
+    with serving(engine) as url:
+        client = Client(
+            Server(Transport(url, None, lambda: None)), "toy", Narrator(Redactor({}, []), print, None)
+        )
+        client.complete_together([("One two", 3), ("Three", 9)], scored=False)
+    assert (client.cost.prompt_tokens, client.cost.decode_steps) == (engine.computed, 9)
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens"), [("temperature", 20), ("top-k", 10), ("top-p", 10), ("greedy", 8)]
+)
+def test_a_corrupt_step_shows_while_sampling_too(name, tokens):
+    def corrupt(scores, _tokens, request, step):
+        if step != 3 or request["max_tokens"] != tokens:
+            return scores
+        return dict(zip(sorted(scores, key=scores.get), sorted(scores.values(), reverse=True), strict=True))
+
+    assert "disagreed with itself" in fails(faulty(scores=corrupt)(), name)
+
+
 @pytest.mark.parametrize(
     ("setting", "skips"),
     [

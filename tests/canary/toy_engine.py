@@ -102,9 +102,7 @@ class ToyEngine:
         ends = message.get("finish_reason", "stop" if capital or "tools" in request else "length")
         output = request.get("allowed_token_ids") or [7] * (2 if ends == "stop" else request["max_tokens"])
 
-        written = [*tokens, *output]
-        blocks = len(written) // BLOCK
-        self._prefixes |= {tuple(written[: n * BLOCK]) for n in range(max(0, blocks - 12), blocks + 1)}
+        self._keep_in_cache([*tokens, *output])
 
         def score(token, position, decoding):
             return -1 - token % 5 / 2 - self.fault(Situation(decoding, position, cached > 0, request))
@@ -124,6 +122,10 @@ class ToyEngine:
         if self.hits_in == "usage":
             usage["prompt_tokens_details"] = {"cached_tokens": cached}
         return {"choices": [choice], "usage": usage}
+
+    def _keep_in_cache(self, tokens):
+        blocks = len(tokens) // BLOCK
+        self._prefixes |= {tuple(tokens[: n * BLOCK]) for n in range(max(0, blocks - 12), blocks + 1)}
 
     def _use_cache(self, tokens, request):
         whole = tuple(tokens[: (len(tokens) - 1) // BLOCK * BLOCK])

@@ -133,7 +133,8 @@ class WordEngine(ToyEngine):
         prompt, is_chat = self.prompt_of(request), "messages" in request
         if len(prompt) + request["max_tokens"] > self.context:
             raise Refusal("The prompt is too long")
-        self.computed += len(prompt)
+        self._use_cache(prompt, request)
+        self._keep_in_cache(prompt)
         thinking = self.thinks and is_chat and "France" not in str(request)
         dictated = None if thinking else self.dictated(request)
         forced = self._tokenize(dictated)[1:] if dictated else request.get("allowed_token_ids", []) * 99

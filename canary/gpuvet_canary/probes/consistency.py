@@ -17,8 +17,8 @@ from gpuvet_canary.probes.prompts import OPENINGS, fresh_number, logbook, recita
 from gpuvet_canary.probes.runner import Check, confirmed, is_far_off
 from gpuvet_canary.probes.subject import Subject
 
-DECODE_TOKENS = 64
-"""Enough for the later tokens to depend on what decode itself has put in the KV cache."""
+DECODE_TOKENS = 128
+"""With the probes after it, over 200 steps in a row are scored again, for a fault that is that rare."""
 FEWEST_DECODE_TOKENS = 16
 CONVERSATION_TOKENS = 12
 BURST = ((0, 12), (8, 9), (1, 12), (3, 11), (0, 10), (5, 12), (2, 12))
@@ -28,7 +28,8 @@ RECITALS = (1, 3, 1, 2, 1)
 where a request is given the start of another's KV cache. A recital then comes out as the other's."""
 RECITAL_TOKENS = 8
 SOAK_ROUNDS = 10
-"""Of DECODE_TOKENS steps each. A fault of one step in 200 escapes them once in 25 times."""
+SOAK_TOKENS = 64
+"""In each round. A fault of one step in 200 escapes them all once in 25 times."""
 _SOAK_BATCH = 3
 
 _SYSTEM = "You answer for guest house no. {number}. Write plain sentences."
@@ -134,10 +135,10 @@ def _batch_recall(subject: Subject, _attempt: int) -> Finding:
 def _soak(subject: Subject) -> Finding:
     for number in range(SOAK_ROUNDS):
         if number % 2:
-            requests = [(logbook(0, opening), DECODE_TOKENS) for opening in OPENINGS[:_SOAK_BATCH]]
+            requests = [(logbook(0, opening), SOAK_TOKENS) for opening in OPENINGS[:_SOAK_BATCH]]
             finding = _together(subject, f"in a batch of {len(requests)}", requests)
         else:
-            finding = _decode(subject, DECODE_TOKENS, number)
+            finding = _decode(subject, SOAK_TOKENS, number)
         if finding.outcome == "skipped":
             return finding
         # Among so many rounds, one a little over the limit is to be expected of a noisy model.

@@ -33,14 +33,14 @@ def checks(subject: Subject, *, saving: bool = False) -> Iterator[Check]:
         return
     ranks.pin_the_first(subject)
     findings: list[Finding] = []
-    for check in _on_one_rank(subject, saving):
+    for check in on_one_rank(subject, saving):
         yield replace(check, run=partial(_noted, check, findings))
     if any(map(is_far_off, findings)):
         yield from consistency.soak(subject)
     yield from ranks.checks(subject, _steps_left(subject))
 
 
-def _on_one_rank(subject: Subject, saving: bool) -> Iterator[Check]:
+def on_one_rank(subject: Subject, saving: bool) -> Iterator[Check]:
     yield from known_answer.fixed_text(subject)
     yield from consistency.checks(subject, _steps_left(subject) - _STEPS_AFTER_DECODE)
     for module in (batch_sizes, sampling, delivery, turns, adapters):

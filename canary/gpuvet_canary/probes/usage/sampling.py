@@ -61,13 +61,17 @@ def _draw(
     finding = judge_samples(_samples(requests, generations), reporting)
     if finding.outcome == "fail":
         return replace(finding, output=generations[0].reply.content)
-    if settings[0] == _COOL and not reporting.tempered and not subject.frame():
-        # The scores themselves may be wrong only where tokens are sampled.
-        some = generations[:_RESCORED]
-        decoded, rescored = [g.decoded.logprobs for g in some], [by_prefill(subject, g) for g in some]
-        agreement = judge_agreement("while sampling", decoded, rescored, subject.tolerances())
-        return agreement if agreement.outcome == "fail" else finding
-    return finding
+    return _disagreement(subject, reporting, generations) or finding
+
+
+def _disagreement(subject: Subject, how: Reporting, generations: Sequence[Generation]) -> Finding | None:
+    """The scores themselves may be wrong only where tokens are sampled, or only at one of these steps."""
+    if how.tempered or how.truncated or subject.frame():
+        return None
+    some = generations[:_RESCORED]
+    decoded, rescored = [g.decoded.logprobs for g in some], [by_prefill(subject, g) for g in some]
+    agreement = judge_agreement("while sampling", decoded, rescored, subject.tolerances())
+    return agreement if agreement.outcome == "fail" else None
 
 
 def _mixed(subject: Subject, how: Callable[[], Reporting | str], _attempt: int) -> Finding:
@@ -78,9 +82,11 @@ def _mixed(subject: Subject, how: Callable[[], Reporting | str], _attempt: int) 
     greedy = [g for g, request in zip(generations, requests, strict=True) if not request.sampling]
     finding = judge_greedy("beside sampled requests", [step for g in greedy for step in g.decoded.steps()])
     others = judge_samples(_samples(requests, generations), reporting)
-    if finding.outcome != "fail" and others.outcome == "fail":
+    if finding.outcome == "fail":
+        return finding
+    if others.outcome == "fail":
         return replace(others, detail=f"{others.detail}, in a batch of mixed settings")
-    return finding
+    return _disagreement(subject, reporting, greedy) or finding
 
 
 def _text_alone(subject: Subject, sampling: Sampling, tokens: int, reason: str) -> Finding:
