@@ -6,11 +6,13 @@ import os
 import shutil
 import sys
 import time
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bench.detection.bank import Case, bank
 from bench.detection.in_vllm import VllmCase
+from bench.detection.order import aimed_first
 from bench.detection.proof import prove
 from bench.detection.stage import Stage
 from bench.detection.table import nearest_limit, report, targets
@@ -18,18 +20,22 @@ from bench.detection.trial import Trial, run_trial
 from lab.tools import ROOT, TOOLS_BIN
 
 REPORTED_SEED = 2
+DTYPES = ("float32", "bfloat16")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.detection", description=__doc__)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED, help="tune on any but the default")
+    parser.add_argument("--dtype", choices=DTYPES, default=DTYPES[0], help="bfloat16 is faster with AMX")
     parser.add_argument("--only", action="append", metavar="GLOB", help="cases to run, by name; repeatable")
     parser.add_argument("--list", action="store_true", help="print the names of the cases, and run none")
     parser.add_argument("--resume", action="store_true", help="keep the results that earlier runs saved")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no case after this long")
+    parser.add_argument("--aimed-first", action="store_true", help="reorder the probes to end sooner")
     parser.add_argument("--prove", action="store_true", help="only show that the faults inside vLLM bite")
     options = parser.parse_args()
-    cases = [c for c in bank(options.seed) if any(fnmatchcase(c.name, glob) for glob in options.only or "*")]
+    globs = options.only or ["*"]
+    cases = [c for c in bank(options.seed, options.dtype) if any(fnmatchcase(c.name, glob) for glob in globs)]
     if not cases:
         parser.error("--only matches no case; --list shows their names")
     if options.list:
@@ -37,14 +43,14 @@ def main() -> int:
         return 0
     if options.prove:
         return _prove([case for case in cases if isinstance(case, VllmCase)])
-    folder = ROOT / ".lab" / "detection" / f"seed-{options.seed}"
+    folder = ROOT / ".lab" / "detection" / f"seed-{options.seed}-{options.dtype}"
     files = {case: folder / f"{case.name}.json" for case in cases}
     if not options.resume:
         shutil.rmtree(folder / "references", ignore_errors=True)
         for file in files.values():
             file.unlink(missing_ok=True)
     with Stage(folder / "references") as stage:
-        _run(files, stage, options.seed, options.minutes)
+        _run(files, stage, options)
     trials = [Trial.model_validate_json(file.read_text()) for file in files.values() if file.exists()]
     print(f"Seed {options.seed}, {len(trials)} of {len(cases)} cases; see {folder.relative_to(ROOT)}\n")
     print(*report(trials), sep="\n")
@@ -62,14 +68,15 @@ def _prove(cases: list[VllmCase]) -> int:
     return 1 if failures else 0
 
 
-def _run(files: dict[Case | VllmCase, Path], stage: Stage, seed: int, minutes: float) -> None:
-    deadline = time.monotonic() + minutes * 60
+def _run(files: dict[Case | VllmCase, Path], stage: Stage, options: argparse.Namespace) -> None:
+    deadline = time.monotonic() + options.minutes * 60
     # `gpuvet reference` finds torch through the `vllm` on PATH.
     os.environ["PATH"] = f"{TOOLS_BIN}{os.pathsep}{os.environ['PATH']}"
     for number, (case, file) in enumerate(files.items(), 1):
         if file.exists() or (start := time.monotonic()) > deadline:
             continue
-        trial = run_trial(case, stage, seed)
+        with aimed_first(case.group) if options.aimed_first else nullcontext():
+            trial = run_trial(case, stage, options.seed)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.with_suffix(".draft").write_text(trial.model_dump_json(exclude_none=True, indent=1))
         file.with_suffix(".draft").replace(file)

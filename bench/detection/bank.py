@@ -12,6 +12,7 @@ from lab.checkpoints import GPT2, SMOLLM
 from lab.torch_engine.recipe import Recipe
 
 _CONDITIONS = {"batch": Group.BATCH, "long": Group.LONG, "hit": Group.HIT, "decode": Group.DECODE}
+_PAST_THE_LONG_FAULTS = 2304
 _MODEL_NAMES = {SMOLLM: "smollm2", GPT2: "gpt2"}
 _STORED_IN = {SMOLLM: "bfloat16", GPT2: None}
 """As each config.json has it. GPT-2's weights are float32."""
@@ -40,7 +41,8 @@ class Case:
 
     @property
     def context(self) -> int | None:
-        return None if self.group == Group.LONG else in_vllm.SHORT_CONTEXT
+        is_long = self.group == Group.LONG and self.recipe.model == SMOLLM
+        return _PAST_THE_LONG_FAULTS if is_long else in_vllm.SHORT_CONTEXT
 
     @property
     def name(self) -> str:
@@ -79,11 +81,12 @@ class Case:
         )
 
 
-def bank(seed: int) -> list[Case | in_vllm.VllmCase]:
+def bank(seed: int, dtype: str = "float32") -> list[Case | in_vllm.VllmCase]:
+    """`dtype` is the one that vLLM serves in, where faults are switched inside it."""
     smollm, gpt2 = Recipe(SMOLLM, seed=seed), Recipe(GPT2, seed=seed)
     recipes = (*_healthy(smollm), *_healthy(gpt2), *_weight_faults(smollm, gpt2), *_conditional(smollm, gpt2))
     return [
-        *in_vllm.cases(seed),
+        *in_vllm.cases(seed, dtype),
         *map(Case, recipes),
         *(Case(recipe, exact_reference=True) for recipe in _rounding_on_one_side(smollm, gpt2)),
         *(Case(recipe, "vllm") for recipe in _through_vllm(smollm, gpt2)),

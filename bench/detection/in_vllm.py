@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bench.detection import witnesses as shown
 from bench.detection.groups import Group
@@ -18,8 +19,15 @@ SHORT_CONTEXT = 1024
 class Start:
     model: str = SMOLLM
     quantized: str | None = None
-    flags: tuple[str, ...] = ("--dtype=float32",)
+    dtype: str = "float32"
+    flags: tuple[str, ...] = ()
     with_adapter: bool = False
+    context: int | None = None
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        context = [f"--max-model-len={self.context}"] if self.context else []
+        return (f"--dtype={self.dtype}", *self.flags, *context)
 
 
 @dataclass(frozen=True)
@@ -39,15 +47,22 @@ class VllmCase:
         return f"vllm/{self.group.name.lower().replace('_', '-')}/{self.title}"
 
 
-def cases(seed: int) -> Iterator[VllmCase]:
+def cases(seed: int, dtype: str) -> Iterator[VllmCase]:
     """Those of one start are together."""
+    for case in _cases(seed):
+        # vLLM on a CPU has no FP8 kernel for float32.
+        served_in = "bfloat16" if case.start.quantized == "fp8" else dtype
+        yield replace(case, start=replace(case.start, dtype=served_in))
+
+
+def _cases(seed: int) -> Iterator[VllmCase]:
     yield VllmCase("smollm2", context=None)
     yield VllmCase("smollm2-short-context")
     yield from _choosing()
     yield from _serving()
     yield from _by_step(seed)
     yield from _of_the_model(seed)
-    yield from (replace(case, context=None) for case in _far())
+    yield from _far()
     yield from (replace(case, start=Start(with_adapter=True)) for case in _lora())
     yield from _healthy()
 
@@ -120,18 +135,22 @@ def _of_the_model(seed: int) -> Iterator[VllmCase]:
 
 
 def _far() -> Iterator[VllmCase]:
+    """Each has a context in which its fault begins."""
+    long, attention = partial(_fault, Group.LONG), partial(_fault, Group.ATTENTION)
     near, middle, far = shown.after(1200), shown.after(4200), shown.after(6100)
-    group = Group.LONG
-    yield _fault(
-        group, "decode-from-4096", middle, "from_position", start=4096, harm="noise", decode_only=True
-    )
-    yield _fault(group, "garbage-from-6000", far, "from_position", start=6000, harm="garbage")
-    group = Group.ATTENTION
-    yield _fault(group, "positions-wrap-at-4096", middle, "positions_wrap", at=4096)
-    yield _fault(group, "window-of-1024", near, "window", tokens=1024)
-    yield _fault(group, "window-of-4096", middle, "window", tokens=4096)
-    yield _fault(group, "rope-base-a-tenth", near, "rope", base_factor=0.1)
-    yield _fault(group, "rope-scaled-by-4", near, "rope", slow_factor=4)
+    for case in (
+        attention("window-of-1024", near, "window", tokens=1024),
+        attention("rope-base-a-tenth", near, "rope", base_factor=0.1),
+        attention("rope-scaled-by-4", near, "rope", slow_factor=4),
+    ):
+        yield replace(case, context=2048)
+    for case in (
+        long("decode-from-4096", middle, "from_position", start=4096, harm="noise", decode_only=True),
+        attention("positions-wrap-at-4096", middle, "positions_wrap", at=4096),
+        attention("window-of-4096", middle, "window", tokens=4096),
+    ):
+        yield replace(case, context=4608)
+    yield replace(long("garbage-from-6000", far, "from_position", start=6000, harm="garbage"), context=None)
 
 
 def _lora() -> Iterator[VllmCase]:
@@ -141,16 +160,17 @@ def _lora() -> Iterator[VllmCase]:
 
 
 def _healthy() -> Iterator[VllmCase]:
-    small = ("--dtype=float32", f"--max-model-len={SHORT_CONTEXT}")
-    half = ("--dtype=bfloat16", small[1])
+    def start(*flags: str, model: str = SMOLLM, quantized: str | None = None) -> Start:
+        return Start(model, quantized, flags=flags, context=SHORT_CONTEXT)
+
     ngram = '--speculative-config={"method":"ngram","num_speculative_tokens":3,"prompt_lookup_max":3}'
-    yield VllmCase("smollm2-fp8", start=Start(quantized="fp8", flags=half))
-    yield VllmCase("smollm2-int8", start=Start(quantized="int8", flags=small))
-    yield VllmCase("smollm2-ngram-speculation", start=Start(flags=(*small, ngram)))
-    yield VllmCase("smollm2-fp8-kv-cache", start=Start(flags=(*small, "--kv-cache-dtype=fp8")))
-    smolvlm = Start("HuggingFaceTB/SmolVLM-256M-Instruct", flags=(*small, "--language-model-only"))
+    yield VllmCase("smollm2-fp8", start=start(quantized="fp8"))
+    yield VllmCase("smollm2-int8", start=start(quantized="int8"))
+    yield VllmCase("smollm2-ngram-speculation", start=start(ngram))
+    yield VllmCase("smollm2-fp8-kv-cache", start=start("--kv-cache-dtype=fp8"))
+    smolvlm = start("--language-model-only", model="HuggingFaceTB/SmolVLM-256M-Instruct")
     # It answers the built-in question with "City.", so the canary must ask for a question that it knows.
     yield VllmCase("smolvlm", start=smolvlm, due="error")
     question = {"prompt": "What is the capital of France?", "expect": "paris"}
     yield VllmCase("smolvlm-own-question", start=smolvlm, prompts=(question,))
-    yield VllmCase("granite-experts", start=Start("ibm-granite/granite-3.1-1b-a400m-instruct", flags=small))
+    yield VllmCase("granite-experts", start=start(model="ibm-granite/granite-3.1-1b-a400m-instruct"))

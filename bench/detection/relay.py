@@ -5,17 +5,16 @@ the reply that it got then, and any other goes to the engine.
 """
 
 import json
+import re
 import threading
-import urllib.error
-import urllib.request
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPResponse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-
-from bench.bare_vllm import DIRECT
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
@@ -40,23 +39,21 @@ class Relay:
         self._asked.clear()
 
     def reply(self, path: str, body: bytes) -> _Reply:
-        with self._lock:
-            self._asked[path, body] += 1
-            key = path, body, self._asked[path, body]
-        if key not in self._replies:
-            self._replies[key] = self._forward(path, body)
+        # Each run salts the prefix cache afresh, which would make every request a new one.
+        body = re.sub(rb'"cache_salt": "\w+"', b'"cache_salt": "bank"', body)
+        with closing(HTTPConnection(urlsplit(self._engine).netloc)) as engine:
+            # The requests of a burst go on in the order in which they came.
+            with self._lock:
+                self._asked[path, body] += 1
+                key = path, body, self._asked[path, body]
+                if key in self._replies:
+                    return self._replies[key]
+                engine.request("POST" if body else "GET", path, body, {"Content-Type": "application/json"})
+            self._replies[key] = self._read(path, engine.getresponse())
         return self._replies[key]
 
-    def _forward(self, path: str, body: bytes) -> _Reply:
-        request = urllib.request.Request(
-            self._engine + path, body or None, {"Content-Type": "application/json"}
-        )
-        try:
-            reply = DIRECT.open(request)
-        except urllib.error.HTTPError as error:
-            reply = error
-        with reply:
-            content = reply.read()
+    def _read(self, path: str, reply: HTTPResponse) -> _Reply:
+        content = reply.read()
         if path == "/v1/models" and self._context:
             models = json.loads(content)
             for model in models["data"]:

@@ -1,5 +1,6 @@
 """Serving a case, and making the reference for its checkpoint."""
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ class Stage(ExitStack):
         if isinstance(case, Case):
             return PresetSpec.model_validate({"model": case.recipe.model})
         prompts = {"prompts": case.prompts} if case.prompts else {}
-        return PresetSpec.model_validate({"model": case.start.model, "args": case.start.flags, **prompts})
+        return PresetSpec.model_validate({"model": case.start.model, "args": case.start.args, **prompts})
 
     def checkpoint(self, case: Case | VllmCase) -> Checkpoint:
         if isinstance(case, Case):
@@ -47,8 +48,9 @@ class Stage(ExitStack):
     def reference(self, case: Case | VllmCase) -> Reference:
         """For vLLM, from `gpuvet reference`. Else from a healthy engine."""
         if isinstance(case, VllmCase):
-            folder = folder_of(case.start)
-            return _computed(folder, case.start.model, self._saved_references / f"{folder.name}.json")
+            folder, context = folder_of(case.start), case.start.context
+            file = self._saved_references / f"{folder.name}-{context or 'full'}.json"
+            return _computed(folder, case.start.model, file, context)
         key = case.engine, case.reference
         if key not in self._references:
             make = self._from_transformers if case.engine == "vllm" else self._from_engine
@@ -90,9 +92,12 @@ class Stage(ExitStack):
             yield Path(scratch, "model")
 
 
-def _computed(folder: Path, model: str, file: Path) -> Reference:
+def _computed(folder: Path, model: str, file: Path, context: int | None = None) -> Reference:
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        command = [str(VENV_BIN / "gpuvet"), "reference", str(folder), "--save-reference", str(file)]
+        spec = {"model": str(folder), "args": [f"--max-model-len={context}"] if context else []}
+        preset = {"apiVersion": "gpuvet.io/v1alpha1", "kind": "Preset", "metadata": {"name": "case"}}
+        (source := file.with_suffix(".preset")).write_text(json.dumps(preset | {"spec": spec}))
+        command = [str(VENV_BIN / "gpuvet"), "reference", "-f", str(source), "--save-reference", str(file)]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     return read_reference(file).model_copy(update={"model": model})

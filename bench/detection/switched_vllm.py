@@ -56,7 +56,7 @@ class SwitchedVllm:
 
 @contextmanager
 def switched_vllm(start: Start) -> Iterator[SwitchedVllm]:
-    flags = ["--enforce-eager", f"--served-model-name={start.model}", *start.flags]
+    flags = ["--enforce-eager", f"--served-model-name={start.model}", *start.args]
     if start.with_adapter:
         flags += ["--enable-lora", "--max-lora-rank=8", f"--lora-modules={ADAPTER}={_derived(start, 'lora')}"]
     with tempfile.TemporaryDirectory(prefix="gpuvet-bench-") as scratch:

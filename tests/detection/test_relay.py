@@ -1,5 +1,6 @@
 import itertools
 import json
+import random
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -7,6 +8,11 @@ import pytest
 
 from bench.bare_vllm import DIRECT
 from bench.detection.relay import relayed
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
+from gpuvet_canary.run import run_canary
+from tests.canary.toy_engine import serving
+from tests.canary.word_engine import WordEngine
 
 
 @pytest.fixture
@@ -41,3 +47,15 @@ def test_a_later_run_gets_the_earlier_replies_and_the_engine_answers_the_rest(en
 def test_a_short_context_is_advertised(engine):
     with relayed(engine, context=1024) as relay:
         assert get(relay, "/v1/models")["data"] == [{"max_model_len": 1024}]
+
+
+def test_a_second_canary_with_the_same_draws_costs_the_engine_nothing():
+    engine, sent = WordEngine(), []
+    with serving(engine) as url, relayed(url) as relay:
+        for _ in range(2):
+            relay.rewind()
+            random.seed(0)
+            result = run_canary(Order(name="toy", spec=PresetSpec(model="toy"), url=relay.url), print)
+            sent.append(len(engine.requests))
+            assert result.verdict == "pass", result.reason
+    assert sent[0] == sent[1] > 100

@@ -3,9 +3,15 @@ from collections import Counter
 from bench.detection.bank import bank
 from bench.detection.groups import Group
 from bench.detection.in_vllm import VllmCase
+from bench.detection.order import AIMED, aimed_first
 from bench.detection.table import report, targets
 from bench.detection.trial import Trial
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.request import Order
 from gpuvet.records.result import CanaryResult, Cost
+from gpuvet_canary.run import run_canary
+from tests.canary.toy_engine import serving
+from tests.canary.word_engine import WordEngine
 
 
 def trial(group, *verdicts, cost=None):
@@ -47,3 +53,17 @@ def test_a_run_that_could_not_tell_neither_passes_nor_catches():
 
 def test_a_pass_that_costs_too_much_misses_its_target():
     assert met(trial(Group.HEALTHY, "pass", "pass", cost=Cost(decode_steps=401))) == [True, True, False]
+
+
+def test_aiming_changes_the_order_of_the_probes_and_leaves_none_out():
+    def names():
+        with serving(WordEngine(adapters=("sql",))) as url:
+            result = run_canary(Order(name="toy", spec=PresetSpec(model="toy"), url=url), print)
+        return [probe.name for probe in result.probes]
+
+    usual = names()
+    with aimed_first(Group.STOP):
+        aimed = names()
+    assert aimed[:3] == ["known-answer", "fixed-text", "stop-string"]
+    assert sorted(aimed) == sorted(usual)
+    assert {name for own in AIMED.values() for name in own} <= set(usual)
