@@ -780,6 +780,12 @@ spec:
               model:
                 type: string
                 description: A Hub id, repo:QUANT, a path, hf://, pvc:// or oci://.
+              engine:
+                type: string
+                description: What serves the model.
+                enum:
+                - vllm
+                - sglang
               revision:
                 type: string
                 description: A branch, tag or commit of the Hub repository.
@@ -791,7 +797,7 @@ spec:
                 description: A Hub id, for a repository with no config.json.
               image:
                 type: string
-                description: The vLLM image. The default is the chart's canary image.
+                description: The engine's image. The chart names a default.
               args:
                 type: array
                 description: The serving flags, passed on as they are.
@@ -799,6 +805,7 @@ spec:
                   type: string
               command:
                 type: array
+                description: The default is the engine's `serve` command.
                 minItems: 1
                 items:
                   type: string

@@ -12,7 +12,7 @@ from pathlib import Path
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.base.text import shorten
-from gpuvet.engines.flags import Flags, token_count
+from gpuvet.engines.flags import Flags
 from gpuvet.engines.redact import Redactor
 from gpuvet.engines.tokenizer import config_source, tokenizer_revision, tokenizer_source
 from gpuvet.hub import read_checkpoint
@@ -65,7 +65,7 @@ def make_reference(
     """`name` is what messages call the model. `recall` takes the long reading too."""
     env = launch.engine_environment(spec, os.environ)
     args = launch.effective_args(spec)
-    flags, redact = Flags(args), Redactor(env, args).redact
+    flags, redact = Flags(args, spec.engine), Redactor(env, args).redact
     checkpoint = read_checkpoint(spec, env.get("HF_TOKEN"))
     _check_reproducible(name, checkpoint, flags)
     spec = launch.locate(spec)
@@ -91,7 +91,7 @@ def make_reference(
         logprobs,
         readings=readings,
         passed=[known_answer.PROBE] if scores.get("answers") else [],
-        served_name=flags.value("--served-model-name") or spec.model,
+        served_name=flags.facts.served_name or spec.model,
         made_with=scores["madeWith"],
         in_chat=in_chat,
         recall=far_text.Recall(distance=scores["distance"], nats=nats(copy))
@@ -119,7 +119,7 @@ def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: str)
         return {
             "pretrained_model_name_or_path": name or spec.model,
             "revision": revision or (is_own and (checkpoint.commit or spec.revision)) or "main",
-            "trust_remote_code": "--trust-remote-code" in flags,
+            "trust_remote_code": flags.facts.trusts_remote_code,
         }
 
     return {
@@ -140,8 +140,8 @@ def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: str)
 def _chat_settings(flags: Flags) -> Json:
     """What the serving flags add to each use of the chat template."""
     try:
-        settings = dict(json.loads(flags.value("--default-chat-template-kwargs") or "{}"))
-        if template := flags.value("--chat-template"):
+        settings = dict(json.loads(flags.facts.chat_settings or "{}"))
+        if template := flags.facts.chat_template:
             settings["chat_template"] = template if "{" in template else Path(template).read_text()
     except (OSError, TypeError, ValueError) as error:
         raise BadInput(f"cannot apply the chat template as the flags ask: {error}") from None
@@ -150,7 +150,7 @@ def _chat_settings(flags: Flags) -> Json:
 
 def _far(checkpoint: Checkpoint, flags: Flags) -> Json | None:
     """The long prompt. Where the context is not known here, the program picks among the usual ones."""
-    stated = token_count(flags.value("--max-model-len") or "")
+    stated = flags.facts.context_tokens
     known = stated or (checkpoint.kv_cache and checkpoint.kv_cache.context)
     # A known context may pass the config's own figure, as under RoPE scaling, so it counts as the least.
     contexts = {0: known} if known else {context: context for context in _USUAL_CONTEXTS}

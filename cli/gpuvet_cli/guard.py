@@ -83,7 +83,7 @@ def guard(
 
 def _api_key(spec: PresetSpec) -> str | None:
     keys = (os.environ.get(name, "").strip() for name in ("VLLM_API_KEY", "OPENAI_API_KEY"))
-    key = next(filter(None, keys), flags_of(spec).value("--api-key"))
+    key = next(filter(None, keys), flags_of(spec).facts.api_key)
     if key and not (key.isascii() and key.isprintable()):
         raise BadInput(
             "the API key holds a line break or another character that no HTTP header can carry",

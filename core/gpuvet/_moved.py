@@ -173,6 +173,9 @@ MOVED = {
     "gpuvet_controller.workers": "gpuvet_controller.runtime.workers",
     "gpuvet_controller.workloads": "gpuvet_controller.watching.workloads",
     # Names.
+    "gpuvet.engines.flags:token_count": "gpuvet.engines.words:token_count",
+    "gpuvet.engines.flags:size": "gpuvet._retired:size",
+    "gpuvet.engines.flags:replica_gpus": "gpuvet._retired:replica_gpus",
     "gpuvet.planner.replicas:Replica": "gpuvet.records.replica:Replica",
     "gpuvet_controller.watching.workloads:digest_of": "gpuvet.kube.replicas:digest_of",
     "gpuvet.base.text:without_advice": "gpuvet._retired:without_advice",

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from gpuvet.engines.flags import _ABBREVIATED, _SHORT, token_count
+from gpuvet.engines.flags import _ABBREVIATED, _SHORT
+from gpuvet.engines.words import token_count
 from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines.vllm.launch import engine_command
 from lab.tools import VLLM_BIN

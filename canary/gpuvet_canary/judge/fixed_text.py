@@ -49,14 +49,7 @@ _ALWAYS_ALLOWED_NATS = 0.5
 
 
 def why_unscorable(flags: Flags) -> str | None:
-    """The serving flag, if any, under which vLLM's scores of a prompt are missing or mean something else."""
-    if flags.value("--max-logprobs") == "0":
-        return "--max-logprobs=0 rules out log-probabilities"
-    if (flags.value("--logprobs-mode") or "").endswith("logits"):
-        return "--logprobs-mode gives logits, not log-probabilities"
-    if "--kv-sharing-fast-prefill" in flags:
-        return "--kv-sharing-fast-prefill rules out scoring a prompt"
-    return None
+    return flags.facts.unscorable
 
 
 def has_nan(logprobs: Sequence[float]) -> bool:

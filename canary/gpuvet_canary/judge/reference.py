@@ -29,7 +29,8 @@ VERSION = 2
 
 _MAKE_ONE = "make one with `gpuvet reference` or `gpuvet canary --save-reference`"
 _IDENTIFYING = {"commit", "dtype", "formats", "fine_scales", "fp8_kv_cache", "weights_bytes"}
-_REWRITING = ("--hf-overrides", "--rope-scaling", "--rope-theta", "--rope-parameters")
+_QUANTIZATION = "--quantization"
+"""The key in a reference's `flags`, whichever engine made it."""
 _SIZE_MARGIN = 0.01
 """Saving the same weights again changes the size of their files a little."""
 
@@ -98,10 +99,14 @@ class Reference(Model):
         if sizes[0] and sizes[1] and not math.isclose(sizes[0], sizes[1], rel_tol=_SIZE_MARGIN):
             raise _made_for(f"{self.model} with {sizes[0]:,} bytes of weights", f"{model} with {sizes[1]:,}")
 
+    @property
+    def quantization(self) -> str | None:
+        return (self.flags or {}).get(_QUANTIZATION)
+
     def check_flags(self, flags: Flags, checkpoint: Checkpoint | None) -> None:
         mine, theirs = dict(self.flags or {}), changing_flags(flags, checkpoint or self.checkpoint)
         if checkpoint and checkpoint.formats:
-            mine.pop("--quantization", None)
+            mine.pop(_QUANTIZATION, None)
         for name in sorted({*mine, *theirs}):
             if mine.get(name) != theirs.get(name):
                 made, given = (
@@ -124,11 +129,10 @@ class Reference(Model):
 
 def changing_flags(flags: Flags, checkpoint: Checkpoint | None) -> dict[str, str]:
     """Those that make another model of the same files."""
-    found = {name: _setting(flags, name) for name in _REWRITING if flags.mentioning(name)}
-    method = flags.value("--quantization")
+    found, method = dict(flags.facts.rewrites), flags.facts.quantization
     # On a quantized checkpoint the flag only names a kernel.
     if method and method != "None" and not (checkpoint and checkpoint.formats):
-        found["--quantization"] = method
+        found[_QUANTIZATION] = method
     return found
 
 
@@ -233,15 +237,6 @@ def _stored(logprobs: Sequence[float]) -> tuple[float, ...]:
 
 def _made_for(made: str, given: str, way_out: str = "") -> BadInput:
     return BadInput(f"the reference was made for {made}, and this is {given}", fix=f"{way_out}{_MAKE_ONE}")
-
-
-def _setting(flags: Flags, name: str) -> str:
-    """Spelt in one way, so that spaces and the order of keys make no difference."""
-    said = flags.mentioning(name).removeprefix(f"{name.replace('-', '_')} ")
-    try:
-        return json.dumps(json.loads(said), sort_keys=True)
-    except (ValueError, RecursionError):
-        return said.replace(name.replace("-", "_"), "")
 
 
 def _repository(model: str) -> HubSource | None:

@@ -90,18 +90,18 @@ def tolerances_as_served(
     checkpoint: Checkpoint | None, flags: Flags, override: float | None, reference: Reference | None = None
 ) -> Tolerances:
     """Flags can round what the files do not. `reference` supplies what a running server does not tell."""
-    method = flags.value("--quantization")
+    method = flags.facts.quantization
     is_borrowed = checkpoint is None
     if reference:
         checkpoint = checkpoint or reference.checkpoint
-        method = method or (reference.flags or {}).get("--quantization")
+        method = method or reference.quantization
     if checkpoint is None:
         return tolerances_for(None, None, override=override)
     formats = list(checkpoint.formats)
     # On a quantized checkpoint the flag only names a kernel. On a plain one it quantizes at load.
     if not formats and method not in (None, "", "None"):
         formats.append(format_of_method(str(method)))
-    cache = flags.value("--kv-cache-dtype") or "auto"
+    cache = flags.facts.cache_dtype
     if cache != "auto" and not dtype_named(cache) and not cache.startswith("fp8"):
         formats.append(f"{cache} KV cache")
     tolerances = tolerances_for(

@@ -94,7 +94,7 @@ def compare(
 
 def samples_by_its_scores(subject: Subject) -> bool:
     """A plugin may change the logits after they have been reported."""
-    return "--logits-processors" not in subject.flags
+    return not subject.flags.facts.alters_logits
 
 
 def by_prefill(subject: Subject, generation: Generation) -> Sequence[float]:

@@ -158,8 +158,8 @@ def _recall(trials: _Trials) -> far_text.Recall | None:
 
 
 def _warm(subject: Subject, trials: _Trials, attempt: int) -> Finding:
-    if "--no-enable-prefix-caching" in subject.flags:
-        raise Unsupported("--no-enable-prefix-caching turns the cache off")
+    if flag := subject.flags.facts.no_cache:
+        raise Unsupported(f"{flag} turns the cache off")
     if subject.client.server.has_no_cache():
         raise Unsupported("the server's prefix cache is off")
     trial = trials(attempt)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from gpuvet.engines.flags import Flags, size
+from gpuvet.engines.flags import Flags
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes import fingerprint, known_answer
 from gpuvet_canary.probes.runner import Check, finding_of
@@ -47,7 +47,4 @@ def _ask_each(subject: Subject, ranks: range, tokens: int) -> Finding:
 
 def rank_count(flags: Flags) -> int:
     """The ranks that this server hands requests to."""
-    if "--data-parallel-rank" in flags or "--data-parallel-external-lb" in flags:
-        return 1
-    is_local = "--data-parallel-hybrid-lb" in flags or "--data-parallel-start-rank" in flags
-    return size(flags, "--data-parallel-size-local" if is_local else "--data-parallel-size")
+    return flags.facts.parallelism.ranks

@@ -12,7 +12,7 @@ CALL_TOKENS = 40
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    if "--enable-auto-tool-choice" in subject.flags or _reference_passed(subject):
+    if subject.flags.facts.calls_tools or _reference_passed(subject):
         yield Check(PROBE, partial(confirmed, partial(_call, subject)))
 
 

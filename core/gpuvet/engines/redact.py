@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from gpuvet.engines.flags import flag_name
+from gpuvet.engines.flags import DIALECTS, flag_name
 
 MASK = "***"
 
@@ -49,7 +49,7 @@ def _secrets(env: Mapping[str, str], args: Sequence[str]) -> Iterator[str]:
     # A flag and its value may share one argument, as in a shell script.
     for arg in (*args, "--end", *(word.strip("'\"") for whole in args for word in whole.split())):
         if name := flag_name(arg):
-            is_secret = bool(_SECRET_NAME.search(name))
+            is_secret = any(_SECRET_NAME.search(one.long_name(name)) for one in DIALECTS.values())
         if is_secret:
             yield arg.partition("=")[2] if name else arg
     for text in (*env.values(), *args):

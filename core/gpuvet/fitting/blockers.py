@@ -1,8 +1,8 @@
-"""What stops vLLM from starting though the hardware would do: the flags and the request disagree."""
+"""What stops an engine from starting though the hardware would do: the flags and the request disagree."""
 
 from collections.abc import Iterator
 
-from gpuvet.engines.flags import flags_of, size
+from gpuvet.engines.flags import flags_of
 from gpuvet.fitting.footprint import footprint
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.target import Target
@@ -22,28 +22,22 @@ def blockers(
     if asked.gpus > spec.gpus:
         yield f"its flags take {asked.gpus} GPUs and it requests {spec.gpus}; set `gpus: {asked.gpus}`"
     flags = flags_of(spec)
-    is_spread_too_little = gib and used.exceeds(gib * used.gpus_in_all) and "--config" not in flags
+    is_spread_too_little = gib and used.exceeds(gib * used.gpus_in_all) and not flags.facts.settings_file
     if gib and is_spread_too_little and not asked.exceeds(gib * asked.gpus_in_all):
         yield (
             f"it requests {spec.gpus} GPUs, and does not fit on the {used.gpus} that its flags use; "
-            f"add --tensor-parallel-size={spec.gpus}"
+            f"add {flags.names.tensor}={spec.gpus}"
         )
-    split = size(flags, "--tensor-parallel-size")
+    split = flags.facts.parallelism.tensor
     if checkpoint and (heads := checkpoint.attention_heads) and heads % split:
-        yield f"vLLM rejects --tensor-parallel-size={split} for its {heads} attention heads"
+        yield f"{flags.dialect.title} rejects {flags.names.tensor}={split} for its {heads} attention heads"
     if "/mig-" in spec.resource_name and _lacks_mig(target, catalog):
         yield f"it requests {spec.resource_name}, and the {target.product or 'GPU'} has no MIG"
 
 
 def parallelism_is_known(spec: PresetSpec) -> bool:
     """Not where a variable or a wrapper sets it, nor where Ray may find GPUs on other nodes."""
-    flags = flags_of(spec)
-    sizes = (flags.value(f"--{kind}-parallel-size") or "" for kind in ("tensor", "pipeline", "data"))
-    return (
-        any("vllm" in word for word in spec.command)
-        and not any("$" in text for text in sizes)
-        and "ray" not in map(flags.value, ("--distributed-executor-backend", "--data-parallel-backend"))
-    )
+    return any(spec.engine in word for word in spec.command) and flags_of(spec).facts.parallelism.is_known
 
 
 def _lacks_mig(target: Target, catalog: Catalog) -> bool:

@@ -8,6 +8,8 @@ from pydantic import Field
 
 from gpuvet.base.schema import Model
 from gpuvet.base.text import counted
+from gpuvet.engines.facts import Names
+from gpuvet.engines.flags import flags_of
 from gpuvet.fitting.blockers import blockers
 from gpuvet.fitting.footprint import Footprint, footprint
 from gpuvet.fitting.needs import Requirement, caveats, rejects_float16, requirements
@@ -68,7 +70,9 @@ def judge_fit(
         other_ways = _ways_to_more_memory(checkpoint, spec, gib, target)
     elif has < need.compute_capability:
         cause, finding = "Capability", capabilities
-        other_ways = _ways_to_lower(needs, has, takes_half=not rejects_float16(checkpoint))
+        other_ways = _ways_to_lower(
+            needs, has, flags_of(spec).names, takes_half=not rejects_float16(checkpoint)
+        )
 
     problem = way_out = None
     if cause is None:
@@ -92,7 +96,7 @@ def judge_fit(
             *(caveats(checkpoint, spec, has) if checkpoint else ()),
             *(memory_warnings(checkpoint, spec, gib) if gib else ()),
             *blocking,
-            *_driver_warning(target),
+            *_driver_warning(target, flags_of(spec).dialect.title),
         ),
         blockers=blocking,
         cause=cause,
@@ -127,16 +131,16 @@ def _ways_to_more_memory(
     return [*larger, *changes_that_fit(checkpoint, spec, gib, gpus), "a smaller checkpoint"]
 
 
-def _ways_to_lower(needs: list[Requirement], has: Capability, *, takes_half: bool) -> list[str]:
+def _ways_to_lower(needs: list[Requirement], has: Capability, names: Names, *, takes_half: bool) -> list[str]:
     """The changes that, together, remove every unmet need; none where only other hardware does."""
     unmet = {need.origin for need in needs if need.compute_capability > has}
     if "engine" in unmet:
         return []
+    dtype = f"{names.dtype}={'half' if takes_half else 'float32'}"
     if "checkpoint" in unmet or unmet == {"declared"}:
-        older = "an FP16 checkpoint" if takes_half else "an unquantized checkpoint with --dtype=float32"
+        older = "an FP16 checkpoint" if takes_half else f"an unquantized checkpoint with {dtype}"
         return ["a BF16 checkpoint" if has >= BF16 else older]
-    dtype = "--dtype=half" if takes_half else "--dtype=float32"
-    changes = {"flag": "no --quantization", "dtype": dtype, "declared": "a lower requirement"}
+    changes = {"flag": f"no {names.quantization}", "dtype": dtype, "declared": "a lower requirement"}
     return [" and ".join(change for origin, change in changes.items() if origin in unmet)]
 
 
@@ -151,7 +155,7 @@ def _better_pool(cause: Cause, need: Capability, size: Footprint, target: Target
     return f"a pool {kinds[cause]}" + (f" ({', '.join(names)})" if names else "")
 
 
-def _driver_warning(target: Target) -> Iterator[str]:
+def _driver_warning(target: Target, engine: str) -> Iterator[str]:
     major = re.match(r"[0-9]{1,4}", target.driver or "")
     if major and int(major[0]) < _OLDEST_DRIVER:
-        yield f"current vLLM builds need driver {_OLDEST_DRIVER}, and {target.name} has {major[0]}"
+        yield f"current {engine} builds need driver {_OLDEST_DRIVER}, and {target.name} has {major[0]}"

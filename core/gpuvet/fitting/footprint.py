@@ -1,13 +1,14 @@
 """The least GPU memory that a Preset takes: its weights, and the KV cache of one request of full length.
 
-vLLM refuses to start without room for both. Activations and CUDA's own share are left out, so a Preset
-that exceeds this certainly cannot fit, and one that does not may still run out of memory.
+vLLM refuses to start without room for both, and SGLang without room for the weights. Activations and CUDA's
+own share are left out, so a Preset that exceeds this certainly cannot fit, and one that does not may still
+run out of memory.
 """
 
 import re
 from dataclasses import dataclass
 
-from gpuvet.engines.flags import Flags, flags_of, parallel_gpus, replica_gpus, size, token_count
+from gpuvet.engines.flags import Flags, flags_of
 from gpuvet.models.checkpoint import Checkpoint, dtype_named
 from gpuvet.models.formats import weight_format
 from gpuvet.models.quantization import format_of_method
@@ -36,7 +37,8 @@ class Footprint:
     context: int = 0
     """The tokens that the cache is for."""
     share: float = 1
-    """How much of each GPU the flags let vLLM use."""
+    """How much of each GPU the flags let the engine use."""
+    share_flag: str = "--gpu-memory-utilization"
 
     @property
     def total_gib(self) -> float:
@@ -52,9 +54,10 @@ class Footprint:
 
 def footprint(checkpoint: Checkpoint | None, spec: PresetSpec) -> Footprint:
     flags, declared = flags_of(spec), spec.requirements
-    gpus, replicas = max(spec.gpus, parallel_gpus(flags)), size(flags, "--data-parallel-size")
-    in_all = max(gpus * size(flags, "--nnodes"), replica_gpus(flags) * replicas)
-    if checkpoint is None or "--config" in flags:
+    facts, split = flags.facts, flags.facts.parallelism
+    gpus, replicas = max(spec.gpus, split.gpus), split.replicas
+    in_all = max(gpus * split.nodes, split.replica_gpus * replicas)
+    if checkpoint is None or facts.settings_file:
         # That file may hold any flag, and only the engine's machine has it.
         checkpoint = Checkpoint()
     # Data-parallel replicas share out their experts, and copy everything else.
@@ -62,7 +65,7 @@ def footprint(checkpoint: Checkpoint | None, spec: PresetSpec) -> Footprint:
     weights = max(_loaded_gib(checkpoint, flags) * copies, declared.weights_gib or 0)
     context = _context(checkpoint, flags)
     cache = _cache_gib(checkpoint, flags, context) * replicas
-    is_certain = weights or "--max-model-len" in flags
+    is_certain = weights or facts.context
     return Footprint(
         gpus=gpus,
         gpus_in_all=in_all,
@@ -71,13 +74,14 @@ def footprint(checkpoint: Checkpoint | None, spec: PresetSpec) -> Footprint:
         cache_gib=cache if is_certain else 0,
         likely_cache_gib=0 if is_certain else cache,
         context=context,
-        share=_share(flags),
+        share=facts.memory_share,
+        share_flag=flags.names.memory_share,
     )
 
 
 def format_at_load(checkpoint: Checkpoint, flags: Flags) -> str | None:
-    """`--quantization` converts plain weights. For quantized ones it only picks the loader."""
-    name = format_of_method(flags.value("--quantization") or "")
+    """A quantization flag converts plain weights. For quantized ones it only picks the loader."""
+    name = format_of_method(flags.facts.quantization or "")
     return None if checkpoint.formats or name in ("", "none", "auto") else name
 
 
@@ -88,50 +92,44 @@ def _loaded_gib(checkpoint: Checkpoint, flags: Flags) -> float:
         return gib
     stored_bits = 16 if checkpoint.dtype in ("bfloat16", "float16") else 32
     name = format_at_load(checkpoint, flags)
-    if name or flags.mentioning("--quantization-config"):
+    if name or flags.facts.quantizes_by_config:
         return gib * weight_format(name or "online").bits / stored_bits
     return gib * _dtype_bits(flags) / stored_bits
 
 
 def _dtype_bits(flags: Flags) -> int:
-    return 32 if dtype_named(flags.value("--dtype")) == "float32" else 16
+    return 32 if dtype_named(flags.facts.dtype) == "float32" else 16
 
 
 def _after_offloading(gib: float, gpus: int, flags: Flags) -> float:
-    each = flags.number("--cpu-offload-gb") if "--cpu-offload-gb" in flags else 0
-    if each is None or flags.value("--offload-group-size") not in (None, "0"):
+    if (each := flags.facts.offloaded_gib) is None:
         return 0
     return max(gib - each * gpus, 0)
 
 
-def _share(flags: Flags) -> float:
-    share = flags.number("--gpu-memory-utilization")
-    return share if share and share <= 1 and "--kv-cache-memory-bytes" not in flags else 1
-
-
 def _context(checkpoint: Checkpoint, flags: Flags) -> int:
     """0 where the cache is not sized, as with `auto`: vLLM then takes the longest context that fits."""
-    cache, overrides = checkpoint.kv_cache, flags.mentioning("--hf-overrides")
-    if cache is None or _RESHAPES_THE_CACHE.search(overrides):
+    cache, overrides = checkpoint.kv_cache, flags.facts.config_overrides
+    if cache is None or not flags.dialect.reserves_context or _RESHAPES_THE_CACHE.search(overrides):
         return 0
-    if "--max-model-len" in flags:
-        return token_count(flags.value("--max-model-len") or "") or 0
+    if flags.facts.context is not None:
+        return flags.facts.context_tokens or 0
     if re.search(r"(?<!original.)max.(position|seq)", overrides):
         return 0
-    windows = [group.window for group in cache.layers if group.window and "--disable-sliding-window" in flags]
+    windows = [group.window for group in cache.layers if group.window and flags.facts.ignores_windows]
     return min([cache.context or 0, *windows])
 
 
 def _cache_gib(checkpoint: Checkpoint, flags: Flags, context: int) -> float:
     if checkpoint.kv_cache is None:
         return 0
-    numbers = checkpoint.kv_cache.numbers(context, size(flags, "--tensor-parallel-size"))
-    shared_by = size(flags, "--decode-context-parallel-size")
+    numbers = checkpoint.kv_cache.numbers(context, flags.facts.parallelism.tensor)
+    shared_by = flags.facts.parallelism.cache_shards
     return numbers * _cache_bits(checkpoint.kv_cache.bits, flags) / 8 / shared_by / _GIB
 
 
 def _cache_bits(own: int, flags: Flags) -> int:
-    asked = flags.value("--kv-cache-dtype") or "auto"
+    asked = flags.facts.cache_dtype
     if asked == "auto":
         return own if own < 16 else _dtype_bits(flags)
     if dtype_named(asked):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from gpuvet.base.schema import Model
-from gpuvet.engines.flags import Flags, flags_of, token_count
+from gpuvet.engines.flags import Flags, flags_of
 from gpuvet.fitting.footprint import format_at_load
 from gpuvet.models.checkpoint import Checkpoint, dtype_named
 from gpuvet.models.formats import weight_format
@@ -31,7 +31,9 @@ def requirements(checkpoint: Checkpoint | None, spec: PresetSpec) -> list[Requir
         needs += _checkpoint_needs(checkpoint, flags_of(spec))
     if declared := spec.requirements.min_compute_capability:
         needs.append(Requirement(compute_capability=declared, why="its Preset asks for", origin="declared"))
-    needs.append(Requirement(compute_capability=OLDEST, why="vLLM needs", origin="engine"))
+    needs.append(
+        Requirement(compute_capability=OLDEST, why=f"{flags_of(spec).dialect.title} needs", origin="engine")
+    )
     return sorted(needs, key=lambda need: (need.compute_capability, need.origin != "dtype"), reverse=True)
 
 
@@ -42,11 +44,11 @@ def _checkpoint_needs(checkpoint: Checkpoint, flags: Flags) -> list[Requirement]
         if stored.native_from > OLDEST
     ]
     if (name := format_at_load(checkpoint, flags)) and (made := weight_format(name)).native_from > OLDEST:
-        why = f"the {made.title} that --quantization makes need"
+        why = f"the {made.title} that {flags.names.quantization} makes need"
         needs.append(Requirement(compute_capability=made.native_from, why=why, origin="flag"))
-    asked = dtype_named(flags.value("--dtype"))
+    asked = dtype_named(flags.facts.dtype)
     if (asked or checkpoint.dtype) == "bfloat16":
-        why = "--dtype=bfloat16 needs" if asked else "its BF16 weights need"
+        why = f"{flags.names.dtype}=bfloat16 needs" if asked else "its BF16 weights need"
         needs.append(Requirement(compute_capability=BF16, why=why, origin="dtype"))
     return needs
 
@@ -56,11 +58,11 @@ def rejects_float16(checkpoint: Checkpoint | None) -> bool:
 
 
 def caveats(checkpoint: Checkpoint, spec: PresetSpec, has: Capability) -> list[str]:
-    """What may go wrong on this capability, depending on the vLLM version."""
+    """What may go wrong on this capability, depending on the engine's version."""
     flags = flags_of(spec)
     names = filter(None, (*checkpoint.formats, format_at_load(checkpoint, flags)))
     found = [c.text for name in names if (c := weight_format(name).caveat) and c.applies(has)]
-    cache = flags.value("--kv-cache-dtype") or "auto"
+    cache = flags.facts.cache_dtype
     if has < FP8 and (checkpoint.fp8_kv_cache if cache == "auto" else cache.startswith("fp8")):
         found.append(
             "its FP8 KV cache needs compute capability 8.0 or 8.9, depending on the attention backend"
@@ -69,13 +71,13 @@ def caveats(checkpoint: Checkpoint, spec: PresetSpec, has: Capability) -> list[s
 
 
 def _flag_caveats(checkpoint: Checkpoint, flags: Flags) -> Iterator[str]:
-    dtype = flags.value("--dtype") or "auto"
+    engine, flag, dtype = flags.dialect.title, flags.names.dtype, flags.facts.dtype or "auto"
     if dtype != "auto" and dtype_named(dtype) is None:
-        yield f"--dtype={dtype[:40]} is not known; vLLM takes auto, half, bfloat16 and float32"
+        yield f"{flag}={dtype[:40]} is not known; {engine} takes auto, half, bfloat16 and float32"
     if dtype_named(dtype) == "float16" and rejects_float16(checkpoint):
-        yield f"vLLM rejects float16 for {checkpoint.model_type}; use --dtype=bfloat16 or --dtype=float32"
+        yield f"{engine} rejects float16 for {checkpoint.model_type}; use {flag}=bfloat16 or {flag}=float32"
     if dtype_named(dtype) in ("float16", "float32") and "mxfp4-weight-only" in checkpoint.formats:
-        yield "vLLM may run MXFP4 weights only with --dtype=bfloat16"
-    length = flags.value("--max-model-len") or "auto"
-    if length.strip().lower() not in ("auto", "-1") and not token_count(length):
-        yield f"--max-model-len={length[:40]} is not known; vLLM takes 32768, 32K, 32k and auto"
+        yield f"{engine} may run MXFP4 weights only with {flag}=bfloat16"
+    length = flags.facts.context or "auto"
+    if length.strip().lower() not in ("auto", "-1") and not flags.facts.context_tokens:
+        yield f"{flags.names.context}={length[:40]} is not known; write a number of tokens, such as 32768"

@@ -32,7 +32,7 @@ def memory_finding(size: Footprint, gib: float, gpu: str) -> str:
         needs = f"its weights and overhead need {size.weights_gib + size.overhead_gib:.1f} GiB of memory"
         return f"{needs} and {gpu} offers {has}"
     if size.share < 1:
-        has += f", of which --gpu-memory-utilization={size.share:g} allows {room * size.share:.1f} GiB"
+        has += f", of which {size.share_flag}={size.share:g} allows {room * size.share:.1f} GiB"
     cache = f"its KV cache for {size.context:,} tokens"
     if not size.cache_gib:
         subject = "its weights need"
@@ -52,16 +52,16 @@ def changes_that_fit(checkpoint: Checkpoint | None, spec: PresetSpec, gib: float
     def is_roomy(size: Footprint) -> bool:
         return size.total_gib <= gib * size.gpus_in_all * min(size.share, USABLE_SHARE)
 
-    now = footprint(checkpoint, spec)
+    now, names = footprint(checkpoint, spec), flags_of(spec).names
     lengths = range(_CONTEXT_STEP, now.context, _CONTEXT_STEP)
-    if fitting := bisect_left(lengths, True, key=lambda n: not is_roomy(after(f"--max-model-len={n}"))):
+    if fitting := bisect_left(lengths, True, key=lambda n: not is_roomy(after(f"{names.context}={n}"))):
         # With the weights unknown, no length can be promised.
-        yield f"--max-model-len={lengths[fitting - 1] if now.weights_gib else 'auto'}"
-    if now.share < USABLE_SHARE and is_roomy(after(flag := f"--gpu-memory-utilization={USABLE_SHARE}")):
+        yield f"{names.context}={lengths[fitting - 1] if now.weights_gib else 'auto'}"
+    if now.share < USABLE_SHARE and is_roomy(after(flag := f"{names.memory_share}={USABLE_SHARE}")):
         yield flag
     heads = checkpoint.attention_heads if checkpoint else None
     for count in (2, 4, 8):
-        size = after(flag := f"--tensor-parallel-size={count}", count)
+        size = after(flag := f"{names.tensor}={count}", count)
         divides = (heads or count) % count == 0
         if divides and now.gpus < size.gpus <= gpus and is_roomy(size):
             yield f"`gpus: {size.gpus}` with {flag}"
@@ -75,14 +75,14 @@ def memory_warnings(checkpoint: Checkpoint | None, spec: PresetSpec, gib: float)
         return
     if size.total_gib > room * USABLE_SHARE:
         yield f"memory is tight: it needs {size.total_gib:.1f} of {room:.1f} GiB"
-    if "--config" in flags_of(spec):
+    if flags_of(spec).facts.settings_file:
         yield "the flags in its --config file are not read, so only declared memory is judged"
     elif checkpoint and not (checkpoint.weights_bytes or spec.requirements.weights_gib):
         yield WEIGHTS_NOT_COUNTED
     if size.likely_cache_gib > room * size.share:
         yield (
             f"its KV cache for the config's {size.context:,} tokens alone needs "
-            f"{size.likely_cache_gib:.1f} of {room:.1f} GiB; set --max-model-len"
+            f"{size.likely_cache_gib:.1f} of {room:.1f} GiB; set {flags_of(spec).names.context}"
         )
 
 

@@ -84,7 +84,7 @@ class Reader:
         """The pinned commit belongs to the weights' repository, and no other has it."""
         if name == own.name:
             return own
-        revision = revision or flags_of(self._spec).value("--revision") or ""
+        revision = revision or flags_of(self._spec).facts.revision or ""
         try:
             return self._files(self._source(name), name, revision)
         except BadInput as error:

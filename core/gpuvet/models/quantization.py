@@ -14,6 +14,8 @@ _METHODS = {
     **dict.fromkeys(("mxfp4", "gpt_oss_mxfp4"), "mxfp4-weight-only"),
     **dict.fromkeys(("mxfp8", "modelopt_mxfp8"), "mxfp8"),
     **dict.fromkeys(("nvfp4", "modelopt_fp4", "nvfp4_per_token"), "nvfp4"),
+    **dict.fromkeys(("w8a8_fp8", "modelopt_fp8"), "fp8"),
+    "w8a8_int8": "int8-w8a8",
     "fp8_per_block": "fp8-block",
     "mxfp4_hadamard32": "mxfp4",
     "nvfp4_weight_only": "nvfp4-weight-only",

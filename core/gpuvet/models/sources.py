@@ -67,7 +67,7 @@ def parse_source(model: str) -> Source:
 
 def wanted_revision(source: HubSource, spec: PresetSpec) -> str | None:
     """`spec.revision` comes first, since that is where the controller pins the commit."""
-    return spec.revision or flags_of(spec).value("--revision") or source.revision
+    return spec.revision or flags_of(spec).facts.revision or source.revision
 
 
 def is_commit(revision: str) -> bool:

@@ -29,6 +29,9 @@ Argument = Annotated[str, BeforeValidator(_number_as_text), Field(pattern=r"^[^\
 GpuCount = Annotated[int, Field(ge=1, le=1024)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
+_STARTS_SGLANG = re.compile(r"(?:\S*/)?sglang|sglang\.launch_server")
+_STARTS_VLLM = re.compile(r"(?:\S*/)?vllm|vllm\.entrypoints\.\S+")
+
 
 class _Part(UserModel):
     @model_validator(mode="before")
@@ -106,12 +109,15 @@ class PresetSpec(_Part):
     model: str = Field(
         pattern=r"^[^-\s\x00][^\x00]*$", description="A Hub id, repo:QUANT, a path, hf://, pvc:// or oci://."
     )
+    engine: Literal["vllm", "sglang"] = Field(default="vllm", description="What serves the model.")
     revision: Text = Field(default="", description="A branch, tag or commit of the Hub repository.")
     tokenizer: str = Field(default="", description="A Hub id, for a repository with no tokenizer.")
     hf_config_path: str = Field(default="", description="A Hub id, for a repository with no config.json.")
-    image: str = Field(default="", description="The vLLM image. The default is the chart's canary image.")
+    image: str = Field(default="", description="The engine's image. The chart names a default.")
     args: tuple[Argument, ...] = Field(default=(), description="The serving flags, passed on as they are.")
-    command: tuple[Argument, ...] = Field(default=("vllm", "serve"), min_length=1)
+    command: tuple[Argument, ...] = Field(
+        default=("vllm", "serve"), min_length=1, description="The default is the engine's `serve` command."
+    )
     env: tuple[EnvVar, ...] = ()
     gpus: GpuCount = 1
     resource_name: str = Field(default=labels.WHOLE_GPU, min_length=1, description="Or a MIG resource.")
@@ -156,6 +162,28 @@ class PresetSpec(_Part):
         description="Seconds for each phase. By default they grow with the weights.",
     )
     pod: PodOptions = PodOptions()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pairs_engine_and_command(cls, data: Any) -> Any:
+        """Either one says what the other is."""
+        if not isinstance(data, dict):
+            return data
+        command = data.get("command")
+        if isinstance(command, list | tuple) and any(_STARTS_SGLANG.fullmatch(str(word)) for word in command):
+            return data | {"engine": data.get("engine") or "sglang"}
+        if data.get("engine") == "sglang" and command is None:
+            return data | {"command": ("sglang", "serve")}
+        return data
+
+    @model_validator(mode="after")
+    def _suits_its_engine(self) -> Self:
+        other = _STARTS_VLLM if self.engine == "sglang" else _STARTS_SGLANG
+        if any(map(other.fullmatch, self.command)):
+            raise ValueError(f"`command` starts another engine than {self.engine}; correct one of them")
+        if self.engine == "sglang" and self.hf_config_path:
+            raise ValueError("SGLang reads config.json only from beside the weights; remove hfConfigPath")
+        return self
 
     @model_validator(mode="after")
     def _names_its_replicas(self) -> Self:

@@ -6,7 +6,8 @@ Only then do its answers, or its guard's verdict, say anything about that Preset
 from collections.abc import Mapping, Sequence
 
 from gpuvet.base.errors import BadInput
-from gpuvet.engines.flags import Flags, flags_of
+from gpuvet.engines.facts import Dialect
+from gpuvet.engines.flags import DIALECTS, Flags, flags_of
 from gpuvet.engines.tokenizer import fields_as_flags
 from gpuvet.models.sources import HubSource, LocalSource, PvcSource, parse_source
 from gpuvet.objects.preset import EnvVar
@@ -17,10 +18,7 @@ from gpuvet.records.binding import names_commit
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
 
-# These say where and how a server is reached, and change no answer.
-_INCIDENTAL_FLAGS = ("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision")
-_INCIDENTAL_VARIABLES = ("VLLM_API_KEY", "VLLM_LOG", "VLLM_NO_USAGE", "VLLM_HOST_IP", "VLLM_CACHE_ROOT")
-_ENGINE_VARIABLES = ("VLLM_", "NCCL_", "CUDA_", "TORCH", "PYTORCH_", "FLASHINFER_", "TRITON_")
+_LIBRARY_VARIABLES = ("NCCL_", "CUDA_", "TORCH", "PYTORCH_", "FLASHINFER_", "TRITON_")
 
 
 def is_selected(replica: Replica, preset: ResolvedPreset) -> bool:
@@ -52,8 +50,11 @@ def _needs_full_canary(assignment: Assignment, has_failed: bool) -> str | None:
 def drift_of(replica: Replica, assignment: Assignment) -> str | None:
     """How it differs from the Preset. Flags and variables may hold secrets, so no value is quoted."""
     spec, pinned = assignment.spec, assignment.binding.image_digest
+    dialect = DIALECTS[spec.engine]
     if replica.model is None:
-        return "its command is not a plain start of vLLM"
+        return f"its command is not a plain start of {dialect.title}"
+    if replica.engine != spec.engine:
+        return f"it runs {DIALECTS[replica.engine].title}, not {dialect.title}"
     if pinned and replica.is_running:
         is_same_image = (replica.image_digest or "").partition("@")[2] == pinned.partition("@")[2]
     else:
@@ -66,9 +67,10 @@ def drift_of(replica: Replica, assignment: Assignment) -> str | None:
     if difference := _other_weights(replica, assignment.preset):
         return difference
     wanted = flags_of(spec).as_dict() | {flag: [value] for flag, value in fields_as_flags(spec).items()}
-    if flags := _differing(_that_matter(wanted), _that_matter(Flags(replica.args).as_dict())):
+    found = Flags(replica.args, replica.engine).as_dict()
+    if flags := _differing(_that_matter(wanted, dialect), _that_matter(found, dialect)):
         return f"it differs in {', '.join(flags)}"
-    if variables := _differing(_engine_settings(spec.env), _engine_settings(replica.env)):
+    if variables := _differing(_engine_settings(spec.env, dialect), _engine_settings(replica.env, dialect)):
         return f"it differs in {', '.join(variables)}"
     return None
 
@@ -94,7 +96,7 @@ def _other_commit(replica: Replica, served: str, source: HubSource, preset: Reso
         found = None
     if not isinstance(found, HubSource) or (found.repo, found.quant) != (source.repo, source.quant):
         return "it serves another model"
-    revision = found.revision or Flags(replica.args).value("--revision") or "main"
+    revision = found.revision or Flags(replica.args, replica.engine).facts.revision or "main"
     if preset.commit and names_commit(revision, preset.commit):
         return None
     if revision != (preset.revision or "main"):
@@ -105,21 +107,13 @@ def _other_commit(replica: Replica, served: str, source: HubSource, preset: Reso
     return None
 
 
-def _that_matter(flags: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    is_logging = ("-log-", "-logging")
-    return {
-        name: values
-        for name, values in flags.items()
-        if name not in (*_INCIDENTAL_FLAGS, "-m") and not any(word in name for word in is_logging)
-    }
+def _that_matter(flags: Mapping[str, list[str]], dialect: Dialect) -> dict[str, list[str]]:
+    return {name: values for name, values in flags.items() if not dialect.incidental(name)}
 
 
-def _engine_settings(env: Sequence[EnvVar]) -> dict[str, EnvVar]:
-    return {
-        variable.name: variable
-        for variable in env
-        if variable.name.startswith(_ENGINE_VARIABLES) and not variable.name.startswith(_INCIDENTAL_VARIABLES)
-    }
+def _engine_settings(env: Sequence[EnvVar], dialect: Dialect) -> dict[str, EnvVar]:
+    read = (*dialect.variables, *_LIBRARY_VARIABLES)
+    return {one.name: one for one in env if one.name.startswith(read) and not dialect.incidental(one.name)}
 
 
 def _differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:

@@ -35,7 +35,7 @@ class Replica:
     port: str
     served_name: str
     model: str | None
-    """As vLLM was given it. None where the command cannot be read."""
+    """As the engine was given it. None where the command cannot be read."""
     origin: str | None = None
     """Where that path's content comes from, if a volume or an init container says."""
     args: Sequence[str] = field(default=(), repr=False)
@@ -44,6 +44,7 @@ class Replica:
     """Its pod's."""
     ready: bool = True
     guard: Guard | None = None
+    engine: str = "vllm"
 
     @property
     def is_running(self) -> bool:

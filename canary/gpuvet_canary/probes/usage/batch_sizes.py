@@ -30,7 +30,7 @@ def checks(subject: Subject) -> Iterator[Check]:
 
 
 def _drain(subject: Subject, _attempt: int) -> Finding:
-    size = int(max(1, min(LARGEST, subject.flags.number("--max-num-seqs") or LARGEST)))
+    size = int(max(1, min(LARGEST, subject.flags.facts.largest_batch or LARGEST)))
     # Past its own end a healthy model may write anything, so only scores can judge an endless request.
     scored = subject.can_score()
     requests = [

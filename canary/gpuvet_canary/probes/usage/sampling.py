@@ -103,7 +103,7 @@ def _text_alone(subject: Subject, sampling: Sampling, tokens: int, reason: str) 
 def _reporting(subject: Subject) -> Reporting | str:
     """How the server reports the scores of a sampled token, or why they cannot be used."""
     if not samples_by_its_scores(subject):
-        return "--logits-processors may change the scores after they are reported"
+        return "a logits processor may change the scores after they are reported"
     try:
         subject.fixed_text()
         requests = _requests(subject, (None, _COOL, _NARROW), 1)
@@ -118,7 +118,7 @@ def _reporting(subject: Subject) -> Reporting | str:
 
 def _requests(subject: Subject, settings: Sequence[Sampling | None], tokens: int) -> list[Request]:
     """They need no chat frame, since what they write does not matter."""
-    most = subject.flags.number("--max-logprobs") or _MOST_LISTED
+    most = subject.flags.facts.most_logprobs or _MOST_LISTED
     listed = int(most) if 0 < most < _MOST_LISTED else _MOST_LISTED
     return [
         Request(opening, tokens, scored=True, likeliest=listed, sampling=sampling, endless=True)
