@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpuvet.engines.flags import _ABBREVIATED, _SHORT
+from gpuvet.engines.vllm import _ABBREVIATED, _SHORT
 from gpuvet.engines.words import token_count
 from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines.vllm.launch import engine_command
