@@ -9,7 +9,7 @@ from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.objects.preset import PresetSpec, Requirements
 from gpuvet_cli import hardware
-from gpuvet_cli.options import NodeLabels, PresetFile, model_and_args, named_spec, parse_labels
+from gpuvet_cli.options import EngineOption, NodeLabels, PresetFile, model_and_args, named_spec, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, say, undecided_as
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def fit(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[MODEL] [-- VLLM_ARGS]", help="A Hub id or a folder, and the flags it is served with."
+            metavar="[MODEL] [-- ENGINE_ARGS]", help="A Hub id or a folder, and the flags it is served with."
         ),
     ] = None,
     file: PresetFile = None,
@@ -44,17 +44,18 @@ def fit(
     download_rate: Annotated[
         int, typer.Option(min=1, metavar="MIB", help="For --estimate: a node's MiB a second.")
     ] = 200,
+    engine: EngineOption = None,
 ) -> None:
     """Say whether a model runs natively on some hardware, by default this machine. No weights are fetched."""
-    from gpuvet.engines.flags import Flags, parallel_gpus
+    from gpuvet.engines.flags import flags_of, parallel_gpus
     from gpuvet.fitting.fit import judge_fit
     from gpuvet.fitting.suggestions import WEIGHTS_NOT_COUNTED
 
     model, args = model_and_args(words or [])
-    name, spec = named_spec(model, file)
+    name, spec = named_spec(model, file, engine)
     spec = spec.model_copy(update={"args": (*spec.args, *args)})
     if file is None:
-        spec = spec.model_copy(update={"gpus": parallel_gpus(Flags(args))})
+        spec = spec.model_copy(update={"gpus": parallel_gpus(flags_of(spec))})
     labels = parse_labels(node_labels)
 
     with undecided_as(output, _UNDECIDED):

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +14,16 @@ NVML_SECONDS = 20
 
 _YEAR = 365 * 86400
 
+
+class EngineName(StrEnum):
+    VLLM = "vllm"
+    SGLANG = "sglang"
+
+
+EngineOption = Annotated[
+    EngineName | None,
+    typer.Option("--engine", case_sensitive=False, help="What serves MODEL. The default is vllm."),
+]
 NodeLabels = Annotated[
     list[str] | None,
     typer.Option("--node-label", metavar="KEY=VALUE", help="A label of the node. Repeatable."),
@@ -53,18 +64,23 @@ def parse_labels(pairs: list[str] | None) -> dict[str, str]:
 
 
 def model_and_args(words: list[str]) -> tuple[str | None, list[str]]:
-    """The parser drops `--`, so vLLM's flags are told from MODEL by their dash."""
+    """The parser drops `--`, so the engine's flags are told from MODEL by their dash."""
     model, args = (words[0], words[1:]) if words and not words[0].startswith("-") else (None, words)
     if args and not args[0].startswith("-"):
-        raise BadInput("give one MODEL, and put vLLM's flags after --")
+        raise BadInput("give one MODEL, and put the engine's flags after --")
     return model, args
 
 
-def named_spec(model: str | None, file: Path | None) -> tuple[str, PresetSpec]:
+def named_spec(model: str | None, file: Path | None, engine: str | None = None) -> tuple[str, PresetSpec]:
     """What to call the thing under test, and its spec, from either MODEL or `-f PRESET`."""
     if file is not None and model is None:
         preset = read_preset(file)
+        if engine and engine != preset.spec.engine:
+            raise BadInput(
+                f"--engine is {engine}, and the Preset {preset.name} is served by {preset.spec.engine}",
+                fix="leave out --engine, or change `engine` in the Preset",
+            )
         return preset.name, preset.spec
     if model is not None and file is None:
-        return model, parse(PresetSpec, {"model": model}, "MODEL")
+        return model, parse(PresetSpec, {"model": model, "engine": engine and str(engine)}, "MODEL")
     raise BadInput("give either MODEL or -f PRESET")
