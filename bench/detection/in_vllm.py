@@ -135,22 +135,25 @@ def _of_the_model(seed: int) -> Iterator[VllmCase]:
 
 
 def _far() -> Iterator[VllmCase]:
-    """Each has a context in which its fault begins."""
+    """Each has a context in which its fault begins. The last have all that the model offers."""
     long, attention = partial(_fault, Group.LONG), partial(_fault, Group.ATTENTION)
     near, middle, far = shown.after(1200), shown.after(4200), shown.after(6100)
     for case in (
         attention("window-of-1024", near, "window", tokens=1024),
         attention("rope-base-a-tenth", near, "rope", base_factor=0.1),
-        attention("rope-scaled-by-4", near, "rope", slow_factor=4),
     ):
         yield replace(case, context=2048)
     for case in (
         long("decode-from-4096", middle, "from_position", start=4096, harm="noise", decode_only=True),
         attention("positions-wrap-at-4096", middle, "positions_wrap", at=4096),
-        attention("window-of-4096", middle, "window", tokens=4096),
     ):
         yield replace(case, context=4608)
-    yield replace(long("garbage-from-6000", far, "from_position", start=6000, harm="garbage"), context=None)
+    for case in (
+        long("garbage-from-6000", far, "from_position", start=6000, harm="garbage"),
+        attention("window-of-4096", middle, "window", tokens=4096),
+        attention("rope-scaled-by-4", near, "rope", slow_factor=4),
+    ):
+        yield replace(case, context=None)
 
 
 def _lora() -> Iterator[VllmCase]:

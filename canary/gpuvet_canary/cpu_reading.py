@@ -27,7 +27,6 @@ from gpuvet_canary.judge.fixed_text import (
     CHAT_REQUEST,
     FIXED_TEXT,
     FLUENT_NATS,
-    has_nan,
     judge_fixed_text,
     nats,
 )
@@ -83,7 +82,7 @@ def make_reference(
         raise CouldNotTell(
             f"under transformers, {name} {finding.detail}", fix=f"check its files, or {_WAY_OUT}"
         )
-    readings, copy = scores["chatReadings" if in_chat else "readings"], scores.get("copy")
+    readings = scores["chatReadings" if in_chat else "readings"]
     made = new_reference(
         str(Path(spec.model).absolute()) if os.path.lexists(spec.model) else spec.model,
         checkpoint,
@@ -94,9 +93,7 @@ def make_reference(
         served_name=flags.facts.served_name or spec.model,
         made_with=scores["madeWith"],
         in_chat=in_chat,
-        recall=far_text.Recall(distance=scores["distance"], nats=nats(copy))
-        if copy and not has_nan(copy)
-        else None,
+        recall=far_text.recalls_of(scores.get("copies", ())),
     )
     if made.halves is None:
         progress(judge_new_readings(readings, logprobs).detail)
@@ -159,9 +156,7 @@ def _far(checkpoint: Checkpoint, flags: Flags) -> Json | None:
         return None
     return {
         "filler": prompts[max(prompts)][0],
-        "ends": [(least, end) for least, (_, end) in prompts.items()],
-        "passage": far_text.PASSAGE,
-        "first_at": far_text.FIRST_AT,
+        "layouts": [(least, copies) for least, (_, copies) in prompts.items()],
         "scored": far_text.SCORED,
     }
 

@@ -73,14 +73,35 @@ def test_a_passage_that_is_not_recalled_at_the_far_end_fails_against_the_referen
         )
 
     reference = reference_of(engine(0))
-    assert 7900 < reference["recall"]["distance"] < 8200
-    assert probes(examine(engine(0), reference=reference))["far-text"].figure == reference["recall"]["nats"]
+    whole, half = reference["recall"]
+    assert (7900 < whole["distance"] < 8200, 4200 < half["distance"] < 5000) == (True, True)
+    figure = probes(examine(engine(0), reference=reference))["far-text"].figure
+    assert figure == min(whole["nats"], half["nats"])
     assert examine(engine(2)).verdict == "pass"
     assert failure(examine(engine(2), reference=reference)) == ("fail", "far-text", "FingerprintMismatch")
     assert probes(examine(engine(0, 2048), reference=reference))["far-text"].outcome == "pass"
     assert (
         probes(examine(engine(2), reference=reference_of(engine(0, 2048))))["far-text"].outcome == "skipped"
     )
+
+
+@pytest.mark.parametrize("context", [8192, 2048])
+def test_a_short_window_shows_on_a_model_that_cannot_recall_across_its_whole_context(
+    examine, reference_of, context
+):
+    def engine(reach, context):
+        def fault(at):
+            prompt, here = at.request.get("prompt", ()), at.position
+            if here < 1100 or not 100 < len(prompt) - here < 320:
+                return 0
+            earlier = (prompt[start : start + 16] for start in range(max(0, here - reach), here - 15))
+            return -1 if prompt[here - 15 : here + 1] in earlier else 2
+
+        return ToyEngine(context=context, fault=fault)
+
+    reference = reference_of(engine(6000, 8192))
+    assert examine(engine(6000, context), reference=reference).verdict == "pass"
+    assert failure(examine(engine(1024, context), reference=reference))[:2] == ("fail", "far-text")
 
 
 @pytest.mark.parametrize(

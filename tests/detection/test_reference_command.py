@@ -50,7 +50,7 @@ def test_the_python_of_the_vllm_on_path_reproduces_the_stored_reference(run_gpuv
     assert max(changes(sum(new.halves, ()), sum(stored.halves, ()))) < 0.01
     assert (new.version, new.in_chat, new.passed) == (1, None, ("known-answer",))
     # Over two chunks of tokens. Plain English costs this model 2.5 nats where it is no copy.
-    assert (new.recall.distance > 1024, new.recall.nats < 0.3) == (True, True), new.recall
+    assert [(one.distance > 1024, one.nats < 0.3) for one in new.recall] == [(True, True), (False, True)]
 
 
 def test_without_torch_it_cannot_tell_and_names_the_extra(run_gpuvet, model, tmp_path):

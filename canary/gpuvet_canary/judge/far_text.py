@@ -1,10 +1,11 @@
-"""Judging how well a model recalls, at the end of a long prompt, a passage from its start.
+"""Judging how well a model recalls, at the end of a long prompt, passages from earlier in it.
 
 A wrong attention window or RoPE scaling leaves text fluent, and decode and prefill in agreement. It shows
 only where a token depends on one far back. Copying takes skill, so the reference says how well it goes.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -13,16 +14,23 @@ from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan, nats
 from gpuvet_canary.judge.verdict import Finding
 
-PASSAGE = (100, 148)
-"""Which of the fixed text's tokens are copied. Stored references depend on these three."""
-FIRST_AT = 16
-"""How many tokens of filler come before the passage."""
 SCORED = 32
-"""The last of the copy. Those before them show the model that it is one."""
+"""The last tokens of a copy. Those before them show the model that it is one."""
 
+_STEP = 128
+"""A block of the prefix cache. Prompts grow by as much, and copies lie that far apart."""
 _SLACK_NATS = 0.15
 _SLACK_SHARE = 0.5
 """A model that copies only in part varies more with the number that opens each prompt."""
+
+
+class Copy(NamedTuple):
+    passage: tuple[int, int]
+    """Which of the fixed text's tokens the prompt holds twice."""
+    first: int
+    """Where they start the first time, counted from the end of any chat frame."""
+    end: int
+    """Where they end the second time."""
 
 
 class Recall(Model):
@@ -30,8 +38,21 @@ class Recall(Model):
     nats: float = Field(ge=0, allow_inf_nan=False, description="What a token of the second one cost.")
 
 
+def copies(end: int) -> tuple[Copy, Copy]:
+    """One across the whole prompt, and one across over half of it. Stored references depend on them.
+
+    A healthy model may recall nothing from the very start of its context, and then only the second can tell.
+    """
+    return Copy((100, 148), 16, end), Copy((148, 196), end * 2 // 5, end - _STEP)
+
+
+def counterpart(distance: int, pinned: Sequence[Recall]) -> Recall | None:
+    """Copying is no harder from nearer by, so a pinned figure serves for any `distance` up to its own."""
+    far_enough = (one for one in pinned if distance <= one.distance + _STEP)
+    return min(far_enough, key=lambda one: abs(one.distance - distance), default=None)
+
+
 def judge_far_text(logprobs: Sequence[float], distance: int, pinned: Recall, tolerance: float) -> Finding:
-    """Copying is no harder from nearer by, so `pinned` serves for any `distance` up to its own."""
     if has_nan(logprobs):
         return NOT_A_NUMBER
     figure = nats(logprobs)
@@ -41,3 +62,8 @@ def judge_far_text(logprobs: Sequence[float], distance: int, pinned: Recall, tol
         detail += f", and its reference at {pinned.nats}"
         return Finding("fail", detail, Cause.FINGERPRINT, figure=figure, limit=limit)
     return Finding("pass", detail, figure=figure, limit=limit)
+
+
+def recalls_of(scores: Sequence[tuple[int, Sequence[float]]]) -> tuple[Recall, ...]:
+    """For a new reference, from each copy's distance and log-probabilities."""
+    return tuple(Recall(distance=far, nats=nats(own)) for far, own in scores if not has_nan(own))

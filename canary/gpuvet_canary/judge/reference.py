@@ -58,7 +58,7 @@ class Reference(Model):
     """See `gpuvet_canary.judge.readings`. None where no steady readings could be taken."""
     in_chat: bool | None = None
     """Whether `logprobs` and `halves` are those of the text as a reply in the chat template."""
-    recall: Recall | None = None
+    recall: tuple[Recall, ...] | None = None
 
     @model_validator(mode="after")
     def _halves_are_whole(self) -> Self:
@@ -148,7 +148,7 @@ def new_reference(
     served_name: str | None = None,
     made_with: str | None = None,
     in_chat: bool = False,
-    recall: Recall | None = None,
+    recall: Sequence[Recall] = (),
 ) -> Reference:
     """`token_ids` and `logprobs` are those of all the fixed text's tokens but the first.
 
@@ -161,7 +161,7 @@ def new_reference(
     return Reference(
         version=VERSION if in_chat else 1,
         in_chat=in_chat or None,
-        recall=recall,
+        recall=tuple(recall) or None,
         model=model,
         served_name=None if served_name == model else served_name,
         checkpoint=checkpoint,

@@ -8,7 +8,7 @@ from gpuvet_canary.engines.vllm.client import Generation, Prompt, Scores, Unsupp
 from gpuvet_canary.engines.vllm.scoring import BLOCK_TOKENS, score_end, scores_at_once
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import Reply
-from gpuvet_canary.judge.fixed_text import FIXED_TEXT, has_nan, judge_late_text, nats
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_late_text
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import compare
 from gpuvet_canary.probes.prompts import FEWEST_TOKENS_A_SENTENCE, OPENINGS, logbook
@@ -28,7 +28,7 @@ LONG_GENERATION_SCORED = 32
 _PAST_THE_BLOCK = 2 + LATE_TOKENS
 """The late text starts just after a block, so that scoring it over the cache computes little."""
 _COPY_ENDS = 2 + far_text.SCORED - BLOCK_TOKENS - _PAST_THE_BLOCK
-"""From the prompt's end. The copy is scored just after the block before, for the same reason."""
+"""From the prompt's end. The last copy is scored just after the block before, for the same reason."""
 _FEWEST_SHARED = 4
 _ASSUMED_CONTEXT = 4096
 _MOST_TOKENS_A_SENTENCE = 24
@@ -37,14 +37,14 @@ _MOST_TOKENS_A_SENTENCE = 24
 class _Trial:
     """One fresh prompt. Each request is sent at most once.
 
-    It opens with a passage of the fixed text, and ends in a copy of that and then in the start of the text.
+    It holds passages of the fixed text, and ends in copies of those and then in the start of the text.
     """
 
     def __init__(self, subject: Subject, blocks: int, seed: int) -> None:
         self._subject = subject
         self._client = subject.client
         self._scores: dict[tuple[int, ...], tuple[float, ...]] = {}
-        self.prompt, self.distance = _long_prompt(subject, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
+        self.prompt, self.copies = _long_prompt(subject, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
 
     @cached_property
     def cold(self) -> Generation:
@@ -62,11 +62,9 @@ class _Trial:
     def late_text(self) -> Sequence[float]:
         return self._before(self.cold.decoded.tokens, len(self.cold.decoded.tokens), LATE_TOKENS)
 
-    def copy(self) -> Sequence[float]:
-        if self.distance is None:
-            raise Unsupported("the context is too small for it, or the server does not tokenize")
+    def copy(self, distance: int) -> Sequence[float]:
         decoded = self.cold.decoded.tokens
-        return self._before(decoded, len(decoded) - _COPY_ENDS, far_text.SCORED)
+        return self._before(decoded, len(self.prompt) + len(decoded) - self.copies[distance], far_text.SCORED)
 
     def cheap_to_rescore(self, generation: Generation) -> Generation:
         """A tie may part two healthy decodes. Their common start needs no second prefill of the prompt."""
@@ -107,13 +105,13 @@ def checks(subject: Subject) -> Iterator[Check]:
         yield Check("far-text", partial(confirmed, partial(_far_text, subject, trials)))
 
 
-def far_prompt(context: int) -> tuple[str, int] | None:
-    """For a reference: the standard filler, and where the copy ends in a prompt for this context."""
+def far_prompt(context: int) -> tuple[str, Sequence[far_text.Copy]] | None:
+    """For a reference: the standard filler, and where the copies lie in a prompt for this context."""
     try:
         length = _blocks(context) * BLOCK_TOKENS + _PAST_THE_BLOCK
     except Unsupported:
         return None
-    return logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=0), length + _COPY_ENDS
+    return logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=0), far_text.copies(length + _COPY_ENDS)
 
 
 def deep_checks(subject: Subject) -> Iterator[Check]:
@@ -138,23 +136,27 @@ def _late_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
 
 
 def _far_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
-    if subject.reference is None or (pinned := subject.reference.recall) is None:
+    if subject.reference is None or not (pinned := subject.reference.recall):
         raise Unsupported("the reference does not say how well the model recalls; make it again")
     subject.fixed_text()
-    trial = trials(attempt)
-    if trial.distance and trial.distance > pinned.distance + BLOCK_TOKENS:
-        raise Unsupported(f"the reference was made with a shorter context, over {pinned.distance:,} tokens")
-    return far_text.judge_far_text(
-        trial.copy(), trial.distance or 0, pinned, subject.tolerances().fingerprint
-    )
+    if not (trial := trials(attempt)).copies:
+        raise Unsupported("the context is too small for it, or the server does not tokenize")
+    findings = [
+        far_text.judge_far_text(trial.copy(distance), distance, due, subject.tolerances().fingerprint)
+        for distance in trial.copies
+        if (due := far_text.counterpart(distance, pinned))
+    ]
+    if not findings:
+        raise Unsupported("the reference was made with a shorter context")
+    # The tightest limit has the most to say of a pass.
+    return min(findings, key=lambda finding: (finding.outcome != "fail", finding.limit or 0))
 
 
-def _recall(trials: _Trials) -> far_text.Recall | None:
+def _recall(trials: _Trials) -> tuple[far_text.Recall, ...]:
     try:
-        scores, distance = trials(0).copy(), trials(0).distance
+        return far_text.recalls_of([(distance, trials(0).copy(distance)) for distance in trials(0).copies])
     except Unsupported:
-        return None
-    return far_text.Recall(distance=distance, nats=nats(scores)) if distance and not has_nan(scores) else None
+        return ()
 
 
 def _warm(subject: Subject, trials: _Trials, attempt: int) -> Finding:
@@ -215,21 +217,23 @@ def _context(subject: Subject) -> int:
     return subject.client.server.context(subject.client.model) or _ASSUMED_CONTEXT
 
 
-def _long_prompt(subject: Subject, length: int, seed: int) -> tuple[Prompt, int | None]:
-    """The prompt, and how far apart its two copies of the passage are, if it has room for them.
+def _long_prompt(subject: Subject, length: int, seed: int) -> tuple[Prompt, dict[int, int]]:
+    """The prompt and, for each copy that it has room for, how far back the original is and where it ends.
 
     It is exactly `length` token ids or, where the server does not tokenize, a text of at most as many.
     """
     ending = subject.fixed_tokens[1 : 1 + LEAD_IN_TOKENS + LATE_TOKENS]
     frame, entries = subject.frame(), logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=seed)
     if not (ending and (filler := subject.client.tokenize(entries, opens=not frame))):
-        return logbook(length // _MOST_TOKENS_A_SENTENCE, " ".join(FIXED_TEXT.split()[:LEAD_IN_TOKENS])), None
-    tokens, passage = frame + filler, subject.fixed_tokens[slice(*far_text.PASSAGE)]
-    first, second = len(frame) + far_text.FIRST_AT, length + _COPY_ENDS - len(passage)
-    has_room = len(passage) > far_text.SCORED and first + len(passage) < second < len(tokens)
-    for at in (first, second) if has_room else ():
-        tokens = tokens[:at] + passage + tokens[at:]
-    return tokens[: length - len(ending)] + ending, second - first if has_room else None
+        return logbook(length // _MOST_TOKENS_A_SENTENCE, " ".join(FIXED_TEXT.split()[:LEAD_IN_TOKENS])), {}
+    tokens, ends = [*frame, *filler], {}
+    for copy in far_text.copies(length + _COPY_ENDS):
+        passage = subject.fixed_tokens[slice(*copy.passage)]
+        first, second = len(frame) + copy.first, copy.end - len(passage)
+        if len(passage) > far_text.SCORED and first + len(passage) < second and copy.end <= len(tokens):
+            tokens[first : first + len(passage)] = tokens[second : copy.end] = passage
+            ends[second - first] = copy.end
+    return (*tokens[: length - len(ending)], *ending), ends
 
 
 def _length(trial: _Trial) -> str:

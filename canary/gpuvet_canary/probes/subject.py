@@ -1,6 +1,6 @@
 """What the layers examine, and what the earlier ones have learned for the later."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,7 +36,7 @@ class Subject:
     """Whether this checkpoint has been seen to answer the built-in question."""
     lacks_the_answer: bool = field(default=False, init=False)
     """Whether it answered wrongly, and that may be the model's doing."""
-    recall: Callable[[], Recall | None] = field(default=lambda: None, init=False)
+    recall: Callable[[], Sequence[Recall]] = field(default=tuple, init=False)
     """Measures how it copies across the long prompt, for a new reference."""
     writes_text: bool = field(default=True, init=False)
     scores: Scores | None = field(default=None, init=False)

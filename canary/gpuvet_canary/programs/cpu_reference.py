@@ -120,28 +120,30 @@ def _recall(
     fixed: list[int],
     *,
     filler: str,
-    ends: list[tuple[int, int]],
-    passage: tuple[int, int],
-    first_at: int,
+    layouts: list[tuple[int, list[tuple[tuple[int, int], int, int]]]],
     scored: int,
 ) -> dict[str, Any]:
-    """`ends` says where the copy ends for each context. The longest that the config allows is taken."""
+    """`layouts` has the copies of `judge.far_text` for each context. The longest allowed one is taken."""
     allowed = getattr(network.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    end = max((end for context, end in ends if context <= allowed), default=0)
-    tokens, copied = frame + encode(filler), fixed[slice(*passage)]
-    first, second = len(frame) + first_at, end - len(copied)
-    if len(copied) <= scored or not first + len(copied) < second < len(tokens):
+    _, copies = max((layout for layout in layouts if layout[0] <= allowed), default=(0, []))
+    tokens, ends = frame + encode(filler), {}
+    for passage, first_at, end in copies:
+        copied = fixed[slice(*passage)]
+        first, second = len(frame) + first_at, end - len(copied)
+        if len(copied) > scored and first + len(copied) < second and end <= len(tokens):
+            tokens[first : first + len(copied)] = tokens[second:end] = copied
+            ends[second - first] = end
+    if not ends:
         return {"noRecall": "the context is too small for it"}
-    for at in (first, second):
-        tokens = tokens[:at] + copied + tokens[at:]
     passes = _layerwise("passes")
-    reading = passes.Reading(tokens[:end], scored)
+    start, stop = min(ends.values()) - scored, max(ends.values())
+    reading = passes.Reading(tokens[:stop], stop - start)
     try:
         passes.read_long(network, reading)
     except Exception as error:
         # The other readings make a reference without it, and they may have taken an hour.
         return {"noRecall": _one_line(error)}
-    return {"distance": second - first, "copy": reading.logprobs}
+    return {"copies": [(far, reading.logprobs[: end - start][-scored:]) for far, end in ends.items()]}
 
 
 def _open(model: dict[str, Any], config: Any, dtype: Any) -> Any:
