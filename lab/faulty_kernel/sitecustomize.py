@@ -26,10 +26,13 @@ class _AfterImport:
         def load_and_watch(module: ModuleType) -> None:
             load(module)
             sys.path.append(str(Path(__file__).parents[2]))
+            from lab.faulty_kernel.fp8 import multiply_without_onednn
             from lab.faulty_kernel.switch import follow_before
 
             owner, method, side = watched
             follow_before(getattr(module, owner), method, side)
+            if side == "engine":
+                multiply_without_onednn()
 
         spec.loader.exec_module = load_and_watch
         return spec  # type: ignore[no-any-return]
