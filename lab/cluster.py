@@ -14,11 +14,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self, TypeVar
 
+from lab import dra
 from lab.api import Api, Object
 from lab.container import Container
 from lab.control_plane import ControlPlane, Write
 from lab.images import Registry
 from lab.kubelet import Kubelet
+from lab.log_server import LogServer
 from lab.node import Network, Node
 from lab.nvml import DRIVER, Fault, Gpu
 from lab.process import Process
@@ -59,6 +61,8 @@ class Cluster:
             )
             stack.callback(self._kubelet.stop)
             self._kubelet.start()
+            self._log_server = LogServer(self.logs, self.api.ca)
+            stack.callback(self._log_server.stop)
             self._stack = stack.pop_all()
         return self
 
@@ -139,13 +143,20 @@ class Cluster:
         host_paths: Mapping[str, Path] | None = None,
         resources: Mapping[str, str] | None = None,
         network: Network = "open",
+        claims: bool = False,
     ) -> None:
-        """Register a Ready node. `env` reaches each of its containers; `resources` amends its allocatable."""
+        """Register a Ready node. `env` reaches each of its containers; `resources` amends its allocatable.
+
+        With `claims`, it offers its GPUs through Dynamic Resource Allocation, and has no device plugin.
+        """
         if name in self._kubelet.nodes:
             raise ValueError(f"node {name} exists already. Call remove_node first.")
         node = Node(name, self.folder / "nodes" / name, env or {}, host_paths or {}, resources or {}, network)
+        node.dra, node.log_port = claims, self._log_server.server_port
         node.set_gpus(gpus)
         self._kubelet.add_node(node, labels or {}, taints)
+        if claims:
+            dra.publish(self.api, node)
 
     def set_gpus(self, node: str, gpus: Sequence[Gpu], init: Fault = 0, driver: str = DRIVER) -> None:
         """Replace the node's NVML profile, for running containers too, and its count of GPUs."""
@@ -153,8 +164,12 @@ class Cluster:
         machine.set_gpus(gpus, init, driver)
         status = {"capacity": machine.resources(), "allocatable": machine.resources()}
         self._plane.users["lab:kubelet"].patch("nodes", node, {"status": status}, subresource="status")
+        if machine.dra:
+            dra.publish(self.api, machine)
 
     def remove_node(self, name: str) -> None:
+        if (machine := self._kubelet.nodes[name]).dra:
+            dra.withdraw(self.api, machine)
         self.api.delete("nodes", name)
         self._kubelet.remove_node(name)
 

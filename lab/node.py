@@ -36,6 +36,9 @@ class Node:
     extra_resources: Mapping[str, str]
     network: Network = "open"
     gpus: Sequence[Gpu] = ()
+    dra: bool = False
+    """Its GPUs are offered to claims, and it has no device plugin."""
+    log_port: int = 0
     _nvml: dict[str, str] = field(default_factory=dict)
     _holders: dict[tuple[str, int], str] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -45,7 +48,8 @@ class Node:
         self._nvml = nvml_env(self.folder, gpus, init, driver)
 
     def resources(self) -> dict[str, str]:
-        return {**_RESOURCES, GPU_RESOURCE: str(len(self.gpus)), **self.extra_resources}
+        plugin = {} if self.dra else {GPU_RESOURCE: str(len(self.gpus))}
+        return {**_RESOURCES, **plugin, **self.extra_resources}
 
     def manifest(self, labels: Mapping[str, str], taints: Sequence[Object]) -> Object:
         platform = {"kubernetes.io/hostname": self.name, "kubernetes.io/os": "linux"}
@@ -58,7 +62,16 @@ class Node:
         return {
             "metadata": {"name": self.name, "labels": {**platform, "kubernetes.io/arch": "amd64", **labels}},
             "spec": {"taints": list(taints)},
-            "status": {"capacity": self.resources(), "allocatable": self.resources(), "conditions": [ready]},
+            "status": {"capacity": self.resources(), "allocatable": self.resources(), "conditions": [ready]}
+            | self._endpoint(),
+        }
+
+    def _endpoint(self) -> Object:
+        if not self.log_port:
+            return {}
+        return {
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self.log_port}},
         }
 
     def allocate(self, holder: str, resource: str, count: int) -> list[int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lab.api import Api, Object
+from lab.dra import claimed
 from lab.environment import Waiting, declared_env, expand, host_env
 from lab.images import Image, Registry
 from lab.node import Node
@@ -79,7 +80,7 @@ class Sandbox:
         }
         if SERVICE_ACCOUNT_PATH in mounts:
             env.setdefault("KUBECONFIG", f"{mounts[SERVICE_ACCOUNT_PATH]}/kubeconfig")
-        env |= self._driver_env(container["name"], env)
+        env |= self._driver_env(container, env)
 
         wanted = container.get("workingDir", "")
         cwd = Path(mounted) if (mounted := rewrite(wanted, mounts)) != wanted else home
@@ -93,8 +94,8 @@ class Sandbox:
             raise Waiting("ErrImagePull", f'failed to pull image "{reference}": not found') from None
         return image_id, self.images[image_id]
 
-    def _driver_env(self, container: str, env: dict[str, str]) -> dict[str, str]:
-        indexes = self._gpus.get(container) or None
+    def _driver_env(self, container: Object, env: dict[str, str]) -> dict[str, str]:
+        indexes = self._gpus.get(container["name"]) or claimed(self.api, self.pod, container) or None
         if indexes is None and env.get("NVIDIA_VISIBLE_DEVICES") != "all":
             return {}
         driver = self.node.driver_env(indexes)

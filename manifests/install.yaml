@@ -129,8 +129,9 @@ data:
       liftStartupTaint: true
       longestRetrySeconds: 3600
       nodeCondition: false
+      requireEveryGpu: false
       retestSeconds: 0
-      startupDeadlineSeconds: 1800
+      startupDeadlineSeconds: 840
       startupTaint: gpuvet.io/unverified
       stuckSeconds: 300
 
@@ -451,6 +452,21 @@ spec:
                     type: string
                   hadPod:
                     type: boolean
+                  holding:
+                    type: object
+                    description: The GPUs that a canary takes, where it aims at certain
+                      ones.
+                    required:
+                    - count
+                    - uuids
+                    properties:
+                      count:
+                        type: integer
+                      uuids:
+                        type: array
+                        description: Those that it is meant to reach.
+                        items:
+                          type: string
               blindSince:
                 type: string
                 description: Since when the GPUs cannot be seen.
@@ -501,6 +517,69 @@ spec:
                       type: string
                       description: Grows with every request. A run answers those up
                         to its own.
+              gpus:
+                type: array
+                description: Once a canary has named any.
+                items:
+                  type: object
+                  required:
+                  - uuid
+                  - index
+                  properties:
+                    uuid:
+                      type: string
+                    index:
+                      type: integer
+                    pciAddress:
+                      type: string
+                    serial:
+                      type: string
+                    passedOn:
+                      type: array
+                      description: The last drivers on which it passed.
+                      items:
+                        type: string
+                    failure:
+                      type: object
+                      description: Until this GPU passes.
+                      required:
+                      - preset
+                      - reason
+                      - at
+                      - exam
+                      properties:
+                        preset:
+                          type: string
+                        cause:
+                          type: string
+                        reason:
+                          type: string
+                        at:
+                          type: string
+                          format: date-time
+                        exam:
+                          type: string
+                          description: A hash of the driver, weights, image and settings.
+                        bad:
+                          type: boolean
+                          description: The fault is this GPU's, and fails every Preset.
+                    absent:
+                      type: boolean
+                      description: It has left the node.
+              failures:
+                type: array
+                description: The last five that are no longer a Preset's verdict.
+                items:
+                  type: object
+                  required:
+                  - preset
+                  - run
+                  properties:
+                    preset:
+                      type: string
+                    run:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic
 
 ---
@@ -831,6 +910,10 @@ spec:
                 type: string
                 description: Or a MIG resource.
                 minLength: 1
+              deviceClassName:
+                type: string
+                description: Claim the GPUs from this DeviceClass, through Dynamic
+                  Resource Allocation.
               namespace:
                 type: string
                 description: Where its Jobs, Secrets and claims are.
@@ -1226,6 +1309,7 @@ rules:
   - {apiGroups: [gpuvet.io], resources: [presets, gpuinventories], verbs: [list, watch]}
   - {apiGroups: [gpuvet.io], resources: [presets/status], verbs: [update]}
   - {apiGroups: [gpuvet.io], resources: [canaryreports], verbs: [list, watch, create, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 # Source: gpuvet/templates/agent-rbac.yaml
@@ -1276,6 +1360,7 @@ metadata:
   namespace: gpuvet
 rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create]}
   - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
 ---
@@ -1399,7 +1484,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         checksum/catalog: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
-        checksum/settings: 94314b905ac7423e31e29a5bed9bc7bab165d55dc45289c4dec97a00e0ff7abc
+        checksum/settings: 6e50aaa069f083ea40c0e249cd6d3532313d8ea35bfec9b485585c3ddddf0166
     spec:
       serviceAccountName: gpuvet-controller
       imagePullSecrets: []

@@ -26,6 +26,7 @@ from gpuvet_cli import (
     reference,
     services,
     status,
+    ticket,
 )
 from gpuvet_cli.invocation import KUBECTL_COMPLETER, executable, name_in_usage
 from gpuvet_cli.options import Context, Kubeconfig
@@ -47,6 +48,7 @@ app.command()(protect.protect)
 app.command()(affinity.affinity)
 app.command()(status.status)
 app.command()(explain.explain)
+app.command()(ticket.evidence)
 app.command()(operate.recheck)
 app.command()(operate.allow)
 app.command()(operate.pause)

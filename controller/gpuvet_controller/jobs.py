@@ -14,7 +14,7 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.next_canary import Launch
 from gpuvet.records.deadlines import deadlines_for
 from gpuvet.records.request import Deadlines, Order
-from gpuvet_controller import pod_options
+from gpuvet_controller import pod_options, resource_claims
 from gpuvet_controller.pod_options import last_wins
 from gpuvet_controller.settings import Settings
 
@@ -135,7 +135,7 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
     return {
         "restartPolicy": "Never",
         # On the Job, the deadline would also count the wait for a free GPU.
-        "activeDeadlineSeconds": round(_deadlines(assignment, settings).total) + _PULL_SECONDS,
+        "activeDeadlineSeconds": round(_longest_run(launch, settings)) + _PULL_SECONDS,
         "priorityClassName": canary.priority_class_name,
         "serviceAccountName": pod.service_account_name,
         "automountServiceAccountToken": False,
@@ -151,6 +151,7 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
         },
         "tolerations": [{"key": settings.policy.startup_taint, "operator": "Exists"}, *pod.tolerations],
         "volumes": [*({"name": mount.name, **mount.volume} for mount in mounts), *pod.volumes],
+        "resourceClaims": resource_claims.pod_claims(launch) or None,
         "initContainers": [_copier(settings)],
         "containers": [
             {
@@ -177,6 +178,13 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
 def _deadlines(assignment: Assignment, settings: Settings) -> Deadlines:
     base, checkpoint = settings.canary.deadlines, assignment.preset.checkpoint
     return deadlines_for(base, assignment.spec, checkpoint, assignment.target)
+
+
+def _longest_run(launch: Launch, settings: Settings) -> float:
+    """There is one download. At worst the other engines run side by side, and then each alone."""
+    deadlines = _deadlines(launch.assignment, settings)
+    engines = math.ceil(launch.gpus / launch.assignment.spec.gpus)
+    return deadlines.total + (engines if engines > 1 else 0) * (deadlines.load + deadlines.probes)
 
 
 def _copier(settings: Settings) -> Json:
@@ -219,6 +227,7 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
         "model": replica.served_name if replica else model,
         "revision": assignment.binding.commit or spec.revision,
     }
+    limits = pod_options.merged(settings.canary, spec.pod).resources.get("limits")
     order = Order(
         name=assignment.name,
         spec=spec.model_copy(update=in_the_pod | served),
@@ -228,6 +237,9 @@ def _order(launch: Launch, model: str, settings: Settings) -> str:
         gentle=replica is not None,
         knows_the_answer=assignment.preset.knows_the_answer,
         deadlines=_deadlines(assignment, settings),
+        gpus=launch.gpus if launch.gpus > spec.gpus else None,
+        # Such a limit was chosen for one engine.
+        side_by_side=not (isinstance(limits, dict) and limits.keys() & {"memory", "cpu"}),
     )
     return _as_argument(order.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
@@ -244,7 +256,9 @@ def _resources(launch: Launch, own: Json, settings: Settings) -> Json:
     disk = {"requests": weights_gib + 1, "limits": weights_gib + canary.scratch_gib}
     if any("ephemeral-storage" in str(own.get(kind)) for kind in disk):
         disk = {}
-    gpus = {} if launch.replica else {spec.resource_name: str(spec.gpus)}
+    gpus = {} if launch.replica or spec.device_class_name else {spec.resource_name: str(launch.gpus)}
+    if spec.device_class_name and not launch.replica:
+        own = own | {"claims": [{"name": resource_claims.IN_THE_POD}]}
     ours = {
         kind: gpus | ({"ephemeral-storage": f"{disk[kind]}Gi"} if disk else {})
         for kind in ("requests", "limits")

@@ -7,6 +7,9 @@ imagePullSecrets: []
 # The runtime class that gives a container the NVIDIA driver. Set "" where that is the default runtime.
 runtimeClassName: nvidia
 
+# Name no user id in any pod, for a platform that assigns its own, as OpenShift does.
+platformAssignsUser: false
+
 # More GPU products, aliases and instance types. docs/claims.md has the format.
 catalog: {}
 
@@ -144,9 +147,12 @@ policy:
   stuckSeconds: 300
   # Test a pass again when it is this old; 0 is never. The node stays eligible meanwhile.
   retestSeconds: 0
+  # Withhold `eligible` until each GPU of the node has passed on its driver.
+  requireEveryGpu: false
   # The taint that a node pool gives new nodes, so that they may be born eligible.
   startupTaint: gpuvet.io/unverified
-  startupDeadlineSeconds: 1800
+  # cluster-autoscaler gives up on a node that is still tainted after 15 minutes.
+  startupDeadlineSeconds: 840
   # Set false where your own controller lifts that taint, going by the Node condition.
   liftStartupTaint: true
   # Keep the condition gpuvet.io/Vetted on GPU nodes.

@@ -3,6 +3,10 @@ runtimeClassName: ""
 policy:
   # The one prefix that GKE's autoscaler treats as a startup taint.
   startupTaint: startup-taint.cluster-autoscaler.kubernetes.io/gpuvet
+canary:
+  env:
+    # Engine images on CUDA 12 do not look where GKE mounts the driver.
+    - {name: LD_LIBRARY_PATH, value: "/usr/local/nvidia/lib64:/usr/local/cuda/lib64"}
 agent:
   env:
     - {name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}

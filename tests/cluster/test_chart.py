@@ -57,5 +57,13 @@ def test_each_platforms_values_make_a_chart_that_the_server_and_the_controller_t
     assert parse(Settings, settings, "settings").namespace == NAMESPACE
 
 
+def test_on_openshift_no_pod_names_a_user_id(cluster):
+    def rendered(*values):
+        return cluster.helm("template", "gpuvet", MANIFESTS / "chart", "-n", NAMESPACE, *values)
+
+    assert "runAsUser" in rendered()
+    assert "runAsUser" not in rendered("-f", MANIFESTS / "values/openshift.yaml")
+
+
 def test_the_plain_install_is_one_that_the_server_takes(cluster):
     assert "daemonset.apps/gpuvet-agent" in cluster.kubectl(*DRY_APPLY, MANIFESTS / "install.yaml")

@@ -21,14 +21,14 @@ def test_promised_presets_go_first_and_keep_their_labels_until_all_are_judged():
 
 def test_an_error_is_retried_behind_the_taint_until_the_deadline():
     world = newborn("chat").run("error")
-    assert world.step(1799).label() == "eligible"
+    assert world.step(839).label() == "eligible"
     assert (world.step(1).label(), world.node.taints, world.report.birth.outcome) == ("error", [], "deadline")
 
 
 def test_a_node_whose_agent_never_reports_is_released_at_the_deadline():
     world = newborn("chat")
     world.inventory = None
-    assert world.step().step(1799).node.taints
+    assert world.step().step(839).node.taints
     assert (world.step(1).label(), world.node.taints) == ("error", [])
 
 

@@ -42,7 +42,8 @@ def test_a_wrong_answer_stays_and_keeps_its_job_for_the_log():
 def test_an_edit_gives_a_failed_node_another_try():
     world = World().run("fail")
     world.presets = [resolved(args=["--enforce-eager"])]
-    assert (world.step().label(), len(world.launched), len(world.jobs)) == ("pending", 2, 1)
+    assert (world.step().label(), len(world.launched)) == ("pending", 2)
+    assert {job.ref for job in world.jobs} == {world.job.ref, world.report.failures[0].run.job}
 
 
 def test_errors_are_retried_with_a_doubling_and_capped_delay():

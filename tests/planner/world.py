@@ -50,6 +50,7 @@ class World:
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         self.launched, self.outliers, self.replicas, self.paused = [], {}, [], None
         self.trials, self.in_use, self.complaints = {}, None, {}
+        self.claimable = {}
 
     def step(self, seconds=0):
         """Plan, and carry the plan out as the controller does."""
@@ -66,6 +67,7 @@ class World:
             self.trials,
             self.in_use,
             self.complaints,
+            claimable=self.claimable,
         )
         self.plan = plan(view, self.presets, self.now, self.policy, load_catalog())
         self.report = self.plan.report
@@ -77,7 +79,9 @@ class World:
         if launch := self.plan.launch:
             self.launched.append(what := launch.assignment)
             job, replica = self.add_job(what.name), launch.replica and launch.replica.identity
-            running = Running(preset=what.name, binding=what.binding, job=job.ref, replica=replica)
+            running = Running(
+                preset=what.name, binding=what.binding, job=job.ref, replica=replica, holding=launch.holding
+            )
             self.report = self.report.model_copy(update={"running": running})
         return self
 

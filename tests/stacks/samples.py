@@ -82,12 +82,14 @@ def preset(model="org/fp8", **spec):
     return thing("gpuvet.io/v1alpha1", "Preset", spec={"model": model, **spec})
 
 
-def nodepool(*requirements, labels=None, taints=None):
+def nodepool(*requirements, labels=None, taints=None, limits=(("nvidia.com/gpu", 8),)):
     rules = [
         {"key": key, "operator": operator, "values": list(values)} for key, operator, *values in requirements
     ]
     template = {"metadata": {"labels": labels}, "spec": {"requirements": rules, "startupTaints": taints}}
-    return thing("karpenter.sh/v1", "NodePool", "gpu", spec={"template": template})
+    return thing(
+        "karpenter.sh/v1", "NodePool", "gpu", spec={"template": template, "limits": limits and dict(limits)}
+    )
 
 
 def files(objects):

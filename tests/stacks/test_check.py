@@ -117,6 +117,10 @@ def test_the_printed_patch_cures_the_finding():
             [],
         ),
         (nodepool((AWS + "family", "In", "g6"), labels=PROMISE), [("error", "taint")]),
+        (
+            nodepool((TYPE, "In", "g6.xlarge"), labels=PROMISE, taints=TAINT, limits=None),
+            [("error", "limits")],
+        ),
         (nodepool((TYPE, "In", "g6.xlarge"), ("preset.gpuvet.io/chat", "Exists")), [("error", "taint")]),
         (nodepool((AWS + "family", "In", "g5", "g6"), labels=PROMISE, taints=TAINT), [("error", "pool")]),
         (nodepool((TYPE, "In", "g6.xlarge", "m5.large"), labels=PROMISE, taints=TAINT), [("error", "pool")]),
@@ -159,7 +163,7 @@ def test_a_gpu_of_open_size_satisfies_the_class_of_a_size_that_is_sold(gpuvet, t
 
 
 def test_a_pool_that_promises_nothing_passes_and_an_absent_preset_is_not_judged():
-    assert verdicts(nodepool((TYPE, "In", "g5.xlarge"))) == []
+    assert verdicts(nodepool((TYPE, "In", "g5.xlarge"), limits=None)) == []
     assert verdicts(nodepool((TYPE, "In", "g5.xlarge"), labels=PROMISE, taints=TAINT)) == [
         ("unknown", "pool")
     ]

@@ -69,6 +69,8 @@ def next_steps(node: str, cell: Cell, installation: Installation) -> list[Step]:
 
 def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
     target = f"{cell.preset} --node {node}"
+    # A bad GPU is cleared by the Preset that found it.
+    retested = f"--node {node}" if cell.cause == Cause.BAD_GPU else target
     remedy = [Step(text=FIXES[cell.cause])] if cell.cause in FIXES else []
     match cell.word:
         case "pending":
@@ -76,7 +78,7 @@ def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
         case "failed":
             return [
                 *remedy,
-                Step(text="After a repair, test again.", command=f"gpuvet recheck {target}"),
+                Step(text="After a repair, test again.", command=f"gpuvet recheck {retested}"),
                 Step(
                     text="To serve here regardless, with the risk of wrong answers:",
                     command=f"gpuvet allow {target} --for 4h --reason WHY",

@@ -106,7 +106,7 @@ def like_nodes(overview: Overview, *, each_alone: bool, coarse: bool = False) ->
     groups: dict[object, list[NodeRow]] = defaultdict(list)
     for node in overview.nodes:
         words = tuple(sorted(("" if coarse else cell.preset, cell.word) for cell in node.cells))
-        groups[node.name if each_alone else (node.hardware, node.claim, node.is_held, words)].append(node)
+        groups[node.name if each_alone else (node.gpus, node.claim, node.is_held, words)].append(node)
     return sorted(groups.values(), key=lambda group: (_gravest(group[0]), -len(group)))
 
 

@@ -11,14 +11,15 @@ from gpuvet.gpus.inventory import Inventory
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import lacking_labels
 from gpuvet.planner.assignment import Assigner
+from gpuvet.planner.coverage import bad_gpus
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import FIXES, Cause
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import Entry
+from gpuvet.records.report import Entry, GpuRecord, JobRef, PastFailure, Report
 from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
 from gpuvet_cli.fleet.grouping import gravity
 from gpuvet_cli.fleet.installation import Installation
-from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on, hardware_of
+from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, coverage_of, entries_on, hardware_of
 from gpuvet_cli.fleet.replicas import explain_command, faults_of
 from gpuvet_cli.fleet.trials import suspicion
 
@@ -52,12 +53,20 @@ class NodeExplanation(Model):
     """The gravest first."""
     not_selected: dict[str, str]
     """The Presets that leave this node out, each with the labels that it lacks."""
+    coverage: str | None = None
+    gpus: tuple[GpuRecord, ...] = ()
+    failures: tuple[PastFailure, ...] = ()
+    """Those that are no longer a Preset's verdict."""
+
+
+def log_command(job: JobRef) -> str:
+    return f"kubectl logs -n {job.namespace} job/{job.name} -c canary"
 
 
 def explain_node(
     view: NodeView, presets: Sequence[ResolvedPreset], installation: Installation, catalog: Catalog
 ) -> NodeExplanation:
-    node = view.node
+    node, report = view.node, view.report or Report()
     is_ours = view.inventory or view.report or installation.expects(node)
     entries = entries_on(view, presets) if is_ours else {}
     assigner = Assigner(node, view.inventory, catalog, view.report)
@@ -73,6 +82,9 @@ def explain_node(
         inventory=view.inventory,
         notices=(*about_gpuvet(installation), *_notices(view, installation)),
         presets=tuple(sorted(explained, key=lambda one: (gravity(one.mark or one.state), one.name))),
+        coverage=coverage_of(view),
+        gpus=report.gpus or (),
+        failures=report.failures or (),
         not_selected={
             preset.name: lacking
             for preset in presets
@@ -110,7 +122,7 @@ def _preset_on_node(
         ),
         fit=fit,
         retry_at=None if is_running else retry_at,
-        log=f"kubectl logs -n {jobs[0].namespace} job/{jobs[0].name} -c canary" if jobs else None,
+        log=log_command(jobs[0]) if jobs else None,
         next=tuple(steps),
         suspicion=suspicion(preset),
         repin=preset.status.repin,
@@ -126,6 +138,9 @@ def _notices(view: NodeView, installation: Installation) -> Iterator[Step]:
         birth = view.report and view.report.birth
         latest = f", or until {when(birth.held_since + policy.startup_deadline)}" if birth else ""
         yield Step(text=f"The taint {policy.startup_taint} keeps pods off until the node is judged{latest}.")
+    if view.report and bad_gpus(view.report.gpus or ()):
+        text = "A bad GPU fails every Preset here until it passes or leaves. For the vendor's ticket:"
+        yield Step(text=text, command=f"gpuvet evidence {node.name}")
     if node.cordoned:
         yield Step(text="The node is cordoned, so neither canaries nor new pods start here.")
     if not node.ready:

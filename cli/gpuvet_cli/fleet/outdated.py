@@ -47,6 +47,8 @@ class Lag:
         if preset.problem or preset.status.problem:
             is_edited = preset.status.observed_generation not in (None, preset.generation)
             return is_edited or is_stopped or (entry.state == "eligible" and not entry.stale)
+        if entry.cause == Cause.BAD_GPU and entry.wait:
+            return entry.wait in (Cause.TESTING, Cause.QUEUED, Cause.RESOLVING)
         if is_stopped:
             return not self._stays_stopped(preset, entry)
         if entry.cause == Cause.TOO_MANY_PRESETS:

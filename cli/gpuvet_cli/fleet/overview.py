@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.inventory import Inventory
 from gpuvet.objects.selectors import has_labels
+from gpuvet.planner.coverage import in_step, tally
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
@@ -84,6 +85,14 @@ class NodeRow:
     """Behind its startup taint."""
     is_new: bool = False
     """The agent has yet to describe and label it, so more Presets may come to select it."""
+    coverage: str | None = None
+    gpu_count: int = 0
+
+    @property
+    def gpus(self) -> str:
+        """For a single GPU, the Presets' states already say whether it passed."""
+        is_news = self.coverage and self.gpu_count > 1
+        return f"{self.hardware}, {self.coverage} passed" if is_news else self.hardware
 
 
 @dataclass(frozen=True)
@@ -158,10 +167,13 @@ def node_row(
     if not (inventory or view.report or installation.expects(view.node)):
         return None
     lag, by_name = Lag(view, catalog, now), {preset.name: preset for preset in presets}
-    cells = (
+    cells = [
         cell_of(name, entry, lag.will_change(by_name[name], entry))
         for name, entry in entries_on(view, presets).items()
-    )
+    ]
+    if any(cell.will_change for cell in cells):
+        # Another Preset's canary may be about to clear that GPU.
+        cells = [cell._replace(will_change=True) if cell.cause == Cause.BAD_GPU else cell for cell in cells]
     claim, reason = (inventory.claim.status, inventory.claim.reason) if inventory else ("unknown", NO_AGENT)
     return NodeRow(
         name=view.node.name,
@@ -171,7 +183,17 @@ def node_row(
         claim_problem=reason if claim in ("mismatch", "unknown") else None,
         is_held=installation.holds(view),
         is_new=inventory is None or (claim != "unknown" and not view.is_labelled),
+        coverage=coverage_of(view),
+        gpu_count=len(inventory.gpus) if inventory else 0,
     )
+
+
+def coverage_of(view: NodeView) -> str | None:
+    """How many GPUs have passed on this driver, such as "3 of 8". None until a canary has named any."""
+    if not (view.report and view.report.gpus and view.inventory and view.inventory.gpus):
+        return None
+    passed, count = tally(in_step(view.report.gpus, view.inventory), view.inventory.driver_version)
+    return sys.intern(f"{passed} of {count}")
 
 
 def entries_on(view: NodeView, presets: Sequence[ResolvedPreset]) -> dict[str, Entry]:

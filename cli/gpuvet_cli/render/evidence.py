@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gpuvet.base.text import when
+from gpuvet.base.text import counted, when
 from gpuvet.records.report import Run
 from gpuvet.records.result import Engine, Probe
 
@@ -32,6 +32,12 @@ def depth(*, whole: bool) -> str:
 def facts(run: Run) -> Iterator[tuple[str, str]]:
     yield from engine_facts(run.evidence.engine)
     on = run.tested_on
+    if named := run.evidence.gpus:
+        # Those that passed are many, and the node's own list has them.
+        parts = [f"{counted(len(named.passed), 'GPU')} passed"] if named.passed else []
+        others = {"bad": named.bad, "failed": named.failed, "not judged": named.unjudged}
+        parts += [f"{fate}: {', '.join(uuids)}" for fate, uuids in others.items() if uuids]
+        yield "on", "; ".join(parts)
     if run.replica:
         yield "asked", f"{depth(whole=not run.is_light)}, by {'its guard' if run.by_guard else 'a Job'}"
     tested = [when(run.tested_at), on.driver and f"driver {on.driver}"]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from gpuvet.base.text import briefly, counted, when
 from gpuvet.records.causes import Cause
-from gpuvet.records.report import ReplicaStatus, Run
+from gpuvet.records.report import PastFailure, ReplicaStatus, Run
 from gpuvet.records.result import Probe
-from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
+from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode, log_command
 from gpuvet_cli.fleet.overview import MARKS, cell_of
 from gpuvet_cli.fleet.pod_explanation import NodeGroup, PodExplanation
 from gpuvet_cli.fleet.replicas import describe, faults_of
@@ -26,6 +26,7 @@ def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> N
     page.heading(": ".join(filter(None, (told.node, ", ".join(text for text in about if text)))))
     if inventory:
         page.text(inventory.claim.reason, _MARGIN, inventory.claim.status)
+    _write_gpus(page, told, in_full)
     for notice in told.notices:
         page.steps([notice], _MARGIN, "note")
     if inventory and not (told.presets or told.not_selected):
@@ -55,6 +56,35 @@ def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> N
         page.gap()
     for name, labels in told.not_selected.items():
         page.text(f"{name}: its nodeSelector needs {labels}", _MARGIN, "unselected")
+    for failure in told.failures:
+        _write_failure(page, failure, in_full)
+
+
+def _write_gpus(page: Page, told: NodeExplanation, in_full: bool) -> None:
+    if told.coverage:
+        page.text(f"{told.coverage} passed on this driver", _MARGIN, "GPUs")
+    driver = told.inventory.driver_version if told.inventory else None
+    for gpu in told.gpus:
+        if gpu.absent:
+            page.text(f"{gpu} was bad, and is no longer here", _MARGIN, "removed")
+        elif gpu.failure and gpu.is_bad:
+            page.text(
+                f"{gpu}: {gpu.failure.cause} in {gpu.failure.preset}, {when(gpu.failure.at)}", _MARGIN, "bad"
+            )
+        elif in_full:
+            page.text(str(gpu), _MARGIN, "passed" if gpu.has_passed(driver) else "unproven")
+
+
+def _write_failure(page: Page, failure: PastFailure, in_full: bool) -> None:
+    run = failure.run
+    page.heading(f"{failure.preset} failed earlier, at {when(run.tested_at)}")
+    page.text(f"{run.evidence.cause}: {run.evidence.reason}", _MARGIN, "then")
+    if in_full:
+        _write_probes(page, [probe for probe in run.evidence.probes if probe.outcome == "fail"])
+        for label, text in facts(run):
+            page.text(text, _MARGIN, label)
+    if run.job:
+        page.command(log_command(run.job), _MARGIN, "log")
 
 
 def _write_preset(page: Page, preset: PresetOnNode, alike: list[str]) -> None:

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import typer
 
@@ -26,7 +26,11 @@ _COLOURS = {
 
 
 class Page:
-    def __init__(self, invocation: Invocation, width: int, *, coloured: bool) -> None:
+    def __init__(
+        self, invocation: Invocation, width: int, *, coloured: bool, clean: Callable[[str], str] = str
+    ) -> None:
+        """`clean` gets each paragraph whole, before it is wrapped."""
+        self._clean = clean
         self.width = max(width, _NARROWEST)
         self._invocation, self._coloured = invocation, coloured
         self._lines: list[str] = []
@@ -94,7 +98,7 @@ class Page:
 
     def _wrap(self, text: str, indent: int) -> list[str]:
         width = max(min(self.width, _WIDEST_PROSE) - indent, _NARROWEST // 2)
-        return textwrap.wrap(printable(text), width, break_on_hyphens=False)
+        return textwrap.wrap(printable(self._clean(text)), width, break_on_hyphens=False)
 
     def _paint(self, text: str) -> str:
         if not self._coloured:

@@ -56,6 +56,7 @@ def _node(row: NodeRow, view: NodeView, presets: list[ResolvedPreset]) -> Json:
         "hardware": row.hardware,
         "claim": row.claim,
         **({"claimReason": row.claim_problem} if row.claim_problem else {}),
+        **({"coverage": row.coverage} if row.coverage else {}),
         **({"held": True} if row.is_held else {}),
         "presets": {cell.preset: entries[cell.preset].to_json() for cell in row.cells},
     }

@@ -211,7 +211,7 @@ def _matrix(overview: Overview) -> Iterator[_Markup]:
         title = f"{node.name} and {len(group) - 1:,} alike"
         name = _names(title, (each.name for each in group)) if len(group) > 1 else node.name
         held = (" ", _word("held")) if node.is_held else ()
-        start = _tag("td", name, *held), _tag("td", node.hardware), _tag("td", _word(node.claim))
+        start = _tag("td", name, *held), _tag("td", node.gpus), _tag("td", _word(node.claim))
         rows.append(_tag("tr", *start, *(_cell(words.get(name), is_dense) for name in overview.presets)))
     if is_dense:
         keys = (_tag("span", f"{_letter(word)} {word}", kind=f"word {word}") for word in (*STATES, *MARKS))

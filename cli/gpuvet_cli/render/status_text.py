@@ -197,4 +197,4 @@ def _write_summaries(page: Page, groups: Sequence[Sequence[NodeRow]], in_full: b
 
 def _start(group: Sequence[NodeRow]) -> list[str]:
     node, more = group[0], f" +{len(group) - 1:,} alike" if len(group) > 1 else ""
-    return [f"{node.name}{more}{' (held)' if node.is_held else ''}", node.hardware, node.claim]
+    return [f"{node.name}{more}{' (held)' if node.is_held else ''}", node.gpus, node.claim]

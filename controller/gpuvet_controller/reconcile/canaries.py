@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from http import HTTPStatus
 
+from gpuvet.base.schema import Json
 from gpuvet.base.text import printable, shorten
 from gpuvet.kube import ApiError, Client
-from gpuvet.kube.resources import JOBS
+from gpuvet.kube.resources import JOBS, RESOURCE_CLAIMS
 from gpuvet.objects.node import Node
 from gpuvet.planner.next_canary import Launch
 from gpuvet.planner.node_view import NodeView
@@ -17,6 +18,7 @@ from gpuvet.records.report import JobRef, Report, Run, Running
 from gpuvet.records.result import CanaryResult
 from gpuvet_controller.jobs import canary_job, dropped_image_volumes
 from gpuvet_controller.reconcile.slots import Slots
+from gpuvet_controller.resource_claims import claims_for
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.watching.cluster import Cluster
 from gpuvet_controller.watching.workloads import job_from
@@ -62,10 +64,20 @@ class Canaries:
     def delete(self, job: JobRef) -> None:
         self._client.delete(JOBS, job.name, job.namespace, job.uid)
 
+    def _create(self, launch: Launch, job: Json) -> Json:
+        created = self._client.create(JOBS, job, patiently=True)
+        try:
+            for claim in claims_for(launch, created):
+                self._client.create(RESOURCE_CLAIMS, claim, patiently=True)
+        except ApiError:
+            self.delete(job_from(created).ref)
+            raise
+        return created
+
     def _launch(self, launch: Launch, node: Node, report: Report, now: datetime) -> Report:
         assignment, replica, job = launch.assignment, launch.replica, canary_job(launch, node, self._settings)
         try:
-            created = self._client.create(JOBS, job, patiently=True)
+            created = self._create(launch, job)
         except ApiError as error:
             # Where no answer came, the Job may exist.
             self.slots.settle(node.name, holds=error.status == 0 and replica is None)
@@ -83,7 +95,13 @@ class Canaries:
         if replica and binding.image_digest is None:
             binding = binding.model_copy(update={"image_digest": replica.image_digest})
         asked = replica.identity if replica else None
-        running = Running(preset=assignment.name, binding=binding, job=job_from(created).ref, replica=asked)
+        running = Running(
+            preset=assignment.name,
+            binding=binding,
+            job=job_from(created).ref,
+            replica=asked,
+            holding=launch.holding,
+        )
         return report.model_copy(update={"running": running})
 
 

@@ -126,7 +126,7 @@ class Ledger:
         }
 
     def _count_run(self, name: str, entry: Entry, run: Run, waiting_since: float | None) -> None:
-        gpus = 0 if run.replica else self._gpus(name, entry)
+        gpus = 0 if run.replica else run.holding.count if run.holding else self._gpus(name, entry)
         with self._lock:
             tally = self._presets.setdefault(name, PresetTally())
             # A guard is no canary, and counts its own checks.

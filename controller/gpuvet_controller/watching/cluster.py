@@ -25,6 +25,8 @@ from gpuvet.kube.resources import (
     PODS,
     PRESETS,
     REPORTS,
+    RESOURCE_CLAIMS,
+    RESOURCE_SLICES,
 )
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
@@ -37,6 +39,7 @@ from gpuvet.records.report import Report
 from gpuvet.records.trouble import Trouble
 from gpuvet_controller.runtime.queue import WorkQueue
 from gpuvet_controller.settings import Settings
+from gpuvet_controller.watching.devices import Allocation, Offer, allocation_from, claimable, offer_from
 from gpuvet_controller.watching.guards import Guards
 from gpuvet_controller.watching.workloads import (
     AgentPod,
@@ -56,6 +59,7 @@ _PLACED = _NOT_OURS | {"fieldSelector": "status.phase!=Succeeded,status.phase!=F
 _COMPLAINTS = {"fieldSelector": "reason=FailedCreate,involvedObject.kind=Job"}
 _GONE = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 """A namespace takes our rights in it along when it goes."""
+_NOT_VITAL = (PODS, JOBS, EVENTS, RESOURCE_SLICES, RESOURCE_CLAIMS)
 
 
 class _Groups(Generic[T]):
@@ -94,6 +98,8 @@ class Cluster:
         self._replicas = _Groups[Replica](lambda replica: replica.node)
         self._tenants = _Groups[Tenant](lambda tenant: tenant.node)
         self._complaints = _Groups[Complaint](lambda complaint: complaint.job_uid)
+        self._offers = _Groups[Offer](lambda offer: offer.node)
+        self._allocations = _Groups[Allocation](lambda allocation: allocation.node)
         self.guards = Guards(self._is_selected, self.node_queue.add)
 
         self.nodes = self._mirror(NODES, node_from, self._node_changed)
@@ -119,6 +125,14 @@ class Cluster:
             self._all_pods = self._mirror(
                 PODS, tenant_from, partial(self._regroup, self._tenants), None, _PLACED
             )
+        self._mirror(RESOURCE_SLICES, offer_from, partial(self._regroup, self._offers), optional=True)
+        self._mirror(
+            RESOURCE_CLAIMS,
+            allocation_from,
+            partial(self._regroup, self._allocations),
+            selectors={"labelSelector": _NOT_OURS["labelSelector"]},
+            optional=True,
+        )
         self.jobs: dict[str, Mirror[CanaryJob]] = {}
         for namespace in settings.namespaces:
             self.jobs[namespace] = self._mirror(
@@ -175,6 +189,8 @@ class Cluster:
             placeholders=[
                 (one.priority, one.devices) for one in self._staying(node.name) if one.is_placeholder
             ],
+            would_displace=len(self._staying(node.name)) < len(self._tenants[node.name]),
+            claimable=claimable(self._offers[node.name], self._allocations[node.name]),
             complaints={
                 one.job_uid: one.message
                 for job in self._jobs[node.name]
@@ -216,8 +232,8 @@ class Cluster:
             optional=optional,
             watch_seconds=self._settings.watch_seconds,
             # With its definition gone, every object of a kind has gone too.
-            empty_on=_GONE if resource in (PODS, JOBS, EVENTS) else (HTTPStatus.NOT_FOUND,),
-            across_namespaces=resource is PODS and namespace is None,
+            empty_on=_GONE if resource in _NOT_VITAL else (HTTPStatus.NOT_FOUND,),
+            across_namespaces=resource in (PODS, RESOURCE_CLAIMS) and namespace is None,
         )
         self._mirrors[mirror] = namespace
         return mirror

@@ -119,6 +119,15 @@ class Client:
             response.close()
             response.release_conn()
 
+    def log(self, resource: Resource, name: str, namespace: str, container: str, lines: int) -> str:
+        """The last lines that a pod's container wrote."""
+        query = {"container": container, "tailLines": str(lines)}
+        response = self._open("GET", f"{resource.path(namespace, name)}/log", query)
+        try:
+            return response.data.decode(errors="replace")
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._no_answer(error) from None
+
     def pages(self, resource: Resource, namespace: str | None = None, **selectors: str) -> Iterator[Json]:
         query = {"limit": str(resource.page_size), **selectors}
         while True:

@@ -31,7 +31,8 @@ def server_in(item: Json) -> Replica | None:
     }
     watcher = next(filter(_is_guard, [*spec["containers"], *spec.get("initContainers", [])]), None)
     others = [container for container in spec["containers"] if container is not watcher]
-    container = next(filter(_devices, others), others[0] if watcher and others else None)
+    holders = [*filter(_devices, others), *filter(_has_claims, others)]
+    container = next(iter(holders), others[0] if watcher and others else None)
     if container is None:
         return None
     state = states.get(container["name"], {})
@@ -57,6 +58,7 @@ def server_in(item: Json) -> Replica | None:
         name=metadata["name"],
         ready=condition(item, "Ready").get("status") == "True",
         guard=_guard(watcher, states.get(watcher["name"], {})) if watcher else None,
+        has_claims=_has_claims(container),
     )
 
 
@@ -90,6 +92,10 @@ def _guard(container: Json, state: Json) -> Guard:
 def _devices(container: Json) -> dict[str, str]:
     limits = container.get("resources", {}).get("limits", {})
     return {name: str(count) for name, count in limits.items() if "/" in name}
+
+
+def _has_claims(container: Json) -> bool:
+    return bool(container.get("resources", {}).get("claims"))
 
 
 def _origin(path: str, container: Json, pod: Json) -> str | None:

@@ -47,6 +47,15 @@ def pool_findings(
             "pods off until the canary has run",
             fix=f"add to spec.template.spec.startupTaints: {{key: {taint}, effect: NoSchedule}}",
         )
+    if names and not manifest.spec.at("limits").json():
+        yield RuleFinding(
+            object=str(manifest),
+            severity="error",
+            rule="limits",
+            message=f"it promises {', '.join(names)} and has no limits, so Karpenter may buy node after node "
+            "while canaries hold the new GPUs, or fail on them",
+            fix=f"set spec.limits, such as {{{keys.WHOLE_GPU}: 8}}, or use `testBy: replica`",
+        )
     for name in names:
         for severity, message, fix in _broken_promises(pool, name, subject_named(name), judge):
             yield RuleFinding(object=str(manifest), severity=severity, rule="pool", message=message, fix=fix)

@@ -121,6 +121,12 @@ class PresetSpec(_Part):
     env: tuple[EnvVar, ...] = ()
     gpus: GpuCount = 1
     resource_name: str = Field(default=labels.WHOLE_GPU, min_length=1, description="Or a MIG resource.")
+    device_class_name: str = Field(
+        default="",
+        pattern=r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$",
+        max_length=253,
+        description="Claim the GPUs from this DeviceClass, through Dynamic Resource Allocation.",
+    )
     namespace: str = Field(default="", description="Where its Jobs, Secrets and claims are.")
     node_selector: dict[str, Text] = Field(default={}, description="Which nodes to try.")
     fallback: Literal["refuse", "test"] = Field(

@@ -1,10 +1,11 @@
 """Which canary runs on a node: following the one that does, and choosing the next. One runs at a time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.holdings import Chooser, has_room
 from gpuvet.planner.job_progress import Progress, progress_of, was_displaced
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
@@ -13,7 +14,7 @@ from gpuvet.planner.states import Standing, due_at
 from gpuvet.planner.trial import FAILURES_TO_SUSPECT
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.replica import Replica
-from gpuvet.records.report import Entry, Run, Running
+from gpuvet.records.report import Entry, GpuRecord, Holding, Run, Running
 
 QUEUED = Wait("waiting for its turn to run a canary", Cause.QUEUED)
 _NO_REPLICA = Wait("waiting for the guard of a matching replica to pass", Cause.NO_REPLICA)
@@ -26,6 +27,12 @@ class Launch:
     """The live server to ask, in place of taking a GPU."""
     urgent: bool = False
     """A startup taint waits for it."""
+    holding: Holding | None = None
+
+    @property
+    def gpus(self) -> int:
+        """How many it takes."""
+        return 0 if self.replica else self.holding.count if self.holding else self.assignment.spec.gpus
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Turn:
     notes: Mapping[str, Wait]
     """What each preset would be waiting for."""
     due: Collection[datetime]
+    for_gpus: Collection[str] = ()
+    """The presets that owe a canary only to a bad or untested GPU."""
 
 
 def follow(
@@ -67,7 +76,14 @@ def finished_run(running: Running, progress: Progress, assignment: Assignment, n
     if progress.result is None or assignment.binding.change_since(tested_on):
         return None
     job = running.job if progress.has_log and progress.result.verdict != "pass" else None
-    return Run(evidence=progress.result, tested_on=tested_on, tested_at=now, job=job, replica=running.replica)
+    return Run(
+        evidence=progress.result,
+        tested_on=tested_on,
+        tested_at=now,
+        job=job,
+        replica=running.replica,
+        holding=running.holding,
+    )
 
 
 def next_turn(
@@ -79,11 +95,18 @@ def next_turn(
     promised: Collection[str],
     now: datetime,
     policy: Policy,
+    gpus: Sequence[GpuRecord] = (),
 ) -> Turn:
     running, progress = current
     wanted = {
         name: time for name, a in assignments.items() if (time := due_at(entries[name], a, now, policy))
     }
+    chooser, owed = Chooser(view, gpus, assignments, policy.require_every_gpu), {}
+    if standing.bad_gpu or policy.require_every_gpu:
+        owed = {name: uuids for name, a in assignments.items() if (uuids := chooser.owed(a, entries[name]))}
+    for name in owed:
+        error, errors = entries[name].last_error, entries[name].errors
+        wanted[name] = error.tested_at + policy.backoff(errors or 1) if error else now
     obstacles = {name: _obstacle(view, assignments[name], entries[name]) for name in wanted}
     due = {name: time for name, time in wanted.items() if standing.can_test and not obstacles[name]}
 
@@ -99,20 +122,35 @@ def next_turn(
     notes |= {
         one.name: _no_free_gpu(view, one, entries[one.name]) for one in line if not _has_room(view, one)
     }
+    out_of_reach = {
+        one.name
+        for one in line
+        if one.name in owed and not chooser.holding(one, entries[one.name], owed[one.name])
+    }
+    notes |= {name: _others_are_taken(assignments[name]) for name in out_of_reach}
+    line = [one for one in line if one.name not in out_of_reach]
+
+    def launch_of(one: Assignment) -> Launch | None:
+        if not _has_room(view, one):
+            replica, _ = _stand_in(view, one, entries[one.name])
+            return Launch(one, replica) if replica else None
+        holding = chooser.holding(one, entries[one.name], owed.get(one.name, ()))
+        return Launch(one, urgent=one.name in promised, holding=holding)
+
     if running and _must_end(view, standing, assignments[running.preset], running, progress, due):
         running = None
     launch = None
     if running and progress.unscheduled:
-        launch, notes[running.preset] = _overtaking(
-            view, line, entries, assignments[running.preset], progress
-        )
+        waiting, others = assignments[running.preset], [one for one in line if one.name not in owed]
+        # Where free GPUs are known, its wait is only for an earlier canary to end.
+        width = running.holding.count if running.holding and view.in_use is None else waiting.spec.gpus
+        launch, notes[running.preset] = _overtaking(view, others, entries, waiting, width, progress)
         running = None if launch else running
     elif running:
         notes[running.preset] = progress.note
     else:
-        launches = (_launch(view, one, entries[one.name], one.name in promised) for one in line)
-        launch = next(filter(None, launches), None)
-    return Turn(running, launch, notes, due.values())
+        launch = next(filter(None, map(launch_of, line)), None)
+    return Turn(running, launch, notes, due.values(), owed)
 
 
 def _must_end(
@@ -130,19 +168,18 @@ def _must_end(
     if view.node.cordoned:
         return True
     # A pod that waited for a GPU would start the moment that one came free, whatever the fleet's cap.
-    is_blocked = running.replica is None and not _has_room(view, assignment)
+    is_blocked = running.replica is None and not has_room(view, assignment.spec, running.holding)
     return progress.unscheduled and (is_blocked or assignment.name not in due)
 
 
 def _has_room(view: NodeView, assignment: Assignment) -> bool:
-    return view.has_free(assignment.spec.resource_name, assignment.spec.gpus)
+    return has_room(view, assignment.spec)
 
 
-def _launch(view: NodeView, assignment: Assignment, entry: Entry, urgent: bool) -> Launch | None:
-    if _has_room(view, assignment):
-        return Launch(assignment, urgent=urgent)
-    replica, _ = _stand_in(view, assignment, entry)
-    return Launch(assignment, replica) if replica else None
+def _others_are_taken(assignment: Assignment) -> Wait:
+    if assignment.spec.device_class_name:
+        return Wait("waiting for a GPU that has yet to pass to be free", Cause.NO_FREE_GPU)
+    return Wait("waiting for all of the node's GPUs to be free at once", Cause.NO_FREE_GPU)
 
 
 def _stand_in(view: NodeView, assignment: Assignment, entry: Entry) -> tuple[Replica | None, str | None]:
@@ -159,6 +196,9 @@ def _no_free_gpu(view: NodeView, assignment: Assignment, entry: Entry) -> Wait:
         if view.has_free(resource, 1)
         else f"every {resource} is taken"
     )
+    if assignment.spec.device_class_name:
+        free = sum(view.claimable.values())
+        taken = f"it needs {gpus}, and other claims leave {free} of {len(view.claimable)}"
     objection = _stand_in(view, assignment, entry)[1]
     if priority := view.placeholders_in_the_way(resource, gpus):
         return Wait(
@@ -176,6 +216,7 @@ def _overtaking(
     line: list[Assignment],
     entries: Mapping[str, Entry],
     waiting: Assignment,
+    width: int,
     progress: Progress,
 ) -> tuple[Launch | None, Wait]:
     """A canary that can run while `waiting` finds no free GPU; otherwise, what to say of the wait."""
@@ -189,7 +230,7 @@ def _overtaking(
         if objection and other is waiting:
             note = Wait(f"{note}. {objection}", Cause.NO_FREE_GPU)
     line = [other for other in line if _has_room(view, other)]
-    candidates = [o for o in line if o.spec.resource_name == resource and o.spec.gpus < waiting.spec.gpus]
+    candidates = [o for o in line if o.spec.resource_name == resource and o.spec.gpus < width]
     if progress.look_again is None:
         # It has had its time. The node's other resources take turns, in a ring.
         others = (other for other in line if other.spec.resource_name != resource)
@@ -213,7 +254,15 @@ def _obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | No
         return Wait("the node is cordoned", Cause.CORDONED)
     if not node.ready:
         return Wait("the node is not Ready", Cause.NODE_NOT_READY)
-    if resource not in node.devices:
+    if assignment.spec.device_class_name and not view.claimable:
+        return Wait(
+            "no ResourceSlice offers this node's GPUs; is NVIDIA's DRA driver running?",
+            Cause.NO_DEVICE_PLUGIN,
+        )
+    if not assignment.spec.device_class_name and resource not in node.devices:
+        if view.claimable:
+            found = f"the node offers no {resource}, and offers its GPUs to claims; set deviceClassName"
+            return Wait(found, Cause.NO_DEVICE_PLUGIN)
         return Wait(
             f"the node offers no {resource}; is NVIDIA's device plugin running?", Cause.NO_DEVICE_PLUGIN
         )

@@ -38,6 +38,10 @@ class NodeView:
     """By a Job's uid, why it could not create its pod."""
     placeholders: Sequence[tuple[int, Mapping[str, int]]] = ()
     """The priority and the devices of each pod in `in_use` that only keeps them in reserve."""
+    would_displace: bool = False
+    """Some pods are left out of `in_use`, since a canary may preempt them."""
+    claimable: Mapping[str, bool] = field(default_factory=dict)
+    """By UUID, whether each device that the DRA driver offers is free."""
 
     def trial(self, preset: str) -> Trial:
         if preset in self.trials:

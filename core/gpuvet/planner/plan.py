@@ -6,28 +6,39 @@ hardware and checkpoint. The two exceptions are an operator's `allow`, and a nod
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
-from gpuvet.planner import superseded
+from gpuvet.planner import coverage, superseded
 from gpuvet.planner.assignment import Assigner, Assignment
+from gpuvet.planner.failures import past_failures
 from gpuvet.planner.guards import hear, overrule
 from gpuvet.planner.next_canary import QUEUED, Launch, finished_run, follow, next_turn
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.rechecks import requests_for
 from gpuvet.planner.startup_taint import next_stage, promises
-from gpuvet.planner.states import Standing, allowed, find, forget_logs, forget_outdated, record, withheld
+from gpuvet.planner.states import (
+    Standing,
+    allowed,
+    by_gpus,
+    find,
+    forget_logs,
+    forget_outdated,
+    record,
+    withheld,
+)
 from gpuvet.planner.trial import Part, note_failed_edit, part_in
 from gpuvet.records.allowance import allowance_on
 from gpuvet.records.binding import Binding, hardware_binding
 from gpuvet.records.causes import Cause, Wait, as_wait
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import MOST_PRESETS, STATES, Entry, JobRef, Report, Run, Running
+from gpuvet.records.report import MOST_PRESETS, STATES, Entry, GpuRecord, JobRef, Report, Run, Running
 
 _NEW = Entry()
+_OUT_OF_REACH = Wait("no canary of this Preset can single out the others", Cause.UNTESTED_GPUS)
 _ONE_TOO_MANY = Entry(
     state="refused",
     cause=Cause.TOO_MANY_PRESETS,
@@ -60,6 +71,8 @@ def plan(
     node, before = view.node, view.report or Report()
     blind_since = before.blind_since or now
     standing = view.standing(in_grace=now < blind_since + policy.grace)
+    gpus = coverage.in_step(before.gpus, view.inventory) if before.gpus else ()
+    standing = _knowing(standing, gpus)
     assigner = Assigner(node, view.inventory, catalog, before)
     promised, kept = promises(node, before.birth, policy), superseded.unexpired(before, standing, now)
     selected = sorted(view.selecting(presets, now, policy), key=lambda one: not _has_a_place(before, one[0]))
@@ -79,18 +92,27 @@ def plan(
         name = running.preset
         if run := finished_run(running, progress, assignments[name], now):
             entries[name] = _after(run, entries[name], assignments[name], standing)
+            gpus = coverage.after_run(gpus, view.inventory, name, run, assignments)
+            standing = _knowing(standing, gpus)
         running = None
-    turn = next_turn(view, assignments, entries, (running, progress), standing, promised, now, policy)
+    if policy.require_every_gpu:
+        gpus = coverage.with_whole_passes(gpus, view.inventory, entries, assignments)
+    turn = next_turn(view, assignments, entries, (running, progress), standing, promised, now, policy, gpus)
+    required = gpus if policy.require_every_gpu else None
 
     if not (standing.lost or standing.mismatch):
         kept = superseded.supersede(kept, before.presets, entries, assignments, now)
     for name, assignment in assignments.items():
         waiting = standing.doubt or standing.blind or turn.notes.get(name, QUEUED)
         entry = note_failed_edit(entries[name], assignment, view.trials.get(name))
-        entry = _described(entry, assignment, view, standing, waiting, unselected_since[name], now)
+        of_gpus = required, name in turn.for_gpus
+        entry = _described(entry, assignment, view, standing, waiting, unselected_since[name], now, of_gpus)
         entries[name] = _with_hint(entry, kept.get(name, ()), view)
     parts = {preset.name: Part(preset.version) for preset in presets}
-    parts |= {name: part_in(entries[name], one, view.trial(name)) for name, one in assignments.items()}
+    parts |= {
+        name: part_in(entries[name], one, view.trial(name), has_bad_gpu=bool(standing.bad_gpu))
+        for name, one in assignments.items()
+    }
     entries |= {preset.name: _ONE_TOO_MANY for preset, _ in selected[places:]}
     rechecks = {
         name: seen for name in kept.keys() - assignments.keys() if (seen := requests_for(node, name, before))
@@ -106,6 +128,8 @@ def plan(
         doubt=str(standing.doubt) if standing.doubt and entries else None,
         superseded=kept or None,
         rechecks=rechecks or None,
+        gpus=tuple(gpus) or None,
+        failures=past_failures(before, entries, jobs) or None,
     )
     is_held = birth is not None and birth.outcome is None
     states = {name: entry.state for name, entry in entries.items()}
@@ -127,6 +151,11 @@ def plan(
         pulled=pulled,
         look_again=min((time for time in times if time and time > now), default=None),
     )
+
+
+def _knowing(standing: Standing, gpus: Sequence[GpuRecord]) -> Standing:
+    bad_gpu = coverage.bad_gpus(gpus)
+    return standing if bad_gpu == standing.bad_gpu else replace(standing, bad_gpu=bad_gpu)
 
 
 def _has_a_place(report: Report, preset: ResolvedPreset) -> bool:
@@ -175,15 +204,24 @@ def _described(
     waiting: Wait,
     unselected_since: datetime | None,
     now: datetime,
+    of_gpus: tuple[Sequence[GpuRecord] | None, bool],
 ) -> Entry:
+    """`of_gpus` are those that must all have passed, and whether a canary is owed for the GPUs' sake."""
+    required, is_owed = of_gpus
     decision = find(entry, assignment, standing, waiting)
     decision = withheld(decision, entry, assignment, standing, view.trial(assignment.name))
+    if standing.bad_gpu or required is not None:
+        is_owed = is_owed or decision.state == "pending" or decision.stale
+        if required is not None and decision.state == "eligible" and standing.can_test and not is_owed:
+            waiting = _OUT_OF_REACH
+        decision = by_gpus(decision, entry, standing, required, waiting)
     distance = (
         view.outliers.get(assignment.name, entry.differs_from_fleet) if decision.state == "eligible" else None
     )
     if allowance := allowance_on(view.node, assignment.name, now):
         decision = allowed(decision, allowance)
-    is_owed = decision.state == "pending" or decision.stale or entry.awaits_follow_up
+    is_owed = is_owed and decision.state == "failed"
+    is_owed = is_owed or decision.state == "pending" or decision.stale or entry.awaits_follow_up
     derived = {
         "state": decision.state,
         "cause": decision.cause,
@@ -223,5 +261,6 @@ def _summary(entries: Mapping[str, Entry]) -> str:
 
 def _unwanted_jobs(view: NodeView, report: Report) -> list[JobRef]:
     runs = [run for entry in report.presets.values() for run in (entry.last_verdict, entry.last_error) if run]
+    runs += [failure.run for failure in report.failures or ()]
     wanted = {run.job for run in runs} | {report.running and report.running.job}
     return [job.ref for job in view.jobs if job.ref not in wanted]

@@ -21,10 +21,13 @@ class Policy(UserModel):
     retest_seconds: NonNegativeFloat = 0
     """How old a pass may get before it is tested again; 0 is for ever."""
     startup_taint: str = STARTUP_TAINT
-    startup_deadline_seconds: PositiveFloat = 1800
+    startup_deadline_seconds: PositiveFloat = 840
+    """cluster-autoscaler gives up on a node that is still tainted after 15 minutes."""
     lift_startup_taint: bool = True
     """False where another controller lifts it, going by the Node condition."""
     node_condition: bool = False
+    require_every_gpu: bool = False
+    """Whether `eligible` waits until each GPU of the node has passed on this driver."""
 
     @property
     def startup_deadline(self) -> timedelta:

@@ -62,7 +62,9 @@ def drift_of(replica: Replica, assignment: Assignment) -> str | None:
     if not is_same_image:
         is_same_tag = replica.image == assignment.binding.image
         return f"it runs another image, {replica.image}" + (" at another digest" if is_same_tag else "")
-    if replica.gpus.get(spec.resource_name) != str(spec.gpus):
+    # A pod does not show how many GPUs its claims hold. Its parallelism is compared below.
+    is_claimed = spec.device_class_name and replica.has_claims
+    if not is_claimed and replica.gpus.get(spec.resource_name) != str(spec.gpus):
         return f"it does not hold {spec.gpus} {spec.resource_name}"
     if difference := _other_weights(replica, assignment.preset):
         return difference

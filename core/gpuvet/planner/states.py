@@ -1,16 +1,17 @@
 """How one preset's entry in a node's report moves: what is recorded, what is forgotten, what follows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.coverage import tally
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.trial import Trial, edit_has_failed
 from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
 from gpuvet.records.causes import Cause, Wait
-from gpuvet.records.report import Entry, JobRef, Run, State
+from gpuvet.records.report import Entry, GpuRecord, JobRef, Run, State
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Standing:
     in_grace: bool = False
     doubt: Wait | None = None
     """A sign of other hardware. No pass counts until a reading has settled it."""
+    bad_gpu: str | None = None
 
     @property
     def can_test(self) -> bool:
@@ -52,7 +54,7 @@ def record(entry: Entry, run: Run) -> Entry:
 def forget_outdated(entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
     """Drop the runs that say nothing about this assignment."""
     changes: dict[str, object] = {}
-    has_no_jobs = assignment.spec.test_by == "replica" and not entry.awaits_follow_up
+    has_no_jobs = assignment.spec.test_by == "replica" and not (entry.awaits_follow_up or standing.bad_gpu)
     if entry.last_error and (has_no_jobs or assignment.binding.change_since(entry.last_error.tested_on)):
         changes |= {"last_error": None, "errors": None}
     if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, standing):
@@ -151,6 +153,23 @@ def withheld(
         )
         return Decision("pending", Cause.EDIT_FAILED, reason)
     return decision
+
+
+def by_gpus(
+    decision: Decision, entry: Entry, standing: Standing, required: Sequence[GpuRecord] | None, waiting: str
+) -> Decision:
+    """What the node's other GPUs make of a decision. `required` are those that must all have passed."""
+    if standing.bad_gpu and decision.state not in ("refused", "failed"):
+        return Decision("failed", Cause.BAD_GPU, standing.bad_gpu)
+    if required is None or decision.state != "eligible" or entry.last_verdict is None:
+        return decision
+    passed, count = tally(required, entry.last_verdict.tested_on.driver)
+    if count and passed == count:
+        return decision
+    found = f"only {passed} of {count} GPUs have" if count else "no GPU is known to have"
+    return Decision(
+        "pending", Cause.UNTESTED_GPUS, f"it passed, but {found} passed on this driver: {waiting}"
+    )
 
 
 def allowed(finding: Decision, allowance: Allowance) -> Decision:

@@ -80,12 +80,15 @@ def edit_has_failed(entry: Entry, assignment: Assignment, trial: Trial) -> bool:
     return is_edited and trial.has_only_failed
 
 
-def part_in(entry: Entry, assignment: Assignment, trial: Trial) -> Part:
+def part_in(entry: Entry, assignment: Assignment, trial: Trial, *, has_bad_gpu: bool = False) -> Part:
     run, outcome = entry.last_verdict, None
     change = assignment.binding.change_since(run.tested_on) if run else None
     is_about_it = change in (Change.NONE, Change.RECHECK) and entry.cause != Cause.EDIT_FAILED
     if run and run.evidence.verdict != "refused" and is_about_it:
         outcome = run.evidence.verdict if run.evidence.verdict != "error" else None
+    if run and outcome == "fail" and (has_bad_gpu or (run.evidence.gpus and run.evidence.gpus.bad)):
+        # That says nothing against the Preset.
+        outcome = None
     is_owed = entry.wait not in (None, Cause.NO_REPLICA, Cause.SUSPECT_PRESET)
     is_settled = change is Change.NONE and not entry.last_error
     probes = run.evidence.probes if run and outcome == "pass" and not assignment.spec.prompts else ()

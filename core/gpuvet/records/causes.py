@@ -63,6 +63,12 @@ class Cause(StrEnum):
         "The scores of a fixed text are too far from the pinned reference.",
         f"{_SUSPECT_THE_NODE} Make spec.reference again if the weights have changed.",
     )
+    BAD_GPU = (
+        "BadGpu",
+        "failed",
+        "One GPU failed the arithmetic, or failed a test that another GPU of the node passed.",
+        "Have that GPU reset or replaced. `gpuvet evidence NODE` writes an archive for the vendor.",
+    )
 
     # It was ruled out without a run.
     CAPABILITY = (
@@ -315,7 +321,13 @@ class Cause(StrEnum):
         "Correct the Preset.",
     )
 
-    # An earlier pass does not carry over an edit.
+    # A pass is not enough.
+    UNTESTED_GPUS = (
+        "UntestedGpus",
+        "pending",
+        "The node passed, and policy.requireEveryGpu waits for its other GPUs to pass on this driver.",
+        "Free the node's GPUs, so that a canary can take those that are untested.",
+    )
     EDIT_FAILED = (
         "EditFailed",
         "pending",
@@ -376,7 +388,8 @@ class Cause(StrEnum):
         "NoDevicePlugin",
         "pending",
         "The node does not offer the Preset's GPU resource.",
-        "Check NVIDIA's device plugin on this node, and spec.resourceName.",
+        "Check NVIDIA's device plugin on this node, and spec.resourceName. "
+        "With NVIDIA's DRA driver, set spec.deviceClassName.",
     )
     SHARED_GPUS = (
         "SharedGpus",

@@ -45,6 +45,8 @@ class Replica:
     ready: bool = True
     guard: Guard | None = None
     engine: str = "vllm"
+    has_claims: bool = False
+    """It gets devices through Dynamic Resource Allocation."""
 
     @property
     def is_running(self) -> bool:

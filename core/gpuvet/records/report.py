@@ -24,6 +24,13 @@ class JobRef(Model):
     uid: str
 
 
+class Holding(Model):
+    """The GPUs that a canary takes, where it aims at certain ones."""
+
+    count: int
+    uuids: tuple[str, ...] = Field(description="Those that it is meant to reach.")
+
+
 class Run(Model):
     """A finished canary."""
 
@@ -37,6 +44,7 @@ class Run(Model):
     by_guard: bool | None = Field(default=None, description="That pod's guard asked, and no Job.")
     whole: bool | None = Field(default=None, description="The guard ran the whole suite.")
     superseded_at: datetime | None = None
+    holding: Holding | None = None
 
     @property
     def is_light(self) -> bool:
@@ -103,6 +111,46 @@ class Running(Model):
     job: JobRef
     replica: str | None = None
     had_pod: bool = False
+    holding: Holding | None = None
+
+
+class PastFailure(Model):
+    preset: str
+    run: Run
+
+
+class GpuFailure(Model):
+    preset: str
+    cause: str | None = None
+    reason: str
+    at: datetime
+    exam: str = Field(description="A hash of the driver, weights, image and settings.")
+    bad: bool | None = Field(default=None, description="The fault is this GPU's, and fails every Preset.")
+
+
+class GpuRecord(Model):
+    uuid: str
+    index: int
+    pci_address: str | None = None
+    serial: str | None = None
+    passed_on: tuple[str, ...] = Field(default=(), description="The last drivers on which it passed.")
+    failure: GpuFailure | None = Field(default=None, description="Until this GPU passes.")
+    absent: bool | None = Field(default=None, description="It has left the node.")
+
+    @property
+    def is_bad(self) -> bool:
+        return bool(self.failure and self.failure.bad)
+
+    def has_passed(self, driver: str | None) -> bool:
+        return (driver or "") in self.passed_on and not self.is_bad
+
+    def __str__(self) -> str:
+        facts = (
+            self.uuid,
+            self.pci_address and f"PCI {self.pci_address}",
+            self.serial and f"serial {self.serial}",
+        )
+        return f"GPU {self.index} ({', '.join(filter(None, facts))})"
 
 
 class Birth(Model):
@@ -134,3 +182,7 @@ class Report(Model):
         default=None, description="By Preset, the last three verdicts that were set aside, for seven days."
     )
     rechecks: dict[str, Recheck] | None = None
+    gpus: tuple[GpuRecord, ...] | None = Field(default=None, description="Once a canary has named any.")
+    failures: tuple[PastFailure, ...] | None = Field(
+        default=None, description="The last five that are no longer a Preset's verdict."
+    )

@@ -12,8 +12,10 @@ app.kubernetes.io/component: {{ . }}
 
 {{- define "gpuvet.podSecurityContext" -}}
 runAsNonRoot: true
+{{- if not .Values.platformAssignsUser }}
 runAsUser: 65532
 runAsGroup: 65532
+{{- end }}
 seccompProfile: {type: RuntimeDefault}
 {{- end }}
 

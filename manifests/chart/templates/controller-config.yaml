@@ -2,6 +2,9 @@
 {{- $_ := set $canary "image" (include "gpuvet.image" (list . .Values.canary.image)) -}}
 {{- $_ := set $canary "priorityClassName" (include "gpuvet.priorityClass" .) -}}
 {{- $_ := set $canary "serviceAccountName" "gpuvet-canary" -}}
+{{- if .Values.platformAssignsUser -}}
+{{- $_ := set $canary "podSecurityContext" (omit $canary.podSecurityContext "runAsUser") -}}
+{{- end -}}
 {{- $pod := dict "runtimeClassName" .Values.runtimeClassName "imagePullSecrets" .Values.imagePullSecrets -}}
 {{- $_ := set $canary "pod" (mergeOverwrite $pod $canary.pod) -}}
 apiVersion: v1

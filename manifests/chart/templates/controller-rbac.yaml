@@ -13,6 +13,7 @@ rules:
   - {apiGroups: [gpuvet.io], resources: [presets, gpuinventories], verbs: [list, watch]}
   - {apiGroups: [gpuvet.io], resources: [presets/status], verbs: [update]}
   - {apiGroups: [gpuvet.io], resources: [canaryreports], verbs: [list, watch, create, update]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims], verbs: [list, watch]}
   {{- if .Values.controller.watchAllPods }}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   {{- end }}
@@ -56,6 +57,7 @@ metadata:
   namespace: {{ . }}
 rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create]}
   - {apiGroups: [""], resources: [pods, events], verbs: [list, watch]}
   {{- if $.Values.controller.readHubTokens }}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}

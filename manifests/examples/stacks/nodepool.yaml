@@ -2,6 +2,7 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata: {name: fp8}
 spec:
+  limits: {nvidia.com/gpu: 8}
   template:
     metadata:
       labels: {preset.gpuvet.io/qwen3-5-9b-fp8: eligible}

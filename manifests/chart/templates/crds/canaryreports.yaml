@@ -302,6 +302,21 @@ spec:
                     type: string
                   hadPod:
                     type: boolean
+                  holding:
+                    type: object
+                    description: The GPUs that a canary takes, where it aims at certain
+                      ones.
+                    required:
+                    - count
+                    - uuids
+                    properties:
+                      count:
+                        type: integer
+                      uuids:
+                        type: array
+                        description: Those that it is meant to reach.
+                        items:
+                          type: string
               blindSince:
                 type: string
                 description: Since when the GPUs cannot be seen.
@@ -352,4 +367,67 @@ spec:
                       type: string
                       description: Grows with every request. A run answers those up
                         to its own.
+              gpus:
+                type: array
+                description: Once a canary has named any.
+                items:
+                  type: object
+                  required:
+                  - uuid
+                  - index
+                  properties:
+                    uuid:
+                      type: string
+                    index:
+                      type: integer
+                    pciAddress:
+                      type: string
+                    serial:
+                      type: string
+                    passedOn:
+                      type: array
+                      description: The last drivers on which it passed.
+                      items:
+                        type: string
+                    failure:
+                      type: object
+                      description: Until this GPU passes.
+                      required:
+                      - preset
+                      - reason
+                      - at
+                      - exam
+                      properties:
+                        preset:
+                          type: string
+                        cause:
+                          type: string
+                        reason:
+                          type: string
+                        at:
+                          type: string
+                          format: date-time
+                        exam:
+                          type: string
+                          description: A hash of the driver, weights, image and settings.
+                        bad:
+                          type: boolean
+                          description: The fault is this GPU's, and fails every Preset.
+                    absent:
+                      type: boolean
+                      description: It has left the node.
+              failures:
+                type: array
+                description: The last five that are no longer a Preset's verdict.
+                items:
+                  type: object
+                  required:
+                  - preset
+                  - run
+                  properties:
+                    preset:
+                      type: string
+                    run:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-map-type: atomic

@@ -115,6 +115,10 @@ spec:
                 type: string
                 description: Or a MIG resource.
                 minLength: 1
+              deviceClassName:
+                type: string
+                description: Claim the GPUs from this DeviceClass, through Dynamic
+                  Resource Allocation.
               namespace:
                 type: string
                 description: Where its Jobs, Secrets and claims are.

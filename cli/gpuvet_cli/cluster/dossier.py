@@ -1,0 +1,44 @@
+"""Reading one node's evidence. What the user may not read is named, and the rest is still gathered."""
+
+from gpuvet.base.schema import Json
+from gpuvet.kube.client import ApiError, Client, Resource
+from gpuvet.kube.resources import EVENTS, NODES, PODS
+from gpuvet.objects import labels as keys
+from gpuvet_cli.cluster.snapshot import read_snapshot
+from gpuvet_cli.fleet.dossier import Dossier
+from gpuvet_cli.fleet.overview import Scope
+
+_LOGGED = ("agent", "canary")
+_MOST_LINES = 20_000
+
+
+def read_dossier(client: Client, name: str) -> Dossier:
+    snapshot, missing, logs = read_snapshot(client, Scope(nodes=[name])), {}, {}
+
+    def listed(resource: Resource, **selectors: str) -> list[Json]:
+        try:
+            return list(client.list(resource, None, **selectors))
+        except ApiError as error:
+            missing[resource.plural] = str(error)
+            return []
+
+    ours = f"{keys.APP}=gpuvet,{keys.COMPONENT} in ({','.join(_LOGGED)})"
+    pods = listed(PODS, labelSelector=ours, fieldSelector=f"spec.nodeName={name}")
+    for metadata in (pod["metadata"] for pod in pods):
+        part = f"logs/{metadata['namespace']}/{metadata['name']}.log"
+        container = metadata["labels"][keys.COMPONENT]
+        try:
+            logs[part] = client.log(PODS, metadata["name"], metadata["namespace"], container, _MOST_LINES)
+        except ApiError as error:
+            missing[part] = str(error)
+    return Dossier(
+        taken_at=snapshot.taken_at,
+        explanation=snapshot.explain(name),
+        node=client.get(NODES, name) or {},
+        report=snapshot.view(snapshot.nodes[name]).report,
+        presets=snapshot.presets,
+        events=listed(EVENTS, fieldSelector=f"involvedObject.kind=Node,involvedObject.name={name}"),
+        pods=pods,
+        logs=logs,
+        missing=missing,
+    )

@@ -1,0 +1,75 @@
+"""The files of an evidence archive. Every text passes through the redactor before it is laid out."""
+
+import json
+from typing import Any
+
+from gpuvet import __version__
+from gpuvet.base.text import printable, when
+from gpuvet.engines.redact import Redactor
+from gpuvet_cli.fleet.dossier import Dossier
+from gpuvet_cli.invocation import Invocation
+from gpuvet_cli.render.explain_text import write_node
+from gpuvet_cli.render.page import Page
+
+_WIDTH = 120
+_OF_AN_EVENT = (
+    "firstTimestamp",
+    "lastTimestamp",
+    "eventTime",
+    "count",
+    "type",
+    "reason",
+    "message",
+    "source",
+)
+_OF_A_STATUS = ("nodeInfo", "conditions", "capacity", "allocatable")
+
+
+def files_of(dossier: Dossier, invocation: Invocation) -> dict[str, str]:
+    redactor, told, node = dossier.redactor(), dossier.explanation, dossier.node
+    concerned = {preset.name for preset in told.presets} | {failure.preset for failure in told.failures}
+    documents = {
+        "inventory.json": told.inventory and told.inventory.to_json(),
+        "report.json": dossier.report and dossier.report.to_json(),
+        # Annotations are left out: `kubectl apply` copies whole objects into one.
+        "node.json": {
+            "labels": node.get("metadata", {}).get("labels"),
+            "providerID": node.get("spec", {}).get("providerID"),
+            **{field: node.get("status", {}).get(field) for field in _OF_A_STATUS},
+        },
+        "presets.json": {
+            preset.name: preset.spec.model_dump(
+                mode="json", by_alias=True, exclude_defaults=True, exclude={"reference", "pod"}
+            )
+            for preset in dossier.presets
+            if preset.name in concerned
+        },
+        "events.json": [{k: one[k] for k in _OF_AN_EVENT if one.get(k)} for one in dossier.events],
+    }
+    files = {"summary.txt": _summary(dossier, redactor, invocation)}
+    files |= {
+        name: json.dumps(_masked(document, redactor), indent=2) + "\n"
+        for name, document in documents.items()
+        if document is not None
+    }
+    return files | {
+        name: "".join(f"{printable(redactor.redact(line))}\n" for line in log.splitlines())
+        for name, log in dossier.logs.items()
+    }
+
+
+def _summary(dossier: Dossier, redactor: Redactor, invocation: Invocation) -> str:
+    page = Page(invocation, _WIDTH, coloured=False, clean=redactor.redact)
+    page.text(f"Written by gpuvet {__version__} at {when(dossier.taken_at)}.")
+    for part, why in dossier.missing.items():
+        page.text(f"It lacks {part}: {why}")
+    write_node(page, dossier.explanation, in_full=True)
+    return f"{page}\n"
+
+
+def _masked(value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, redactor) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, redactor) for item in value]
+    return redactor.redact(value) if isinstance(value, str) else value
