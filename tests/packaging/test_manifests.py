@@ -32,7 +32,7 @@ def test_example_presets_are_valid(path):
     [
         ("policy.graceSecs=5", "graceSecs"),
         ("canary.maxConcurrent=0", "maxConcurrent"),
-        ("canary.priority=0", "priority"),
+        ("canary.priority=2000000000", "priority"),
     ],
 )
 def test_the_chart_refuses_a_wrong_value(value, says):
