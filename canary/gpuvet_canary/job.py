@@ -9,9 +9,11 @@ from pathlib import Path
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import parse
 from gpuvet.base.text import printable
-from gpuvet.records.causes import Cause
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.cpu_reference import FLAG
 from gpuvet.records.request import Order
 from gpuvet.records.result import CanaryResult
+from gpuvet_canary import reference_job
 from gpuvet_canary.run import EXIT_CODES, run_canary
 from gpuvet_canary.signals import interruptible
 
@@ -25,24 +27,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--order", default="", metavar="JSON", help="what to test")
     parser.add_argument("--termination-log", type=Path, default=Path("/dev/termination-log"), metavar="PATH")
+    parser.add_argument(FLAG, action="store_true", help="compute a reference on the CPU instead")
     # A newer controller may pass options that this copy does not know, and must still get a result.
     options, _ = parser.parse_known_args(own)
 
     try:
         with interruptible():
-            result = run_canary(_read_order(options.order, vllm_args), _log, transcript=_log)
+            order = _read_order(options.order, vllm_args)
+            if options.make_reference:
+                _report(options.termination_log, reference_job.compute(order, _log))
+                return EXIT_CODES["pass"]
+            result = run_canary(order, _log, transcript=_log)
+    except Undecided as error:
+        result = CanaryResult(verdict="error", reason=str(error), cause=error.cause)
     except BadInput as error:
         result = CanaryResult(verdict="error", reason=printable(str(error)), cause=Cause.BAD_INPUT)
     except KeyboardInterrupt:
         result = CanaryResult(verdict="error", reason="the canary was interrupted", cause=Cause.INTERRUPTED)
 
-    try:
-        options.termination_log.write_text(result.termination_message(), encoding="utf-8")
-    except OSError as error:
-        _log(f"could not write the result: {error}")
+    _report(options.termination_log, result.termination_message())
     _log(f"{result.verdict}: {result.reason}")
     _log(json.dumps(result.to_json()))
     return EXIT_CODES[result.verdict]
+
+
+def _report(path: Path, message: str) -> None:
+    try:
+        path.write_text(message, encoding="utf-8")
+    except OSError as error:
+        _log(f"could not write the result: {error}")
 
 
 def _split(argv: list[str]) -> tuple[list[str], list[str]]:

@@ -19,6 +19,7 @@ from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.cpu_reference import check_has_reference
 from gpuvet.records.request import Order
 from gpuvet.records.result import CanaryResult, Verdict, sketch_of
 from gpuvet_canary.clock import Clock
@@ -127,6 +128,7 @@ class _Run:
         return evidence
 
     def _decide(self) -> CanaryResult:
+        check_has_reference(self._order.spec)
         if self._order.spec.reference:
             self._reference = parse_reference(self._order.spec.reference, "spec.reference")
         if self._order.url is not None:

@@ -79,11 +79,9 @@ def canary(
     name, spec = named_spec(model, file)
     if url is not None and vllm_args:
         raise BadInput("a running server takes no flags", fix="give either --url or -- VLLM_ARGS")
-    chosen = {
-        "suite": suite and suite.value,
-        "tolerance": tolerance,
-        "reference": reference and read_reference(reference).to_json(),
-    }
+    if reference:
+        spec = spec.with_reference(read_reference(reference).to_json())
+    chosen = {"suite": suite and suite.value, "tolerance": tolerance}
     spec = spec.model_copy(update={field: value for field, value in chosen.items() if value})
     if save_reference:
         check_writable(save_reference)

@@ -9,11 +9,13 @@ from typing import Annotated
 import typer
 
 from gpuvet.base.errors import BadInput
-from gpuvet.base.schema import parse
+from gpuvet.base.schema import mapping, parse
 from gpuvet.engines.flags import flags_of
 from gpuvet.engines.redact import Redactor
 from gpuvet.objects.preset import PresetSpec, read_preset
-from gpuvet.records.guard import PORT, SPEC_VARIABLE
+from gpuvet.records.cpu_reference import check_has_reference
+from gpuvet.records.guard import PORT, REFERENCE_VARIABLE, SPEC_VARIABLE
+from gpuvet.records.preset_status import spec_with_reference
 from gpuvet_canary.judge.reference import parse_reference, read_reference
 from gpuvet_canary.signals import interruptible
 from gpuvet_cli.output import progress
@@ -60,13 +62,22 @@ def guard(
 
         given = _given_spec(file)
         spec = given or PresetSpec.model_validate({"model": "served"})
+        checkpoint = given.model if given else None
         if reference:
-            spec = spec.model_copy(update={"reference": read_reference(reference).to_json()})
+            spec = spec.with_reference(read_reference(reference).to_json())
+        elif not spec.reference and (injected := _json_in(REFERENCE_VARIABLE, "a reference")) is not None:
+            made = parse_reference(injected, REFERENCE_VARIABLE)
+            spec = spec.with_reference(mapping(injected))
+            # The pod's label says that they are one model. Only two Hub ids can show otherwise.
+            with suppress(BadInput):
+                made.check_checkpoint(checkpoint or made.model, None)
+                checkpoint = made.model
+        check_has_reference(spec)
         settings = Settings(
             url=bracketed(url),
             spec=spec,
             model=model,
-            checkpoint=given.model if given else None,
+            checkpoint=checkpoint,
             reference=parse_reference(spec.reference, "spec.reference") if spec.reference else None,
             interval=interval,
             audit=audit,
@@ -94,10 +105,13 @@ def _api_key(spec: PresetSpec) -> str | None:
 
 def _given_spec(file: Path | None) -> PresetSpec | None:
     if file:
-        return read_preset(file).spec
-    if not (text := os.environ.get(SPEC_VARIABLE, "").strip()):
-        return None
+        return spec_with_reference(read_preset(file))
+    given = _json_in(SPEC_VARIABLE, "a Preset's `spec`")
+    return None if given is None else parse(PresetSpec, given, SPEC_VARIABLE)
+
+
+def _json_in(variable: str, what: str) -> object:
     try:
-        return parse(PresetSpec, json.loads(text), SPEC_VARIABLE)
+        return json.loads(os.environ.get(variable, "").strip() or "null")
     except (ValueError, RecursionError):
-        raise BadInput(f"{SPEC_VARIABLE} is not JSON", fix="set it to a Preset's `spec`") from None
+        raise BadInput(f"{variable} is not JSON", fix=f"set it to {what}") from None

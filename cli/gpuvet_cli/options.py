@@ -9,6 +9,7 @@ import typer
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import parse
 from gpuvet.objects.preset import PresetSpec, read_preset
+from gpuvet.records.preset_status import spec_with_reference
 
 NVML_SECONDS = 20
 
@@ -80,7 +81,7 @@ def named_spec(model: str | None, file: Path | None, engine: str | None = None) 
                 f"--engine is {engine}, and the Preset {preset.name} is served by {preset.spec.engine}",
                 fix="leave out --engine, or change `engine` in the Preset",
             )
-        return preset.name, preset.spec
+        return preset.name, spec_with_reference(preset)
     if model is not None and file is None:
         return model, parse(PresetSpec, {"model": model, "engine": engine and str(engine)}, "MODEL")
     raise BadInput("give either MODEL or -f PRESET")

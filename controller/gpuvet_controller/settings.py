@@ -12,6 +12,15 @@ from gpuvet.planner.policy import Policy
 from gpuvet.records.request import Deadlines
 
 
+class ReferenceSettings(UserModel):
+    """For the Job of `referenceFrom: cpu`."""
+
+    cpus: PositiveInt = 2
+    memory_gib: PositiveInt = 6
+    deadline_seconds: PositiveInt = 86400
+    node_selector: dict[str, str] = Field(default={})
+
+
 class CanarySettings(UserModel):
     image: str
     """For Presets that name none."""
@@ -41,6 +50,7 @@ class CanarySettings(UserModel):
     """What a Preset's own `pod` adds to."""
     pod_security_context: Json = Field(default={})
     security_context: Json = Field(default={})
+    reference: ReferenceSettings = ReferenceSettings()
 
 
 class AdmissionSettings(UserModel):

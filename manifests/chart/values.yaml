@@ -99,6 +99,14 @@ canary:
   cache: {}
   # The disk that a canary may fill, besides the weights that it is known to download.
   scratchGiB: 100
+  # The Job that computes the reference of a Preset with `referenceFrom: cpu`. It takes no GPU.
+  reference:
+    cpus: 2
+    memoryGiB: 6
+    # For the pull, the download and the computation together.
+    deadlineSeconds: 86400
+    # Where it runs. A model at a plain path is read on the Preset's own nodes instead.
+    nodeSelector: {}
   # These two are added to by each Preset's own.
   env: []
   pod:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from gpuvet.records.cpu_reference import message_with
+from gpuvet.records.result import MESSAGE_BYTES
 from gpuvet_canary.cpu_reading import RIGHT_REPLIES
 from gpuvet_canary.judge.answers import CAPITAL, Reply, judge_answer
 from gpuvet_canary.judge.fixed_text import changes
@@ -49,6 +51,8 @@ def test_the_python_of_the_vllm_on_path_reproduces_the_stored_reference(run_gpuv
     assert max(changes(new.logprobs, stored.logprobs)) < 0.01
     assert max(changes(sum(new.halves, ()), sum(stored.halves, ()))) < 0.01
     assert (new.version, new.in_chat, new.passed) == (1, None, ("known-answer",))
+    assert "for recall" in done.stderr
+    assert len(message_with(new.to_json())) < MESSAGE_BYTES
     # Over two chunks of tokens. Plain English costs this model 2.5 nats where it is no copy.
     assert [(one.distance > 1024, one.nats < 0.3) for one in new.recall] == [(True, True), (False, True)]
 
@@ -101,7 +105,7 @@ def test_a_model_that_reads_well_only_in_a_chat_gets_a_reference(
         "tokens": [1],
         "logprobs": [-10],
         "readings": [[-10]],
-        "chatReadings": [[-3]],
+        "chatReadings": [[-9]],
         "inChat": [-3],
         "madeWith": "transformers",
     }

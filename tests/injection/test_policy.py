@@ -15,7 +15,7 @@ from gpuvet.protect.obstacles import PORT_ANNOTATION as PORT
 from gpuvet.records import guard
 from gpuvet.stacks.serving import _KINDS
 from lab.cluster import Cluster
-from lab.install import install_chart
+from lab.install import install_chart, preset
 from tests.cluster.scene import SCRIPTED_IMAGE, push_scripted_image
 
 pytestmark = pytest.mark.cluster
@@ -287,3 +287,19 @@ def test_an_injected_guard_lets_a_sound_engine_serve_and_holds_back_gibberish(cl
     )
     assert verdict(good) == "pass"
     assert not ready(bad) & {"Ready", guard.CONTAINER}
+
+
+def test_a_guard_gets_the_current_reference_of_the_preset_that_its_pod_names(cluster, admit):
+    def references(body, preset):
+        body["metadata"]["labels"] = {guard.LABEL: "true", guard.REFERENCE_LABEL: preset}
+        return [v["value"] for v in guard_of(admit(body))["env"] if v["name"] == guard.REFERENCE_VARIABLE]
+
+    for name in ("chat", "code"):
+        cluster.api.create("presets", preset(name, model="example/chat", referenceFrom="cpu"))
+        status = {"observedGeneration": 1, "reference": {"basis": "b", "content": f'{{"model":"{name}"}}'}}
+        cluster.api.patch("presets", name, {"status": status}, subresource="status")
+    found = cluster.wait_for("the policy to see the Presets", lambda: references(pod(), "code"), 90, every=1)
+    assert found == references(protected(pod()), "code") == ['{"model":"code"}']
+    assert references(pod(), "absent") == []
+    cluster.patch("presets", "code", {"spec": {"model": "example/other"}})
+    cluster.wait_for("the edit to hold the reference back", lambda: not references(pod(), "code"))

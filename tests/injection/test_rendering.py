@@ -32,7 +32,7 @@ def test_it_is_off_by_default():
 
 @pytest.mark.parametrize(("served", "used"), [([BETA], BETA), ([STABLE], STABLE), ([BETA, STABLE], STABLE)])
 def test_it_takes_the_newest_version_that_the_cluster_serves(served, used):
-    assert versions_in(render({"enabled": True}, served)) == [used, used]
+    assert versions_in(render({"enabled": True}, served)) == [used] * 4
 
 
 def test_a_cluster_without_the_policy_is_told_the_ways_out():
@@ -48,7 +48,7 @@ def test_values_that_lack_the_block_still_render(tmp_path):
     del values["guard"]
     (chart / "values.yaml").write_text(yaml.safe_dump(values))
     assert versions_in(render({}, chart=chart)) == []
-    assert versions_in(render({"enabled": True}, chart=chart)) == [STABLE, STABLE]
+    assert versions_in(render({"enabled": True}, chart=chart)) == [STABLE] * 4
 
 
 @pytest.mark.parametrize(

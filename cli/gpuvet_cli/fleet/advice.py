@@ -17,9 +17,10 @@ _COMMANDS: dict[str | None, str] = {
     Cause.CORDONED: "kubectl uncordon {node}",
     Cause.NODE_NOT_READY: "kubectl describe node {node}",
     **dict.fromkeys(
-        (Cause.TESTING, Cause.RESOLVING, Cause.HARDWARE_CHANGED),
+        (Cause.TESTING, Cause.RESOLVING, Cause.COMPUTING_REFERENCE, Cause.HARDWARE_CHANGED),
         "gpuvet status --wait -p {preset} --node {node}",
     ),
+    Cause.REFERENCE_FAILED: "gpuvet recheck {preset}",
     Cause.SUSPECT_PRESET: "gpuvet status -p {preset} --state failed",
 }
 _NOT_RETRIED = (Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.INVALID_PRESET)
@@ -86,7 +87,9 @@ def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
             ]
         case "error" if cell.cause not in _NOT_RETRIED:
             text = "It is retried with backoff. To try again now:"
-            return [*remedy, Step(text=text, command=f"gpuvet recheck {target}")]
+            # A reference belongs to the whole Preset, so a recheck of one node would not retry it.
+            scope = cell.preset if cell.cause == Cause.REFERENCE_FAILED else target
+            return [*remedy, Step(text=text, command=f"gpuvet recheck {scope}")]
         case "allowed":
             return [Step(text="To end the allowance early:", command=f"gpuvet allow {target} --revoke")]
         case "stale":

@@ -67,6 +67,8 @@ class Lag:
         return run is not None and seen.binding.change_since(run.tested_on) is Change.SETTINGS
 
     def _is_outdated(self, preset: ResolvedPreset, entry: Entry) -> bool:
+        if Cause.REFERENCE_FAILED in (entry.cause, entry.wait):
+            return preset.reference_failure is None
         seen = self._seeing.assign(preset, entry.override)
         if entry.cause == Cause.INVALID_PRESET or (entry.stale and not entry.last_error):
             return not seen.problem

@@ -23,7 +23,7 @@ from gpuvet_controller.settings import Settings
 from gpuvet_controller.watching.cluster import Cluster
 from gpuvet_controller.watching.workloads import job_from
 
-_NOT_ABOUT_THE_JOB = (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+NOT_ABOUT_THE_JOB = (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class Canaries:
@@ -81,7 +81,7 @@ class Canaries:
         except ApiError as error:
             # Where no answer came, the Job may exist.
             self.slots.settle(node.name, holds=error.status == 0 and replica is None)
-            if error.status in _NOT_ABOUT_THE_JOB:
+            if error.status in NOT_ABOUT_THE_JOB:
                 raise
             reason = f"the API server rejected the canary Job: {error}"
             return _with_error(report, launch, Cause.JOB_REJECTED, reason, now)

@@ -43,6 +43,8 @@ def _progressing(preset: ResolvedPreset, tally: Tally) -> _Statement:
         return obstacle
     if preset.status.repin:
         return True, Cause.RESOLVING, f"the recheck has yet to pin a commit: {preset.status.repin}"
+    if wait := preset.reference_wait:
+        return True, wait.cause, str(wait)
     if tally.owed:
         return True, Cause.TESTING, f"a verdict is owed on {counted(tally.owed, 'node')}"
     return False, "Judged", "no canary is running or waiting"
@@ -51,6 +53,8 @@ def _progressing(preset: ResolvedPreset, tally: Tally) -> _Statement:
 def _obstacle(preset: ResolvedPreset, tally: Tally) -> _Statement | None:
     if preset.status.problem:
         return False, Cause.INVALID_PRESET, preset.status.problem
+    if failure := preset.reference_failure:
+        return False, failure.cause, str(failure)
     if tally.trial.is_suspect:
         found = (
             f"it failed on {counted(tally.failed, 'node')} and passed on none, so its canaries have stopped"

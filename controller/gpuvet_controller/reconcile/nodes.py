@@ -41,7 +41,7 @@ class NodeReconciler:
         """Before any new canary starts, those of an earlier controller must hold their slots."""
         for jobs in self._cluster.jobs.values():
             for job in jobs.values():
-                if not job.ended:
+                if job.node and not job.ended:
                     self.slots.settle(job.node, holds=True)
 
     def reconcile(self, name: str) -> None:

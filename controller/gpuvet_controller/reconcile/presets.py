@@ -16,6 +16,7 @@ from gpuvet_controller import pod_options
 from gpuvet_controller.jobs import too_long_for_a_pod
 from gpuvet_controller.reconcile.admission import Admission
 from gpuvet_controller.reconcile.conditions import conditions
+from gpuvet_controller.reconcile.references import References
 from gpuvet_controller.reconcile.tokens import hub_token
 from gpuvet_controller.settings import Settings
 from gpuvet_controller.totals.fleet import Fleet
@@ -29,6 +30,7 @@ class PresetReconciler:
     def __init__(self, client: Client, cluster: Cluster, settings: Settings, fleet: Fleet) -> None:
         self._client, self._cluster, self._settings, self._fleet = client, cluster, settings, fleet
         self._admission = Admission(cluster, fleet, settings)
+        self._references = References(client, cluster, settings)
         self._digests: dict[str, dict[str, tuple[str | None, str, str]]] = {}
         """By preset and architecture: the image and the request that it was pulled for, and its digest."""
         self._next_hub_read: dict[str, float] = {}
@@ -45,6 +47,12 @@ class PresetReconciler:
 
     def reconcile(self, name: str) -> None:
         preset = self._cluster.presets.get(name)
+        try:
+            self._update(name, preset)
+        finally:
+            self._references.delete_unrecorded(name, self._cluster.presets.get(name))
+
+    def _update(self, name: str, preset: ResolvedPreset | None) -> None:
         if preset is None:
             self._digests.pop(name, None)
             self._next_hub_read.pop(name, None)
@@ -53,7 +61,7 @@ class PresetReconciler:
         changes: Json = {
             "problem": preset.problem
             or self._namespace_problem(preset)
-            or too_long_for_a_pod(preset.spec)
+            or too_long_for_a_pod(preset.spec.with_reference(preset.computed_reference))
             or pod_options.not_allowed(self._settings.canary, preset.spec.pod)
         }
         changes |= {"recheck": preset.request, "default_namespace": self._settings.namespace}
@@ -62,6 +70,7 @@ class PresetReconciler:
             changes["requirement"] = requirement(changes.get("checkpoint", preset.checkpoint), preset.spec)
         elif preset.request != preset.status.recheck:
             changes |= {"repin": changes["problem"], "image_digest": None, "image_digests": None}
+        changes |= self._references.advance(replace(preset, status=preset.status.model_copy(update=changes)))
         resolved = replace(preset, status=preset.status.model_copy(update=changes))
         # Taken before the counts, since a node is counted before it has its part in the tally.
         tally = self._fleet.trials.tally(resolved)

@@ -36,7 +36,7 @@ class Comparison:
             samples, reported = dict(self._samples[preset.name]), self._reported.pop(preset.name, set())
         distances = self.distances[preset.name] = distances_from_fleet(samples)
         # A pinned reference has judged these nodes already, and by a better standard.
-        unjudged = {} if preset.spec.reference else distances
+        unjudged = {} if preset.spec.reference or preset.computed_reference else distances
         before = self._outliers.get(preset.name, {})
         after = {node: far for node, far in unjudged.items() if far > samples[node].tolerance}
         self._outliers[preset.name] = after

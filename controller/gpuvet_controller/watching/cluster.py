@@ -113,7 +113,7 @@ class Cluster:
         )
         own_settings = {"fieldSelector": f"metadata.name={keys.CONTROLLER}"}
         self._pauses = self._mirror(
-            CONFIG_MAPS, _pause_from, self._wake_every_node, settings.namespace, own_settings
+            CONFIG_MAPS, _pause_from, self._pause_changed, settings.namespace, own_settings
         )
         self.node_pools: Mirror[NodePool] | None = None
         if settings.admission.enabled:
@@ -135,10 +135,8 @@ class Cluster:
         )
         self.jobs: dict[str, Mirror[CanaryJob]] = {}
         for namespace in settings.namespaces:
-            self.jobs[namespace] = self._mirror(
-                JOBS, job_from, partial(self._regroup, self._jobs), namespace, _ours("canary")
-            )
-            self._mirror(PODS, pod_from, partial(self._regroup, self._pods), namespace, _ours("canary"))
+            self.jobs[namespace] = self._mirror(JOBS, job_from, self._job_changed, namespace, _ours("canary"))
+            self._mirror(PODS, pod_from, self._pod_changed, namespace, _ours("canary"))
             self._mirror(PODS, replica_from, self._replica_changed, namespace, _NOT_OURS)
             self._mirror(EVENTS, complaint_from, self._complaint_changed, namespace, _COMPLAINTS)
 
@@ -211,7 +209,28 @@ class Cluster:
     def _complaint_changed(self, old: Complaint | None, new: Complaint | None) -> None:
         self._complaints.update(old, new)
         if new and (job := self.jobs[new.namespace].get(new.job)):
+            self._wake_for(job)
+
+    def _job_changed(self, old: CanaryJob | None, new: CanaryJob | None) -> None:
+        self._jobs.update(old, new)
+        for job in filter(None, (old, new)):
+            self._wake_for(job)
+
+    def _pod_changed(self, old: CanaryPod | None, new: CanaryPod | None) -> None:
+        self._regroup(self._pods, old, new)
+        if (pod := new or old) and not pod.meant_for:
+            self.preset_queue.add_all(job.preset for job in self._jobs[""] if job.ref.uid == pod.job_uid)
+
+    def _wake_for(self, job: CanaryJob) -> None:
+        """A Job that is meant for no node computes its Preset's reference."""
+        if job.node:
             self.node_queue.add(job.node)
+        else:
+            self.preset_queue.add(job.preset)
+
+    def _pause_changed(self, old: str | None, new: str | None) -> None:
+        self._wake_every_node(old, new)
+        self.preset_queue.add_all(preset.name for preset in self.presets.values())
 
     def _mirror(
         self,

@@ -27,4 +27,5 @@ def preset_from(item: Json, default_namespace: str = "") -> ResolvedPreset:
         aliases,
         default_namespace or status.default_namespace or "",
         metadata.get("generation", 0),
+        metadata.get("uid", ""),
     )

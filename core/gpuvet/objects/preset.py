@@ -142,6 +142,9 @@ class PresetSpec(_Part):
     reference: Json = Field(
         default={}, description="A pinned fingerprint: the content of a --save-reference file."
     )
+    reference_from: Literal["none", "cpu"] = Field(
+        default="none", description="With `cpu`, one Job with no GPU computes the reference."
+    )
     tolerance: float | None = Field(
         default=None,
         gt=0,
@@ -196,6 +199,18 @@ class PresetSpec(_Part):
         if self.test_by == "replica" and not self.serving_pods.match_labels:
             raise ValueError("`testBy: replica` needs servingPods.matchLabels, to know whose guards decide")
         return self
+
+    @model_validator(mode="after")
+    def _has_one_reference(self) -> Self:
+        if self.reference and self.reference_from != "none":
+            raise ValueError("give either `reference` or `referenceFrom`, and not both")
+        return self
+
+    def with_reference(self, reference: Json) -> Self:
+        """Where `referenceFrom` remains `cpu`, the reference is still lacking, and nothing may pass."""
+        return (
+            self.model_copy(update={"reference": reference, "reference_from": "none"}) if reference else self
+        )
 
     def with_override(self, override: Override | None) -> Self:
         """The spec as it runs on one kind of hardware."""

@@ -27,7 +27,7 @@ _NOT_SETTINGS = {
 class Assignment:
     preset: ResolvedPreset
     spec: PresetSpec
-    """After overrides."""
+    """After overrides, and with the reference that was computed for it."""
     override: Override | None
     choice: str | None
     """Why that override applies, or none. None without overrides, and while the GPUs cannot be seen."""
@@ -95,6 +95,8 @@ class Assigner:
                 (other.weights, _settings(other.spec.with_override(override), problem))
             ),
         )
+        # That reference follows from the rest of the binding, and so is no part of it.
+        spec = spec.with_reference(preset.computed_reference)
         return Assignment(preset, spec, override, choice, target, fit, problem, binding)
 
 

@@ -117,7 +117,11 @@ def next_turn(
         return name not in promised, is_repeat, due[name], gpus, entry.last_verdict is not None, name
 
     line = [assignments[name] for name in sorted(due, key=place_in_line) if due[name] <= now]
-    notes = {name: _NO_REPLICA for name, one in assignments.items() if one.spec.test_by == "replica"}
+    notes = {
+        name: one.preset.reference_wait or _NO_REPLICA
+        for name, one in assignments.items()
+        if one.spec.test_by == "replica"
+    }
     notes |= {name: obstacle or QUEUED for name, obstacle in obstacles.items()}
     notes |= {
         one.name: _no_free_gpu(view, one, entries[one.name]) for one in line if not _has_room(view, one)
@@ -244,6 +248,8 @@ def _obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | No
         return Wait(f"canaries are paused: {view.paused}", Cause.PAUSED)
     if not assignment.preset.is_resolved:
         return Wait("the controller is reading the checkpoint", Cause.RESOLVING)
+    if assignment.preset.reference_wait:
+        return assignment.preset.reference_wait
     is_asked_for = entry.awaits_follow_up or (assignment.recheck and assignment.recheck.of_both)
     if view.trial(assignment.name).is_suspect and not is_asked_for:
         found = f"{FAILURES_TO_SUSPECT} or more nodes have failed this Preset and none has passed"

@@ -118,6 +118,8 @@ def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str)
         return _passed(verdict, entry, assignment, standing.doubt or standing.blind or waiting)
     if assignment.problem:
         return Decision("error", Cause.INVALID_PRESET, assignment.problem)
+    if failure := assignment.preset.reference_failure:
+        return Decision("error", failure.cause, failure)
     if entry.last_error:
         return Decision("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
     if standing.blind and entry.state == "refused" and entry.cause != Cause.CLAIM_MISMATCH:

@@ -13,6 +13,7 @@ from gpuvet.protect.api_key import key_of
 from gpuvet.protect.container import VOLUME, Options, Watched, guard_container, unprivileged
 from gpuvet.protect.documents import Document, Edit
 from gpuvet.records import guard
+from gpuvet.records.preset_status import spec_with_reference
 from gpuvet.stacks import pods
 from gpuvet.stacks.manifests import Manifest, Manifests
 from gpuvet.stacks.serving import Serving, declared_ports, port_in, serving_in
@@ -96,6 +97,13 @@ def _guard(
         presets = []
     if not presets and _had_questions(template):
         result.warnings.append("its guard loses the questions that it had; give their Preset to keep them")
+    result.warnings += [
+        f"its guard has no reference, and will be reported as drift: {preset.name} has `referenceFrom: cpu`, "
+        "so give that Preset with its status once the reference is computed"
+        for preset in presets
+        if spec_with_reference(preset).reference_from == "cpu"
+        and labels_of(template).get(guard.REFERENCE_LABEL) != preset.name
+    ]
     result.carried |= {preset.name for preset in presets}
     spec = exam.spec_text(engine, next(iter(presets), None))
     watched = Watched(port, engine.host, _ports(template, engine), key.source, spec, engine.path)

@@ -11,6 +11,7 @@ from gpuvet.objects.labels import PRESET_PREFIX
 from gpuvet.objects.preset import Preset
 from gpuvet.objects.selectors import has_labels, read_affinity
 from gpuvet.records import guard
+from gpuvet.records.preset_status import spec_with_reference
 from gpuvet.stacks.serving import Serving
 from gpuvet.stacks.shell import UNKNOWN
 from gpuvet.stacks.templates import Template, labels_of
@@ -29,7 +30,7 @@ _MOST_BYTES = 2**17 - len(f"{guard.SPEC_VARIABLE}=\0")
 
 def asked_by(preset: Preset) -> Json:
     """Its own questions, as the API server stores them. The controller compares a guard's with those."""
-    text = preset.spec.model_dump_json(by_alias=True, include=_ASKED, exclude_defaults=True)
+    text = spec_with_reference(preset).model_dump_json(by_alias=True, include=_ASKED, exclude_defaults=True)
     # There -3.0 becomes -3.
     asked: Json = json.loads(text, parse_float=lambda n: int(x) if (x := float(n)).is_integer() else x)
     return asked

@@ -320,6 +320,13 @@ class Cause(StrEnum):
         "The Preset has a mistake that rules out any run.",
         "Correct the Preset.",
     )
+    REFERENCE_FAILED = (
+        "ReferenceFailed",
+        "error",
+        "The Job of `referenceFrom: cpu` could not compute the reference, so no canary starts.",
+        "Read that Job's log. The chart's canary.reference has its memory, deadline and nodes. "
+        "If the CPU cannot read this checkpoint, pin spec.reference from a node that you trust.",
+    )
 
     # A pass is not enough.
     UNTESTED_GPUS = (
@@ -381,6 +388,12 @@ class Cause(StrEnum):
         "pending",
         "The controller has yet to read the Preset or its checkpoint.",
         "Wait for the verdict.",
+    )
+    COMPUTING_REFERENCE = (
+        "ComputingReference",
+        "pending",
+        "The Preset has `referenceFrom: cpu`, and its reference is not ready.",
+        "Wait for its Job, which can take hours for a large model. None starts while canaries are paused.",
     )
     CORDONED = ("Cordoned", "pending", "The node is cordoned.", "No canary starts on a cordoned node.")
     NODE_NOT_READY = ("NodeNotReady", "pending", "The node is not Ready.", "Repair the node first.")

@@ -18,6 +18,10 @@ LABEL = f"{GROUP}/guard"
 """On a pod, it asks for a guard to be injected."""
 SPEC_VARIABLE = "GPUVET_GUARD_SPEC"
 """Holds a Preset's `spec` as JSON, in place of `-f`, so that a pod needs no file."""
+REFERENCE_LABEL = f"{GROUP}/guard-reference"
+"""On a pod, it names the Preset whose computed reference the API server is to give the guard."""
+REFERENCE_VARIABLE = "GPUVET_GUARD_REFERENCE"
+"""Holds that reference."""
 
 GuardState = Literal["pending", "pass", "fail", "error"]
 
@@ -45,7 +49,9 @@ class GuardVerdict(Model):
 
 def exam_of(spec: PresetSpec) -> str | None:
     """Equal for two specs that ask the same questions and expect the same. None for the built-in ones."""
-    text = spec.model_dump_json(include={"prompts", "reference", "tolerance"}, exclude_defaults=True)
+    # No guard starts with `referenceFrom` unmet, so none matches a Preset that still awaits its reference.
+    fields = {"prompts", "reference", "reference_from", "tolerance"}
+    text = spec.model_dump_json(include=fields, exclude_defaults=True)
     # The API server stores -3.0 as -3.
     asked = json.loads(text, parse_int=float)
     return digest(asked) if asked else None

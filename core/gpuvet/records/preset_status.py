@@ -13,9 +13,11 @@ from gpuvet.base.schema import Json, Model, parse
 from gpuvet.fitting.needs import Requirement
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.models.sources import HubSource, LocalSource, PvcSource, Source, parse_source, wanted_revision
-from gpuvet.objects.preset import Metadata, PresetSpec
+from gpuvet.objects.preset import Metadata, Preset, PresetSpec
 from gpuvet.objects.volumes import stored_at
 from gpuvet.records.binding import digest
+from gpuvet.records.causes import Cause, Wait
+from gpuvet.records.cpu_reference import KeptReference, ReferenceJob, basis_of
 
 _VALID_WITH_ANY: Json = {"model": "any", "servingPods": {"matchLabels": {"any": "any"}}}
 
@@ -67,6 +69,9 @@ class PresetStatus(Model):
     answered: str | None = Field(
         default=None, description="A hash of the weights that have answered the built-in question."
     )
+    reference: KeptReference | None = Field(default=None, description="What `referenceFrom: cpu` computed.")
+    earlier_reference: KeptReference | None = Field(default=None, description="Kept for a revert.")
+    reference_job: ReferenceJob | None = None
     default_namespace: str | None = Field(default=None, description="What an empty spec.namespace means.")
     observed_generation: int | None = None
     conditions: tuple[Condition, ...] | None = None
@@ -84,6 +89,7 @@ class ResolvedPreset:
     aliases: tuple[str, ...] = ()
     default_namespace: str = ""
     generation: int = 0
+    uid: str = field(default="", compare=False)
 
     @property
     def request(self) -> str:
@@ -181,6 +187,44 @@ class ResolvedPreset:
         """Whether the status answers this spec, so that a Job may start."""
         return self.has_same_source and self.request == self.status.recheck and self._image_is_resolved
 
+    @cached_property
+    def reference_basis(self) -> str:
+        weights = min(self.weights, self.respelled.weights)
+        return basis_of(self.spec, weights, self.commit, self.request)
+
+    @cached_property
+    def computed_reference(self) -> Json:
+        """Empty unless one is asked for, and was made for these very weights and flags."""
+        kept = self.status.reference if self.spec.reference_from == "cpu" else None
+        return kept.read() if kept and kept.basis == self.reference_basis else {}
+
+    @cached_property
+    def asked(self) -> str:
+        """Differs after any edit or recheck, either of which may have cured a failed reference Job."""
+        return digest(
+            [self.spec.model_dump(mode="json", exclude_defaults=True, warnings=False), self.request]
+        )
+
+    @cached_property
+    def reference_wait(self) -> Wait | None:
+        """Why it lacks the reference that it asks for."""
+        if self.spec.reference_from != "cpu" or self.computed_reference:
+            return None
+        work = self.status.reference_job
+        work = work if work and work.basis == self.reference_basis else None
+        job = f"Job {work.job.namespace}/{work.job.name}" if work and work.job else "its Job"
+        if work and (failure := work.failure) and work.asked == self.asked:
+            said = f"({failure.cause}): {failure.reason}"
+            if work.running:
+                return Wait(f"{job} is trying again to compute the reference {said}", Cause.REFERENCE_FAILED)
+            return Wait(f"{job} could not compute the reference {said}", Cause.REFERENCE_FAILED)
+        return Wait(f"waiting for {job} to compute the reference on a CPU", Cause.COMPUTING_REFERENCE)
+
+    @property
+    def reference_failure(self) -> Wait | None:
+        wait = self.reference_wait
+        return wait if wait and wait.cause is Cause.REFERENCE_FAILED else None
+
     def without_counts(self) -> Self:
         """These change with every verdict, and no node's outcome depends on them."""
         totals = dict.fromkeys(("nodes", "refusal", "conditions", "observed_generation", "answered"))
@@ -189,6 +233,17 @@ class ResolvedPreset:
     @property
     def _image_is_resolved(self) -> bool:
         return self.status.requested_image == self.spec.image
+
+
+def spec_with_reference(preset: Preset) -> PresetSpec:
+    """The spec of a Preset in a file, with the reference that its status holds if it came from a cluster."""
+    if preset.spec.reference_from != "cpu":
+        return preset.spec
+    status = parse(PresetStatus, preset.status or {}, f"the status of {preset.name}")
+    resolved = ResolvedPreset(
+        preset.name, preset.spec, status, default_namespace=status.default_namespace or ""
+    )
+    return preset.spec.with_reference(resolved.computed_reference)
 
 
 def read_spec(name: str, data: Json) -> tuple[PresetSpec, str | None]:

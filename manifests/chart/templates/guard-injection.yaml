@@ -341,4 +341,46 @@ spec:
   matchResources:
     objectSelector: {{ toJson $selector }}
 {{- end }}
+---
+# Gives a pod's guard, whoever added it, the reference that was computed for the Preset that the pod names.
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: gpuvet-guard-reference
+spec:
+  failurePolicy: Ignore
+  # The guard may be added after the first look.
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: gpuvet.io/v1alpha1, kind: Preset}
+  matchConstraints:
+    objectSelector:
+      matchExpressions: [{key: gpuvet.io/guard-reference, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - name: the-named-preset
+      expression: object.metadata.labels['gpuvet.io/guard-reference'] == params.metadata.name
+    - name: its-reference-is-current
+      expression: >-
+        has(params.status) && has(params.status.reference) && !has(params.status.problem) &&
+        has(params.status.observedGeneration) && params.status.observedGeneration == params.metadata.generation
+  variables:
+    - name: at
+      expression: object.spec.containers.map(c, c.name).indexOf('gpuvet-guard')
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.at < 0 || object.spec.containers[variables.at].env.exists(v, v.name == 'GPUVET_GUARD_REFERENCE')
+          ? []
+          : [JSONPatch{op: 'add', path: '/spec/containers/' + string(variables.at) + '/env/-',
+              value: {'name': 'GPUVET_GUARD_REFERENCE', 'value': string(params.status.reference.content)}}]
+---
+apiVersion: {{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: gpuvet-guard-reference
+spec:
+  policyName: gpuvet-guard-reference
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
 {{- end }}

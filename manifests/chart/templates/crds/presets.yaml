@@ -188,6 +188,12 @@ spec:
                 description: 'A pinned fingerprint: the content of a --save-reference
                   file.'
                 x-kubernetes-preserve-unknown-fields: true
+              referenceFrom:
+                type: string
+                description: With `cpu`, one Job with no GPU computes the reference.
+                enum:
+                - none
+                - cpu
               tolerance:
                 type: number
                 description: The mean change in log-probability to allow, in place
@@ -458,6 +464,84 @@ spec:
                 type: string
                 description: A hash of the weights that have answered the built-in
                   question.
+              reference:
+                type: object
+                description: 'What `referenceFrom: cpu` computed.'
+                required:
+                - basis
+                - content
+                properties:
+                  basis:
+                    type: string
+                    description: A hash of the weights, their commit and the flags
+                      that change it.
+                  content:
+                    type: string
+                    description: The same JSON as a --save-reference file holds.
+              earlierReference:
+                type: object
+                description: Kept for a revert.
+                required:
+                - basis
+                - content
+                properties:
+                  basis:
+                    type: string
+                    description: A hash of the weights, their commit and the flags
+                      that change it.
+                  content:
+                    type: string
+                    description: The same JSON as a --save-reference file holds.
+              referenceJob:
+                type: object
+                description: The work on a reference that a Preset still lacks.
+                required:
+                - basis
+                - asked
+                properties:
+                  basis:
+                    type: string
+                  asked:
+                    type: string
+                    description: A hash of the Preset and its recheck, as they were
+                      for the last Job.
+                  job:
+                    type: object
+                    description: The one Job whose result will be believed.
+                    required:
+                    - namespace
+                    - name
+                    - uid
+                    properties:
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      uid:
+                        type: string
+                  pod:
+                    type: string
+                  running:
+                    type: boolean
+                  failure:
+                    type: object
+                    description: It stays during the retry.
+                    required:
+                    - cause
+                    - reason
+                    - errors
+                    - retryAt
+                    properties:
+                      cause:
+                        type: string
+                      reason:
+                        type: string
+                      errors:
+                        type: integer
+                        description: How many Jobs in a row have failed.
+                      retryAt:
+                        type: string
+                        format: date-time
               defaultNamespace:
                 type: string
                 description: What an empty spec.namespace means.

@@ -1,0 +1,24 @@
+"""What the container of a reference Job does in place of a canary."""
+
+import os
+
+from gpuvet.base.errors import CouldNotTell
+from gpuvet.engines.redact import Redactor
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.cpu_reference import message_with
+from gpuvet.records.request import Order
+from gpuvet_canary.cpu_reading import make_reference
+from gpuvet_canary.engines.vllm import launch
+from gpuvet_canary.judge.verdict import as_undecided
+from gpuvet_canary.narrator import Narrator, Sink
+
+
+def compute(order: Order, log: Sink) -> str:
+    """The termination message with the reference. Whatever goes wrong is raised as Undecided."""
+    narrator = Narrator(Redactor(os.environ, launch.effective_args(order.spec)), log, None)
+    try:
+        return message_with(make_reference(order.name, order.spec, narrator.progress).to_json())
+    except Exception as raised:
+        is_uncoded = isinstance(raised, CouldNotTell) and not isinstance(raised, Undecided)
+        error = Undecided(Cause.OUT_OF_REACH, str(raised)) if is_uncoded else as_undecided(raised)
+        raise Undecided(error.cause, narrator.clean(str(error))) from None
