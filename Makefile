@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet bench-guard
+.PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet bench-guard bench-reference
 
 setup:
 	@scripts/setup
@@ -37,3 +37,6 @@ bench-fleet: setup
 
 bench-guard: setup
 	$(BIN)/python -m bench.guard
+
+bench-reference: setup
+	$(BIN)/python -m bench.reference

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from gpuvet.base.errors import BadInput, CouldNotTell
@@ -32,6 +33,7 @@ from gpuvet_canary.judge.fixed_text import (
 )
 from gpuvet_canary.judge.readings import CUTS
 from gpuvet_canary.judge.reference import Reference, changing_flags, new_reference
+from gpuvet_canary.narrator import Narrator
 from gpuvet_canary.probes import known_answer
 from gpuvet_canary.probes.long_context import far_prompt
 from gpuvet_canary.programs import cpu_reference
@@ -62,19 +64,8 @@ def make_reference(
     recall: bool = True,
 ) -> Reference:
     """`name` is what messages call the model. `recall` takes the long reading too."""
-    env = launch.engine_environment(spec, os.environ)
-    args = launch.effective_args(spec)
-    flags, redact = Flags(args, spec.engine), Redactor(env, args).redact
-    checkpoint = read_checkpoint(spec, env.get("HF_TOKEN"))
-    _check_reproducible(name, checkpoint, flags)
-    spec = launch.locate(spec)
-    request = _request(spec, checkpoint, flags, dtype) | {"far": _far(checkpoint, flags) if recall else None}
-    python = _python_with_torch(env)
-    progress(f"scoring the fixed text with {python}")
-    scores = _score(python, request, env)
-    if "error" in scores:
-        problem = shorten(redact(scores["error"]), 500)
-        raise CouldNotTell(f"transformers could not run {name}: {problem}", fix=_WAY_OUT)
+    checkpoint, scores = read_scores(name, spec, progress, dtype=dtype, recall=recall)
+    spec, flags = launch.locate(spec), Flags(launch.effective_args(spec), spec.engine)
     bare, reply = scores["logprobs"], scores.get("inChat")
     in_chat = bool(reply) and nats(bare) > max(FLUENT_NATS, nats(scores["inChat"]))
     logprobs = scores["inChat"] if in_chat else bare
@@ -97,9 +88,29 @@ def make_reference(
     )
     if made.halves is None:
         progress(judge_new_readings(readings, logprobs).detail)
-    if "noRecall" in scores:
-        progress(f"recall was not measured: {shorten(redact(scores['noRecall']), 200)}")
     return made
+
+
+def read_scores(
+    name: str, spec: PresetSpec, progress: Callable[[str], None], *, dtype: str, recall: bool
+) -> tuple[Checkpoint, Json]:
+    """All the computing, with nothing judged. The scores are those of `cpu_reference.score`."""
+    env = launch.engine_environment(spec, os.environ)
+    args = launch.effective_args(spec)
+    flags, narrator = Flags(args, spec.engine), Narrator(Redactor(env, args), progress, None)
+    checkpoint = read_checkpoint(spec, env.get("HF_TOKEN"))
+    _check_reproducible(name, checkpoint, flags)
+    spec = launch.locate(spec)
+    request = _request(spec, checkpoint, flags, dtype) | {"far": _far(checkpoint, flags) if recall else None}
+    python = _python_with_torch(env)
+    progress(f"scoring the fixed text with {python}")
+    scores = _score(python, request, env, narrator.progress)
+    if "error" in scores:
+        problem = shorten(narrator.clean(scores["error"]), 500)
+        raise CouldNotTell(f"transformers could not run {name}: {problem}", fix=_WAY_OUT)
+    if "noRecall" in scores:
+        progress(f"recall was not measured: {shorten(narrator.clean(scores['noRecall']), 200)}")
+    return checkpoint, scores
 
 
 def _check_reproducible(name: str, checkpoint: Checkpoint, flags: Flags) -> None:
@@ -128,6 +139,8 @@ def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: str)
         "question": CAPITAL.prompt,
         "replies": RIGHT_REPLIES,
         "dtype": dtype,
+        # SGLang picks LongRoPE's factors as transformers does.
+        "rope": {"context": flags.facts.context_tokens} if spec.engine == "vllm" else None,
         "model": source(spec.model),
         "config": source(config_source(spec, flags, gguf=False)),
         "tokenizer": source(tokenizer_source(spec, flags), tokenizer_revision(spec, flags)),
@@ -182,20 +195,35 @@ def _pythons(env: dict[str, str]) -> Iterator[str]:
         yield str(Path(vllm).resolve().with_name("python"))
 
 
-def _score(python: str, request: Json, env: dict[str, str]) -> Json:
+def _score(python: str, request: Json, env: dict[str, str], progress: Callable[[str], None]) -> Json:
     with tempfile.TemporaryDirectory(prefix="gpuvet-") as scratch:
-        result = Path(scratch, "result.json")
-        ended = subprocess.run(
-            [python, cpu_reference.__file__, result],
-            input=json.dumps(request).encode(),
-            capture_output=True,
-            env=_isolated(env) | {"TMPDIR": scratch},
-        )
-        if result.exists():
+        asked, errors, result = (Path(scratch, name) for name in ("request.json", "errors", "result.json"))
+        asked.write_text(json.dumps(request))
+        with (
+            asked.open("rb") as stdin,
+            errors.open("wb") as stderr,
+            subprocess.Popen(
+                [python, cpu_reference.__file__, result],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                errors="replace",
+                env=_isolated(env) | {"TMPDIR": scratch},
+            ) as program,
+        ):
+            try:
+                for line in program.stdout or ():
+                    progress(line.rstrip())
+                code = program.wait()
+            finally:
+                program.kill()
+        if code < 0:
+            return {"error": f"signal {-code} ended it; if memory ran out, try --dtype bfloat16"}
+        with suppress(OSError, ValueError):
             return dict(json.loads(result.read_text()))
-    if ended.returncode < 0:
-        return {"error": f"signal {-ended.returncode} ended it; if memory ran out, try --dtype bfloat16"}
-    return {"error": ended.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it gave no result"}
+        return {
+            "error": errors.read_text(errors="replace").strip().rpartition("\n")[2] or "it gave no result"
+        }
 
 
 def _isolated(env: dict[str, str]) -> dict[str, str]:

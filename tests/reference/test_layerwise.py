@@ -24,10 +24,26 @@ def outcomes(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "model", ["llama", "gpt2", "gemma2", "mixtral", "granitemoe", "gpt_oss", "gpt_oss MXFP4", "idefics3"]
+    "model",
+    [
+        "llama",
+        "gpt2",
+        "gemma2",
+        "mixtral",
+        "granitemoe",
+        "gpt_oss",
+        "gpt_oss MXFP4",
+        "idefics3",
+        "qwen3_5_text",
+    ],
 )
 def test_the_scores_are_those_of_a_whole_load(outcomes, model):
     assert outcomes[model] == {"difference": pytest.approx(0, abs=1e-4), "sameChoices": True, "onDisk": True}
+
+
+@pytest.mark.parametrize("context", [None, 32, 33])
+def test_the_served_context_chooses_the_factors_of_long_rope(outcomes, context):
+    assert outcomes[f"LongRoPE {context}"].get("difference", 1) < 1e-4, outcomes[f"LongRoPE {context}"]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +78,8 @@ def test_files_that_only_transformers_reads_are_loaded_whole(outcomes):
         ("a smoothing scale", "pre_quant_scale may change the weight"),
         ("another method", "quantized as made-up"),
         ("cut short", "model.safetensors is cut short"),
+        ("jamba", "loses its state"),
+        ("misshapen", "do not go with its shape and type"),
     ],
 )
 def test_what_is_in_doubt_is_refused(outcomes, flaw, message):

@@ -3,6 +3,7 @@
 import json
 import sys
 import traceback
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +36,7 @@ SMALL = {
     "pad_token_id": 0,
 }
 EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+LINEAR = {"linear_key_head_dim": 16, "linear_value_head_dim": 16, "linear_num_key_heads": 2}
 VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 ARCHITECTURES = {
     "llama": SMALL,
@@ -43,6 +45,8 @@ ARCHITECTURES = {
     "mixtral": SMALL | EXPERTS,
     "granitemoe": SMALL | EXPERTS | {"logits_scaling": 3.0},
     "gpt_oss": SMALL | EXPERTS | {"sliding_window": 16},
+    "qwen3_5_text": SMALL | LINEAR | {"layer_types": ["linear_attention", "full_attention"]},
+    "jamba": SMALL | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 2},
     "idefics3": {"text_config": SMALL | {"model_type": "llama"}, "vision_config": VISION, "pad_token_id": 0},
 }
 COMPRESSED = {
@@ -70,13 +74,15 @@ def saved(kind, name):
     return ROOT / name, loader
 
 
-def opened(folder):
+def opened(folder, context=None):
     source = {"pretrained_model_name_or_path": str(folder), "revision": "main", "trust_remote_code": False}
-    return cpu_reference._open(source, transformers.AutoConfig.from_pretrained(folder), torch.float32)
+    config = transformers.AutoConfig.from_pretrained(folder)
+    cpu_reference._fix_long_rope(config.get_text_config(), context)
+    return cpu_reference._open(source, config, torch.float32)
 
 
-def against_whole(folder, whole):
-    network = opened(folder)
+def against_whole(folder, whole, context=None):
+    network = opened(folder, context)
     torch.manual_seed(1)
     readings = [
         passes.Reading(torch.randint(1, 200, (n,)).tolist(), k) for n, k in ((20, 19), (11, 4), (60, 30))
@@ -209,6 +215,27 @@ def cut_short():
     opened(folder)
 
 
+def misshapen():
+    folder, _ = saved("llama", "misshapen")
+    file = folder / "model.safetensors"
+    file.write_bytes(file.read_bytes().replace(b'"F32"', b'"F16"', 1))
+    opened(folder)
+
+
+def long_rope(context, factor):
+    """Against a model that has that one factor at every length, which is how vLLM serves it."""
+    name, rope = f"phi3-{context}", {"rope_type": "longrope", "rope_theta": 1e4}
+    lengths = {"original_max_position_embeddings": 32, "max_position_embeddings": 128}
+
+    def config(short, long):
+        factors = {"short_factor": [short] * 8, "long_factor": [long] * 8}
+        return transformers.AutoConfig.for_model("phi3", **SMALL, **lengths, rope_parameters=rope | factors)
+
+    transformers.AutoModelForCausalLM.from_config(config(1.0, 4.0)).save_pretrained(ROOT / name)
+    whole = transformers.AutoModelForCausalLM.from_pretrained(ROOT / name, config=config(factor, factor))
+    return against_whole(ROOT / name, whole, context)
+
+
 Q = "model.layers.1.self_attn.q_proj."
 SPOILED = {
     "no scale": lambda tensors, _: tensors.pop(f"{Q}weight_scale_inv"),
@@ -229,6 +256,8 @@ CASES = {
     "gpt_oss MXFP4": gpt_oss_mxfp4,
     "pickled": pickled,
     "cut short": cut_short,
+    "misshapen": misshapen,
+    **{f"LongRoPE {n}": partial(long_rope, n, factor) for n, factor in ((None, 1.0), (32, 1.0), (33, 4.0))},
 }
 
 
@@ -242,4 +271,6 @@ def outcome(case):
 
 
 torch.set_num_threads(1)
-print(json.dumps({name: outcome(case) for name, case in CASES.items() if name in (sys.argv[2:] or CASES)}))
+with redirect_stdout(sys.stderr):
+    outcomes = {name: outcome(case) for name, case in CASES.items() if name in (sys.argv[2:] or CASES)}
+print(json.dumps(outcomes))

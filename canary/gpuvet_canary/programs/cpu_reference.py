@@ -2,6 +2,7 @@
 
 It runs as a program under whichever Python has torch, so it imports nothing of gpuvet's. Standard input
 holds the arguments of `score` as JSON; the one argument names the file that gets the result or the error.
+Standard output says how far it has come.
 """
 
 import importlib
@@ -30,11 +31,13 @@ def score(
     question: str = "",
     replies: Sequence[str] = (),
     far: dict[str, Any] | None = None,
+    rope: dict[str, Any] | None = None,
 ) -> Any:
     """Scores `text` bare and with each cut. `model`, `config` and `tokenizer` are for `from_pretrained`.
 
     Where that costs over `fluent` nats, it is also scored as the reply to `request`, with `chat` passed to
-    the template. `replies` are right answers to `question`, and `far` describes the long prompt.
+    the template. `replies` are right answers to `question`, and `far` describes the long prompt. `rope` is
+    for `_fix_long_rope`.
     """
     import torch
     import transformers
@@ -45,7 +48,11 @@ def score(
     tokens = encoder.encode(text)
     if len(tokens) < max(cuts) + 2:
         raise ValueError("it has no usable tokenizer; set `tokenizer` in a Preset")
-    network = _open(model, transformers.AutoConfig.from_pretrained(**config), getattr(torch, dtype))
+    settings = transformers.AutoConfig.from_pretrained(**config)
+    if rope:
+        _fix_long_rope(settings.get_text_config(), **rope)
+    _say("opening the checkpoint, which is downloaded if need be")
+    network = _open(model, settings, getattr(torch, dtype))
     encode = partial(encoder.encode, add_special_tokens=False)
     template = _layerwise("files").read_json(tokenizer, "chat_template.json") | (chat or {})
 
@@ -53,6 +60,7 @@ def score(
     asked = _chat_opening(encoder, question, template) if replies else []
     # The last token only holds the place of whichever one ends a reply.
     forced = [passes.Reading([*asked, *one, 0], len(one) + 1) for one in map(encode, replies) if asked]
+    _say("reading the fixed text")
     passes.read_together(network, bare + forced)
     ends = _end_tokens(encoder, model, network.config)
     result = {
@@ -70,6 +78,7 @@ def score(
     if _nats(bare[0].logprobs) > fluent and (opening := _chat_opening(encoder, request, template)):
         reply = encode(text)
         framed = [passes.Reading(opening + reply[cut:], len(tokens) - 1 - cut) for cut in (0, *cuts)]
+        _say("reading it again as a reply in the chat template")
         passes.read_together(network, framed)
         result |= {"inChat": framed[0].logprobs, "chatReadings": [one.logprobs for one in framed[1:]]}
         frame = opening if _nats(framed[0].logprobs) < _nats(bare[0].logprobs) else []
@@ -78,6 +87,23 @@ def score(
             network, partial(encoder.encode, add_special_tokens=not frame), frame, tokens, **far
         )
     return result
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)
+
+
+def _fix_long_rope(config: Any, context: int | None) -> None:
+    """transformers picks LongRoPE's factors by each prompt's length, and vLLM once, by the served context."""
+    rope = getattr(config, "rope_scaling", None) or {}
+    if "long_factor" not in rope:
+        return
+    stated: Any = getattr(config, "original_max_position_embeddings", None)
+    served = context or stated or config.max_position_embeddings
+    used = "long" if served > rope.get("original_max_position_embeddings", stated) else "short"
+    for name in ("factor", "mscale"):
+        if f"{used}_{name}" in rope:
+            rope[f"long_{name}"] = rope[f"short_{name}"] = rope[f"{used}_{name}"]
 
 
 def _layerwise(name: str) -> Any:
@@ -139,7 +165,7 @@ def _recall(
     start, stop = min(ends.values()) - scored, max(ends.values())
     reading = passes.Reading(tokens[:stop], stop - start)
     try:
-        passes.read_long(network, reading)
+        passes.read_long(network, reading, lambda done: _say(f"read {done:,} of {end:,} tokens for recall"))
     except Exception as error:
         # The other readings make a reference without it, and they may have taken an hour.
         return {"noRecall": _one_line(error)}
@@ -159,6 +185,7 @@ def _open(model: dict[str, Any], config: Any, dtype: Any) -> Any:
 
 
 def _load_whole(loader: Any, model: dict[str, Any], config: Any, dtype: Any) -> Any:
+    _say(f"it cannot be read in pieces, and is loaded whole, at {dtype.itemsize} bytes a weight")
     quantization = getattr(config, "quantization_config", None) or {}
     method = quantization.get("quant_method")
     if method in ("compressed-tensors", "fp8", "mxfp4"):

@@ -101,7 +101,12 @@ def _header(path: str) -> dict[str, Stored]:
     start = 8 + length
     if any(start + entry["data_offsets"][1] > Path(path).stat().st_size for entry in entries.values()):
         raise UnreadableError(f"{Path(path).name} is cut short")
-    return {
-        name: Stored(name, path, start + entry["data_offsets"][0], entry["dtype"], tuple(entry["shape"]))
-        for name, entry in entries.items()
-    }
+    return {name: _stored(name, path, start, entry) for name, entry in entries.items()}
+
+
+def _stored(name: str, path: str, start: int, entry: dict[str, Any]) -> Stored:
+    first, end = entry["data_offsets"]
+    stored = Stored(name, path, start + first, entry["dtype"], tuple(entry["shape"]))
+    if stored.kind in _DTYPES and math.prod(stored.shape) * stored.dtype.itemsize != end - first:
+        raise UnreadableError(f"{name} has {end - first:,} bytes, which do not go with its shape and type")
+    return stored

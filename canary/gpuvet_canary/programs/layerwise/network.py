@@ -1,5 +1,6 @@
 """Building a model on the meta device, and giving it weights that stay on disk."""
 
+import math
 from collections import defaultdict
 from functools import partial
 from typing import Any
@@ -55,7 +56,9 @@ def _skeleton(build: Any, dtype: Any) -> Any:
         with torch.device("meta"):
             network = build(dtype=dtype)
         for name, buffer in list(network.named_non_persistent_buffers()):
-            _put(network, name, torch.empty_like(buffer, device="cpu"))
+            # One that the model's code never fills must spoil the scores, and not merely change them.
+            unset = math.nan if buffer.is_floating_point() else 0
+            _put(network, name, torch.full_like(buffer, unset, device="cpu"))
         for module in network.modules():
             module._is_hf_initialized = False
         network.initialize_weights()

@@ -1,7 +1,7 @@
 """Taking token sequences through a model, without ever holding all their logits or all their keys."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,10 +10,13 @@ from typing import Any
 import torch
 import transformers
 
+from .files import UnreadableError
+
 CHUNK_TOKENS = 1024
 _EAGER_CHUNK_TOKENS = 128
 """Without fused attention, every head's score for every pair of tokens is in memory at once."""
 _LOGITS = 2**25
+_TRIAL_TOKENS = 16
 
 
 @dataclass
@@ -33,16 +36,32 @@ def read_together(network: Any, readings: Sequence[Reading]) -> None:
     _read(network, readings, ids, 0, use_cache=False)
 
 
-def read_long(network: Any, reading: Reading) -> None:
-    """Fills it in, in one pass for each chunk of tokens."""
+def read_long(network: Any, reading: Reading, progress: Callable[[int], None] = lambda _: None) -> None:
+    """Fills it in, in one pass for each chunk of tokens. `progress` hears how many are done."""
     is_fused = network.config.get_text_config()._attn_implementation == "sdpa"
-    step = CHUNK_TOKENS if is_fused else _EAGER_CHUNK_TOKENS
+    if getattr(network, "_is_stateful", False):
+        _check_state_is_carried(network, reading.tokens[: 2 * _TRIAL_TOKENS + 1])
+    _read_in_chunks(network, reading, CHUNK_TOKENS if is_fused else _EAGER_CHUNK_TOKENS, progress)
+
+
+def _check_state_is_carried(network: Any, tokens: list[int]) -> None:
+    """Some recurrent layers start afresh at each chunk of several tokens, and say nothing."""
+    whole, chunked = Reading(tokens, _TRIAL_TOKENS), Reading(tokens, _TRIAL_TOKENS)
+    read_together(network, [whole])
+    _read_in_chunks(network, chunked, _TRIAL_TOKENS, lambda _: None)
+    allowed = 0.01 if network.dtype == torch.float32 else 0.3
+    if any(abs(one - other) > allowed for one, other in zip(whole.logprobs, chunked.logprobs, strict=True)):
+        raise UnreadableError("the model loses its state from one chunk of tokens to the next")
+
+
+def _read_in_chunks(network: Any, reading: Reading, step: int, progress: Callable[[int], None]) -> None:
     cache = _SpilledCache(config=network.config)
     ids = torch.tensor([reading.tokens[:-1]])
     for start in range(0, ids.shape[1], step):
         _read(network, [reading], ids[:, start : start + step], start, use_cache=True, past_key_values=cache)
         if start == 0 and not cache.get_seq_length() and ids.shape[1] > step:
             raise ValueError("the model keeps no keys and values from one chunk of tokens to the next")
+        progress(min(start + step, len(reading.tokens)))
 
 
 class _SpilledCache(transformers.DynamicCache):  # type: ignore[misc]
