@@ -7,7 +7,7 @@ import pytest
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.guard import SPEC_VARIABLE, exam_of
 from tests.canary.toy_engine import ToyEngine
-from tests.guard.conftest import start_engine, start_guard  # noqa: F401 (fixtures)
+from tests.guard.conftest import start_engine, start_process  # noqa: F401 (fixtures)
 from tests.protect.workloads import deployment, guards, option, pod, the_guard, told, variable, vllm
 from tests.stacks.samples import preset
 
@@ -94,11 +94,11 @@ def test_an_invalid_preset_is_bad_input(protect):
     assert protect(asking(prompts=[{"prompt": "p", "expect": "("}]), pod()).code == 2
 
 
-def test_a_guard_started_as_written_passes_with_the_key_and_the_questions(protect, start_engine, start_guard):  # noqa: F811
+def test_a_guard_started_as_written_passes_with_its_key_and_questions(protect, start_engine, start_process):  # noqa: F811
     engine = start_engine(ToyEngine(key="hush"))
     given = asking(prompts=PROMPTS)
     written = the_guard(protect(given, pod(vllm(f"--port={engine.port}", "--api-key=hush"))))
     url = option(written, "--url").replace("$(POD_IP)", engine.host)
-    guard = start_guard(url, env={entry["name"]: entry.get("value", "") for entry in written["env"]})
+    guard = start_process(url, env={entry["name"]: entry.get("value", "") for entry in written["env"]})
     assert guard.wait_for("pass")["exam"] == exam_of(PresetSpec(**given["spec"]))
     assert PROMPTS[0]["prompt"] in str(engine.toy.requests)
