@@ -5,7 +5,8 @@ BIN := .venv/bin
 setup:
 	@scripts/setup
 
-test: setup
+test:
+	@scripts/setup engines
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-quick: setup

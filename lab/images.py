@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab.tools import TOOLS_BIN, VENV_BIN, VLLM_BIN
+from lab.tools import SGLANG_BIN, TOOLS_BIN, VENV_BIN, VLLM_BIN
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ _DEFAULTS = {
     "gpuvet:0.1.0": Image([VENV_BIN], ["gpuvet"]),
     "gpuvet-cuda:0.1.0": _VLLM,
     "vllm/vllm-openai:v0.35.0": _VLLM,
+    "lmsysorg/sglang:v1.0.1": Image([TOOLS_BIN, SGLANG_BIN]),
     SLEEP_IMAGE: Image(entrypoint=["sleep", "infinity"]),
 }
 

@@ -7,6 +7,7 @@ VENV_BIN = ROOT / ".venv" / "bin"
 TOOLS = ROOT / ".tools"
 TOOLS_BIN = TOOLS / "bin"
 VLLM_BIN = TOOLS / "vllm" / "bin"
+SGLANG_BIN = TOOLS / "sglang" / "bin"
 NVML_LIBRARY = TOOLS / "nvml" / "libnvidia-ml.so.1"
 
 

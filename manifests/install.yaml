@@ -124,6 +124,7 @@ data:
         readOnlyRootFilesystem: true
       serviceAccountName: gpuvet-canary
       serviceAccounts: []
+      sglangImage: lmsysorg/sglang:v1.0.1
     admission:
       enabled: false
       pools: []
@@ -1573,7 +1574,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         checksum/catalog: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
-        checksum/settings: 1bca40f02d9b5e55b1d5542eb0706a4e93258582e420b487db8b5a1fbe194608
+        checksum/settings: ccadc0ea91b1551ad84d0e2eb6cf67ff79dfe560c20f5190a347478cae26957d
     spec:
       serviceAccountName: gpuvet-controller
       imagePullSecrets: []

@@ -13,14 +13,14 @@ from pathlib import Path
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.base.text import shorten
-from gpuvet.engines.flags import Flags
+from gpuvet.engines.flags import DIALECTS, Flags
 from gpuvet.engines.redact import Redactor
 from gpuvet.engines.tokenizer import config_source, tokenizer_revision, tokenizer_source
 from gpuvet.hub import read_checkpoint
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.engines import launch
 from gpuvet_canary.engines.interpreter import python_of
-from gpuvet_canary.engines.vllm import launch
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import CAPITAL
 from gpuvet_canary.judge.fingerprint import judge_new_readings
@@ -95,7 +95,7 @@ def read_scores(
     name: str, spec: PresetSpec, progress: Callable[[str], None], *, dtype: str, recall: bool
 ) -> tuple[Checkpoint, Json]:
     """All the computing, with nothing judged. The scores are those of `cpu_reference.score`."""
-    env = launch.engine_environment(spec, os.environ)
+    env = launch.environment(spec, os.environ)
     args = launch.effective_args(spec)
     flags, narrator = Flags(args, spec.engine), Narrator(Redactor(env, args), progress, None)
     checkpoint = read_checkpoint(spec, env.get("HF_TOKEN"))
@@ -114,11 +114,11 @@ def read_scores(
 
 
 def _check_reproducible(name: str, checkpoint: Checkpoint, flags: Flags) -> None:
-    """A reference for another model than the one that vLLM serves would fail every healthy node."""
+    """A reference for another model than the one that the engine serves would fail every healthy node."""
     if "gguf" in checkpoint.formats:
         raise BadInput(f"{name} has GGUF weights, which `gpuvet reference` does not read", fix=_WAY_OUT)
     if flag := next(iter(changing_flags(flags, checkpoint)), None):
-        raise BadInput(f"{flag} changes {name} in a way that only vLLM can reproduce", fix=_WAY_OUT)
+        raise BadInput(f"{flag} changes {name} in a way that only the engine can reproduce", fix=_WAY_OUT)
 
 
 def _request(spec: PresetSpec, checkpoint: Checkpoint, flags: Flags, dtype: str) -> Json:
@@ -182,17 +182,17 @@ def _python_with_torch(env: dict[str, str]) -> str:
     raise CouldNotTell(
         "a reference needs torch and transformers",
         fix="install the canary extra (pip install 'gpuvet[canary]'), "
-        "or put a `vllm` on PATH whose Python has them",
+        "or put a `vllm` or `sglang` on PATH whose Python has them",
     )
 
 
 def _pythons(env: dict[str, str]) -> Iterator[str]:
-    """This one, the one that the `vllm` on PATH names, and the one beside it."""
+    """This one and, for each engine on PATH, the one that it names and the one beside it."""
     yield sys.executable
-    if vllm := shutil.which("vllm", path=env.get("PATH")):
-        if named := python_of(vllm, env):
+    for program in filter(None, (shutil.which(name, path=env.get("PATH")) for name in DIALECTS)):
+        if named := python_of(program, env):
             yield named
-        yield str(Path(vllm).resolve().with_name("python"))
+        yield str(Path(program).resolve().with_name("python"))
 
 
 def _score(python: str, request: Json, env: dict[str, str], progress: Callable[[str], None]) -> Json:

@@ -23,12 +23,11 @@ from gpuvet.records.cpu_reference import check_has_reference
 from gpuvet.records.request import Order
 from gpuvet.records.result import CanaryResult, Verdict, sketch_of
 from gpuvet_canary.clock import Clock
+from gpuvet_canary.engines import launch
+from gpuvet_canary.engines.engine import ENGINES, recognise
+from gpuvet_canary.engines.openai.client import Client, Unsupported
 from gpuvet_canary.engines.process import EngineProcess, free_port
 from gpuvet_canary.engines.transport import Transport
-from gpuvet_canary.engines.vllm import gguf, launch
-from gpuvet_canary.engines.vllm.client import Client, Unsupported
-from gpuvet_canary.engines.vllm.log import EngineLog
-from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.gpus.blame import GroupResult, combine
 from gpuvet_canary.gpus.groups import Group, groups_of, visible_gpus
 from gpuvet_canary.gpus.sweep import sweep
@@ -68,8 +67,8 @@ def run_canary(
 def _groups(order: Order) -> list[Group]:
     if order.url is not None:
         return [Group()]
-    env = launch.engine_environment(order.spec, os.environ)
-    size = arithmetic.gpus_held(order.spec, Flags(launch.effective_args(order.spec)))
+    env = ENGINES[order.spec.engine].environment(order.spec, os.environ)
+    size = arithmetic.gpus_held(order.spec, Flags(launch.effective_args(order.spec), order.spec.engine))
     return groups_of(visible_gpus(env), size, order.gpus or size, env)
 
 
@@ -88,12 +87,13 @@ class _Run:
         self._order, self._group, self._stop = order, group, stop
         self._keep = keep
         self._miscalculated: list[int] = []
-        self._env = launch.engine_environment(order.spec, os.environ) | dict(group.env)
+        self._engine = ENGINES[order.spec.engine]
+        self._env = self._engine.environment(order.spec, os.environ) | dict(group.env)
         args = launch.effective_args(order.spec)
-        self._flags = Flags(args)
+        self._flags = Flags(args, order.spec.engine)
         self._narrator = Narrator(Redactor(self._env, [order.url or "", *args]), progress, transcript)
         self._clock = Clock(order.deadlines)
-        self._log = EngineLog()
+        self._log = self._engine.log()
         self._examination = Examination(self._narrator)
         self._model = order.spec.model
         self._reading: Future[Checkpoint | None] | None = None
@@ -119,8 +119,9 @@ class _Run:
         evidence: dict[str, object] = {"engine": engine, "seconds": self._clock.seconds()}
         if subject := self._subject:
             evidence["cost"] = subject.client.cost
-            if version := subject.client.server.version:
-                evidence["engine"] = engine.model_copy(update={"version": self._narrator.clean(version)})
+            server = subject.client.server
+            version = self._narrator.clean(server.version) if server.version else engine.version
+            evidence["engine"] = engine.model_copy(update={"name": server.title, "version": version})
             if (scores := subject.best_so_far) and not has_nan(scores.logprobs):
                 evidence["sketch"] = sketch_of(scores.logprobs)
                 if self._reading is None or (self._reading.done() and not self._reading.exception()):
@@ -203,22 +204,22 @@ class _Run:
     def _judge_server(self, url: str) -> None:
         transport = Transport(url, self._api_key() or self._env.get("OPENAI_API_KEY"), self._check_deadline)
         self._clock.enter("probes")
-        model = self._flags.value("--served-model-name") or self._order.spec.model.removeprefix("hf://")
+        model = self._flags.facts.served_name or self._order.spec.model.removeprefix("hf://")
         if self._reference:
             self._reference.check_served_name(model, self._model)
             # With no flags given, those of the server are not known.
             if self._order.spec.args:
                 self._reference.check_flags(self._flags, self._checkpoint())
-        server = Server(transport)
+        server, client = recognise(transport)
         if model not in server.names:
             reason = f"the server has no model named {model}; it serves {', '.join(server.names) or 'none'}"
             raise Undecided(Cause.MODEL_NOT_FOUND, reason)
-        self._examine(server, model)
+        self._examine(client(server, model, self._narrator))
 
     def _judge_own_engine(self, spec: PresetSpec) -> None:
-        spec = gguf.prepare(spec, self._env, self._clock, self._narrator.progress)
+        spec = self._engine.prepare(spec, self._env, self._clock, self._narrator.progress)
         port = free_port()
-        with EngineProcess(launch.engine_command(spec, port), self._env, self._log, self._narrator) as engine:
+        with EngineProcess(self._engine.command(spec, port), self._env, self._log, self._narrator) as engine:
 
             def watch() -> None:
                 engine.check_alive("during the probes")
@@ -233,15 +234,13 @@ class _Run:
             engine.wait_until_ready(is_ready, self._clock, downloads=downloads)
             self._clock.enter("probes")
             try:
-                server = Server(transport)
-                self._examine(server, next(iter(server.names), spec.model), engine.explain)
+                server, client = recognise(transport)
+                model = next(iter(server.names), spec.model)
+                self._examine(client(server, model, self._narrator), engine.explain)
             except Undecided as error:
                 raise engine.explain(error) from None
 
-    def _examine(
-        self, server: Server, model: str, explain: Callable[[Undecided], Undecided] | None = None
-    ) -> None:
-        client = Client(server, model, self._narrator)
+    def _examine(self, client: Client, explain: Callable[[Undecided], Undecided] | None = None) -> None:
         self._subject = Subject(
             client,
             self._order.spec,
@@ -266,6 +265,7 @@ class _Run:
         except Unsupported as reason:
             raise BadInput(f"it passed, but no reference can be saved: {reason}") from None
         takes_skill = {tool_call.PROBE} if subject.spec.prompts else {tool_call.PROBE, known_answer.PROBE}
+        server = subject.client.server
         return new_reference(
             self._model,
             self._checkpoint(),
@@ -277,11 +277,11 @@ class _Run:
             in_chat=in_chat,
             recall=subject.recall(),
             served_name=subject.client.model,
-            made_with=f"vLLM {subject.client.server.version or ''}".strip(),
+            made_with=f"{server.title or 'vLLM'} {server.version or ''}".strip(),
         )
 
     def _api_key(self) -> str | None:
-        return self._flags.value("--api-key") or self._env.get("VLLM_API_KEY")
+        return self._flags.facts.api_key or self._env.get("VLLM_API_KEY")
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

@@ -1,4 +1,4 @@
-"""`gpuvet canary`: start vLLM, or use a running server, and judge its answers."""
+"""`gpuvet canary`: start an engine, or use a running server, and judge its answers."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ from gpuvet.records.deadlines import deadlines_for
 from gpuvet.records.request import Deadlines, Order
 from gpuvet_canary.judge.reference import Reference, check_writable, read_reference, write_reference
 from gpuvet_cli.hardware import spec_for, this_machine
-from gpuvet_cli.options import PresetFile, model_and_args, named_spec, seconds_option
+from gpuvet_cli.options import EngineOption, PresetFile, model_and_args, named_spec, seconds_option
 from gpuvet_cli.output import Format, OutputOption, print_json, progress, say
 from gpuvet_cli.render.canary_text import describe
 
@@ -37,8 +37,8 @@ def canary(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[MODEL] [-- VLLM_ARGS]",
-            help="A Hub id or a folder; with --url, the served name. What follows -- goes to vLLM.",
+            metavar="[MODEL] [-- ENGINE_ARGS]",
+            help="A Hub id or a folder; with --url, the served name. What follows -- goes to the engine.",
         ),
     ] = None,
     file: PresetFile = None,
@@ -64,21 +64,24 @@ def canary(
         ),
     ] = None,
     download_timeout: Annotated[float | None, seconds_option("Seconds to download the weights.")] = None,
-    load_timeout: Annotated[float | None, seconds_option("Seconds for the rest of vLLM's start.")] = None,
+    load_timeout: Annotated[
+        float | None, seconds_option("Seconds for the rest of the engine's start.")
+    ] = None,
     probes_timeout: Annotated[float | None, seconds_option("Seconds for all the probes.")] = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Show vLLM's log, the prompts and the answers.")
+        bool, typer.Option("--verbose", "-v", help="Show the engine's log, the prompts and the answers.")
     ] = False,
     output: OutputOption = Format.TEXT,
+    engine: EngineOption = None,
 ) -> None:
-    """Serve a model with vLLM, and check that it answers correctly."""
+    """Serve a model with vLLM or SGLang, and check that it answers correctly."""
     from gpuvet_canary.run import EXIT_CODES, run_canary
     from gpuvet_canary.signals import interruptible
 
-    model, vllm_args = model_and_args(words or [])
-    name, spec = named_spec(model, file)
-    if url is not None and vllm_args:
-        raise BadInput("a running server takes no flags", fix="give either --url or -- VLLM_ARGS")
+    model, engine_args = model_and_args(words or [])
+    name, spec = named_spec(model, file, engine)
+    if url is not None and engine_args:
+        raise BadInput("a running server takes no flags", fix="give either --url or -- ENGINE_ARGS")
     if reference:
         spec = spec.with_reference(read_reference(reference).to_json())
     chosen = {"suite": suite and suite.value, "tolerance": tolerance}
@@ -91,7 +94,7 @@ def canary(
     given = {phase: seconds for phase, seconds in timeouts.items() if seconds}
     order = Order(
         name=name,
-        spec=spec.model_copy(update={"args": (*spec.args, *vllm_args)}),
+        spec=spec.model_copy(update={"args": (*spec.args, *engine_args)}),
         target=target,
         url=url,
         deadlines=deadlines_for(Deadlines(), spec, None, target).model_copy(update=given),

@@ -27,7 +27,7 @@ def reference(
         bool, typer.Option(help="Measure recall across the long prompt, which takes most of the time.")
     ] = True,
 ) -> None:
-    """Compute a model's fingerprint with torch on the CPU, independent of vLLM and of any GPU."""
+    """Compute a model's fingerprint with torch on the CPU, independent of any engine or GPU."""
     from gpuvet_canary.cpu_reading import make_reference
 
     name, spec = named_spec(model, file)

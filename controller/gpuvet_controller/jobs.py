@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 from gpuvet.base.schema import Json
+from gpuvet.engines.flags import flags_of
 from gpuvet.kube.objects import owned_by
 from gpuvet.models.sources import HubSource, OciSource, PvcSource
 from gpuvet.objects import labels as keys
@@ -216,7 +217,11 @@ def _model(assignment: Assignment) -> tuple[str, list[_Mount]]:
 
 def _arguments(launch: Launch, model: str, settings: Settings) -> list[str]:
     own = ["--order", _order(launch, model, settings), "--termination-log", _TERMINATION_LOG]
-    served_as = ["--served-model-name", launch.replica.served_name] if launch.replica else []
+    served_as = (
+        [flags_of(launch.assignment.spec).names.served_name, launch.replica.served_name]
+        if launch.replica
+        else []
+    )
     return [*own, "--", *launch.assignment.spec.args, *served_as]
 
 

@@ -24,6 +24,7 @@ class ReferenceSettings(UserModel):
 class CanarySettings(UserModel):
     image: str
     """For Presets that name none."""
+    sglang_image: str = "lmsysorg/sglang:v1.0.1"
     priority_class_name: str
     service_account_name: str | None = None
     service_accounts: tuple[str, ...] = ()
@@ -51,6 +52,9 @@ class CanarySettings(UserModel):
     pod_security_context: Json = Field(default={})
     security_context: Json = Field(default={})
     reference: ReferenceSettings = ReferenceSettings()
+
+    def image_for(self, engine: str) -> str:
+        return self.sglang_image if engine == "sglang" else self.image
 
 
 class AdmissionSettings(UserModel):

@@ -72,6 +72,8 @@ canary:
   image:
     repository: gpuvet-cuda
     tag: "" # the chart's appVersion
+  # For Presets with `engine: sglang` that name no image.
+  sglangImage: lmsysorg/sglang:v1.0.1
   # Where Presets may run their Jobs, besides the release's namespace. Each must exist.
   namespaces: []
   # How many canaries hold GPUs at one time, in the whole fleet.

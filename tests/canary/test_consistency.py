@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from gpuvet_canary.engines.vllm.scoring import MOST_TOKENS_AT_ONCE
+from gpuvet_canary.engines.vllm.client import MOST_TOKENS_AT_ONCE
 from gpuvet_canary.probes.consistency import BURST
 from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
 

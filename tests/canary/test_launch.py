@@ -2,7 +2,8 @@ import pytest
 
 from gpuvet.base.errors import BadInput
 from gpuvet.objects.preset import PresetSpec
-from gpuvet_canary.engines.vllm.launch import effective_args, engine_command, engine_environment, locate
+from gpuvet_canary.engines.launch import effective_args, locate
+from gpuvet_canary.engines.vllm.launch import engine_command, engine_environment
 
 LISTENER = ["--host=127.0.0.1", "--port=9"]
 COMMIT = "790f0576d2d7"

@@ -10,6 +10,7 @@ from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.request import Deadlines
 from gpuvet_canary.clock import Clock
+from gpuvet_canary.engines.launch import locate
 from gpuvet_canary.engines.vllm import gguf, launch
 from tests.fit.configs import llama, write_checkpoint
 from tests.fit.hub_stand_in import COMMIT, Repository
@@ -27,7 +28,7 @@ def command(hub, tmp_path):
     hub.repositories = {"acme/T": Repository(WEIGHTS | BASE), "acme/base": Repository(BASE, commit="b" * 40)}
 
     def build(model, plugin=True, clock=None, **fields):
-        spec = launch.locate(PresetSpec(model=model, **fields))
+        spec = locate(PresetSpec(model=model, **fields))
         inherited = hub.env(tmp_path / "home") | {
             "PATH": str(image),
             "PYTHONPATH": str(image / "site") * plugin,

@@ -1,4 +1,4 @@
-"""One running vLLM: its process, its log, and the wait until it serves."""
+"""One running engine: its process, its log, and the wait until it serves."""
 
 import io
 import os
@@ -18,8 +18,8 @@ from gpuvet.base.background import in_background
 from gpuvet.base.text import shorten
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock, Phase
-from gpuvet_canary.engines.vllm.launch import HOST
-from gpuvet_canary.engines.vllm.log import EngineLog, without_colour
+from gpuvet_canary.engines.launch import HOST
+from gpuvet_canary.engines.log import Log, without_colour
 from gpuvet_canary.narrator import Narrator
 from gpuvet_canary.programs import supervisor
 
@@ -39,11 +39,9 @@ def free_port() -> int:
 class EngineProcess:
     """A context manager. Leaving it ends every process that the engine started."""
 
-    def __init__(
-        self, command: Sequence[str], env: Mapping[str, str], log: EngineLog, narrator: Narrator
-    ) -> None:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], log: Log, narrator: Narrator) -> None:
         if not shutil.which(command[0], path=env.get("PATH")):
-            reason = f"{command[0]} is not on PATH; install vLLM, or judge a running server with --url"
+            reason = f"{command[0]} is not on PATH; install {log.title}, or judge a running server with --url"
             raise Undecided(Cause.ENGINE_MISSING, reason)
         self._log = log
         self._narrator = narrator
@@ -80,12 +78,12 @@ class EngineProcess:
                 self._log.forget_trouble()
                 return
             if clock.is_overdue(phase):
-                event = f"vLLM was not ready at the {phase} deadline of {clock.limit(phase):g} s"
+                event = f"{self._log.title} was not ready at the {phase} deadline of {clock.limit(phase):g} s"
                 raise self._log.explain(event, Cause.TIMEOUT)
             waited = clock.spent("download") + clock.spent("load")
             if waited // _PROGRESS_SECONDS > reports:
                 reports = int(waited // _PROGRESS_SECONDS)
-                doing = shorten(self._log.last_line, 100) or "vLLM has logged nothing yet"
+                doing = shorten(self._log.last_line, 100) or f"{self._log.title} has logged nothing yet"
                 self._narrator.progress(f"{phase}ing, {waited:.0f} s: {doing}")
 
     def check_alive(self, when: str, wait: float = 0) -> None:
@@ -96,7 +94,7 @@ class EngineProcess:
             return
         futures.wait([self._reader], _LAST_WORDS_SECONDS)
         self._check_reader()
-        raise self._log.explain(f"vLLM {_describe_exit(status)} {when}", Cause.ENGINE_DIED)
+        raise self._log.explain(f"{self._log.title} {_describe_exit(status)} {when}", Cause.ENGINE_DIED)
 
     def explain(self, error: Undecided) -> Undecided:
         """A request fails a moment before the engine's exit, and its log, say why."""
@@ -119,7 +117,7 @@ class EngineProcess:
             while line := lines.readline(_LONGEST_LINE):
                 if line := self._narrator.clean(without_colour(line).rstrip()):
                     self._log.read(line)
-                    self._narrator.record(f"vllm | {line}")
+                    self._narrator.record(f"{self._log.title.lower()} | {line}")
 
     def _stop(self) -> None:
         if self._supervisor.stdin:

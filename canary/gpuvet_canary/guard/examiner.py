@@ -8,9 +8,9 @@ from gpuvet.engines.flags import flags_of
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.guard import GuardVerdict
 from gpuvet.records.result import CanaryResult, Cost, Engine, sketch_of
+from gpuvet_canary.engines.engine import recognise
+from gpuvet_canary.engines.openai.client import Unsupported
 from gpuvet_canary.engines.transport import Busy, NotANumber
-from gpuvet_canary.engines.vllm.client import Client, Unsupported
-from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.guard.later import LaterChecks
 from gpuvet_canary.guard.settings import Settings
 from gpuvet_canary.guard.state import STRIKES, Outcome, State
@@ -50,7 +50,7 @@ class Examiner:
         """None where the engine is up and serves the model."""
         settings = self._settings
         try:
-            server = Server(self._transport)
+            server, client_of = recognise(self._transport)
             if not server.names:
                 raise Busy(Cause.MODEL_NOT_FOUND, "it serves no model yet")
             if (model := settings.model or server.names[0]) not in server.names:
@@ -59,7 +59,7 @@ class Examiner:
         except Exception as raised:
             error = Undecided(Cause.SERVER_ERROR, str(raised)) if isinstance(raised, NotANumber) else raised
             return self._not_greeted(as_undecided(error))
-        client = Client(server, model, self._narrator, uncached=uncached)
+        client = client_of(server, model, self._narrator, uncached=uncached)
         self._subject = Subject(
             client, settings.spec, self._flags, settings.reference, lambda: self._tolerances
         )
@@ -148,12 +148,14 @@ class Examiner:
 
     def _said(self, result: CanaryResult, notes: Iterable[str], *, whole: bool) -> GuardVerdict:
         assert self._subject
-        scores, version = self._subject.scores, self._subject.client.server.version
+        scores, server = self._subject.scores, self._subject.client.server
         sketch = sketch_of(scores.logprobs) if scores and not has_nan(scores.logprobs) else None
         evidence = {
             "reason": "; ".join([result.reason, *notes]),
             "whole": whole,
-            "engine": Engine(version=version and self._narrator.clean(version)),
+            "engine": Engine(
+                name=server.title, version=server.version and self._narrator.clean(server.version)
+            ),
             "cost": self.cost,
             "sketch": sketch,
             "tolerance": self._tolerances.fingerprint if sketch else None,

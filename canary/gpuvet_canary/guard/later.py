@@ -10,7 +10,7 @@ from functools import partial
 from statistics import fmean
 
 from gpuvet.records.guard import GuardVerdict
-from gpuvet_canary.engines.vllm.client import Scores, Unsupported
+from gpuvet_canary.engines.openai.client import Scores, Unsupported
 from gpuvet_canary.judge.answers import Question, judge_answer, judge_brief_answer
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, changes, has_nan
 from gpuvet_canary.judge.verdict import Finding

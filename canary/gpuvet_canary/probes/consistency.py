@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.scoring import score_end
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
 from gpuvet_canary.garbage.loops import is_one_token_throughout
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
@@ -99,7 +98,7 @@ def samples_by_its_scores(subject: Subject) -> bool:
 
 def by_prefill(subject: Subject, generation: Generation) -> Sequence[float]:
     tokens = generation.decoded.tokens
-    return score_end(subject.client, generation.prompt + tokens, len(tokens))
+    return subject.client.score_end(generation.prompt + tokens, len(tokens))
 
 
 def _decode(subject: Subject, tokens: int, attempt: int) -> Finding:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.openai.client import Client
 from gpuvet_canary.engines.transport import Rejected
-from gpuvet_canary.engines.vllm.client import Client
 from gpuvet_canary.judge.embeddings import SENTENCES, judge_batched_vectors, judge_paraphrases
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes import fingerprint

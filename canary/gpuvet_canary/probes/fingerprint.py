@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from gpuvet.records.causes import Cause
-from gpuvet_canary.engines.vllm.client import Unsupported
+from gpuvet_canary.engines.openai.client import Unsupported
 from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_new_readings, judge_readings
 from gpuvet_canary.judge.reference import Reference
 from gpuvet_canary.judge.verdict import Finding

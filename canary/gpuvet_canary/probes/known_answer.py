@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from gpuvet.records.causes import Cause
-from gpuvet_canary.engines.vllm.client import Unsupported, WritesNoText
+from gpuvet_canary.engines.openai.client import Unsupported, WritesNoText
 from gpuvet_canary.judge.answers import (
     Question,
     is_thinking,

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from gpuvet_canary.engines.vllm.client import Generation, Prompt, Scores, Unsupported
-from gpuvet_canary.engines.vllm.scoring import BLOCK_TOKENS, score_end, scores_at_once
+from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, Generation, Prompt, Scores, Unsupported
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_late_text
@@ -29,6 +28,8 @@ _PAST_THE_BLOCK = 2 + LATE_TOKENS
 """The late text starts just after a block, so that scoring it over the cache computes little."""
 _COPY_ENDS = 2 + far_text.SCORED - BLOCK_TOKENS - _PAST_THE_BLOCK
 """From the prompt's end. The last copy is scored just after the block before, for the same reason."""
+_SCORED_END = 3 * BLOCK_TOKENS
+"""It holds the copies, the late text and what is decoded after them."""
 _FEWEST_SHARED = 4
 _ASSUMED_CONTEXT = 4096
 _MOST_TOKENS_A_SENTENCE = 24
@@ -68,7 +69,7 @@ class _Trial:
 
     def cheap_to_rescore(self, generation: Generation) -> Generation:
         """A tie may part two healthy decodes. Their common start needs no second prefill of the prompt."""
-        if not scores_at_once(self._client, len(self.prompt)):
+        if not self._client.scores_at_once(len(self.prompt)):
             return generation
         own = generation.decoded
         pairs = enumerate(zip(own.tokens, self.cold.decoded.tokens, strict=False))
@@ -84,12 +85,13 @@ class _Trial:
         tokens = self.prompt + decoded
         wanted = tokens[: len(tokens) - last]
         scored = next((one for one in self._scores if one[: len(wanted)] == wanted), None)
-        if scores_at_once(self._client, len(tokens)):
+        if self._client.scores_at_once(len(tokens)):
             if scored is None:
-                self._scores[scored := tokens] = self._client.score(tokens).logprobs
-            return self._scores[scored][: len(wanted) - 1][-count:]
+                self._scores[scored := tokens] = self._client.score_end(tokens, _SCORED_END)
+            end = self._scores[scored]
+            return end[: len(end) - (len(scored) - len(wanted))][-count:]
         if wanted not in self._scores:
-            self._scores[wanted] = score_end(self._client, wanted, count, cached=self.warm.cached or 0)
+            self._scores[wanted] = self._client.score_end(wanted, count, cached=self.warm.cached or 0)
         return self._scores[wanted]
 
 
@@ -189,9 +191,9 @@ def _long_generation(subject: Subject, attempt: int) -> Finding:
 
     def rescore(_: Generation) -> Sequence[float]:
         cached = 0
-        if not scores_at_once(client, len(tokens)):
+        if not client.scores_at_once(len(tokens)):
             cached = client.complete_from_cache(tokens, max_tokens=1, scored=False).cached or 0
-        return score_end(client, tokens, LONG_GENERATION_SCORED, cached=cached)
+        return client.score_end(tokens, LONG_GENERATION_SCORED, cached=cached)
 
     last = slice(-LONG_GENERATION_SCORED, None)
     end = replace(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.openai.client import Unsupported
 from gpuvet_canary.engines.transport import NotANumber, Rejected
-from gpuvet_canary.engines.vllm.client import Unsupported
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.narrator import Narrator

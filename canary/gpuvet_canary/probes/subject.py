@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gpuvet.engines.flags import Flags
 from gpuvet.objects.preset import PresetSpec
-from gpuvet_canary.engines.vllm.client import Client, Prompt, Scores, Unsupported
+from gpuvet_canary.engines.openai.client import Client, Prompt, Scores, Unsupported
 from gpuvet_canary.judge.far_text import Recall
 from gpuvet_canary.judge.fixed_text import (
     CHAT_REQUEST,

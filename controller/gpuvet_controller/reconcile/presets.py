@@ -128,8 +128,8 @@ class PresetReconciler:
         return unread | {"commit": checkpoint.commit, "checkpoint": checkpoint, "unreadable": None}
 
     def _image(self, preset: ResolvedPreset) -> Json:
-        status, requested = preset.status, preset.spec.image
-        image = requested or self._settings.canary.image
+        status, requested = preset.status, preset.requested_image
+        image = preset.spec.image or self._settings.canary.image_for(preset.spec.engine)
         # A default that no node has pulled yet may be a typo that the chart has since corrected.
         unpulled_default = status.image_digest is None and status.image != image
         is_kept = status.recheck == preset.request and not unpulled_default

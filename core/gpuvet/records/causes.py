@@ -185,7 +185,7 @@ class Cause(StrEnum):
         "EngineMissing",
         "error",
         "The image lacks the engine, or a plugin that the model needs.",
-        "Set spec.image to an image with vLLM, or spec.command to what starts it.",
+        "Set spec.image to an image with the Preset's engine, or spec.command to what starts it.",
     )
     ENGINE_DIED = ("EngineDied", "error", "The engine ended before it had been judged.", _READ_THE_LOG)
     UNREACHABLE = (

@@ -170,6 +170,13 @@ class ResolvedPreset:
         return self.status.commit if self.has_same_source else None
 
     @property
+    def requested_image(self) -> str:
+        """Another engine has another default, so a change of engine asks for another image."""
+        return self.spec.image or (
+            "" if self.spec.engine == "vllm" else f"the default for {self.spec.engine}"
+        )
+
+    @property
     def image(self) -> str | None:
         return self.status.image if self._image_is_resolved else self.spec.image or None
 
@@ -232,7 +239,7 @@ class ResolvedPreset:
 
     @property
     def _image_is_resolved(self) -> bool:
-        return self.status.requested_image == self.spec.image
+        return self.status.requested_image == self.requested_image
 
 
 def spec_with_reference(preset: Preset) -> PresetSpec:

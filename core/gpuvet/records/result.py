@@ -39,6 +39,7 @@ class Cost(Model):
 
 
 class Engine(Model):
+    name: str | None = Field(default=None, description="Absent for vLLM.")
     """Evidence from the engine's log and API. It decides nothing where the checkpoint is known."""
 
     version: str | None = None

@@ -1,189 +1,46 @@
-"""vLLM's OpenAI-style API, as the probes use it. Raw replies stop here."""
+"""Scoring prompts with vLLM, without running a healthy GPU out of memory.
 
-import math
+`prompt_logprobs` allocates outside vLLM's budget. From 0.35 it takes 1,024 tokens at a time, which is about
+0.5 GiB. Before, it takes all the tokens of a step in float32: gigabytes, for a long prompt and a large
+vocabulary. There, a long sequence is scored a token at a time, by short prefills over the prefix cache.
+"""
+
 import re
-import secrets
-from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
-from functools import partial
 from statistics import median
 
-from gpuvet.base.background import in_background
 from gpuvet.base.schema import Json
-from gpuvet.records.causes import Cause, Undecided
-from gpuvet.records.result import Cost
-from gpuvet_canary.engines.burst import Turn, turns
-from gpuvet_canary.engines.transport import Rejected
-from gpuvet_canary.engines.vllm import stream, wire
-from gpuvet_canary.engines.vllm.request import NO_THINKING, Chat, Request
-from gpuvet_canary.engines.vllm.server import Server
-from gpuvet_canary.judge.answers import Reply
+from gpuvet_canary.engines.openai import client, wire
+from gpuvet_canary.engines.openai.client import (
+    BLOCK_TOKENS,
+    COMPLETIONS,
+    Prompt,
+    Scores,
+    Unsupported,
+    decoded_in,
+    number,
+    usage_of,
+)
 from gpuvet_canary.judge.fixed_text import LOGITS
-from gpuvet_canary.judge.sampling import Step
-from gpuvet_canary.narrator import Narrator
 
-Prompt = str | tuple[int, ...]
+MOST_TOKENS_AT_ONCE = 320
+MOST_UNCACHED_TOKENS = 96
+"""Scoring a token at a time computes these again for each token."""
 
-_CHAT = "/v1/chat/completions"
-_COMPLETIONS = "/v1/completions"
-
-# A checkpoint's generation_config.json sets penalties that would change greedy output, and hide a loop.
-_GREEDY = {"temperature": 0, "repetition_penalty": 1.0, "presence_penalty": 0, "frequency_penalty": 0}
-
-_NO_TEMPLATE = re.compile(r"(?:provide|default|no) (?:a )?chat template|does not support Chat", re.IGNORECASE)
-_NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNORECASE)
-# Optional parts of a request, and how a server says that it cannot take them.
-_DISPENSABLE = {
-    "cache_salt": re.compile(r"cache_salt"),
-    "repetition_penalty": re.compile(r"repetition_penalty"),
-    "return_token_ids": re.compile(r"return_token_ids"),
-    "return_tokens_as_token_ids": re.compile(r"return_tokens_as_token_ids"),
-    "watermarking": re.compile(r"watermarking"),
-    "logprobs": re.compile(r"logprobs"),
-    "max_tokens": re.compile(r"max_tokens|max_completion_tokens|maximum context length"),
-    # A template that will not have its thinking turned off raises in words of its own.
-    "chat_template_kwargs": re.compile(""),
-}
+_CHUNKS_FROM = (0, 35)
 # The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
 _LEAST_BEST, _IMPOSSIBLE = -14, -9999
-_LOGGED_CHARACTERS = 300
-_LEAST_REQUEST = {"prompt": "The", "max_tokens": 1}
 
 
-class Unsupported(Exception):
-    """The model, or the way it is served, does not offer what a probe asked for."""
-
-
-class WritesNoText(Unsupported):
-    """The model is served for pooling, as an embedding model is."""
-
-
-@dataclass(frozen=True)
-class Scores:
-    tokens: tuple[int, ...] = ()
-    logprobs: tuple[float, ...] = ()
-    likeliest: tuple[tuple[float, ...], ...] = ()
-    """The best scores at each decode step, the best first, where the server lists them."""
-
-    def steps(self) -> tuple[Step, ...]:
-        """There are none without `likeliest`."""
-        return tuple(map(Step, self.tokens, self.logprobs, self.likeliest))
-
-
-@dataclass(frozen=True)
-class Generation:
-    reply: Reply
-    prompt: tuple[int, ...]
-    """Empty, like `decoded`, where the server gives no token ids."""
-    decoded: Scores
-    cost: Cost
-    cached: int | None
-    """Prompt tokens that came from the prefix cache, where the server says."""
-    tokens: tuple[int, ...] = ()
-    """Those of the reply, scored or not."""
-    ending: str | None = None
-    """The server's `finish_reason`."""
-
-
-class Client:
-    """Asks one served model, greedily unless a request says otherwise, and counts what that costs."""
-
-    def __init__(self, server: Server, model: str, narrator: Narrator, *, uncached: bool = False) -> None:
-        """`uncached` asks the server to compute each prompt whole, whatever its prefix cache holds."""
-        self.server = server
-        self.model = model
-        self.cost = Cost()
-        self.is_scoring = False
-        """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
-        self._narrator = narrator
-        self._uncached = uncached
-        self._salt = secrets.token_hex(16)
-        self._speaks_as_vllm = False
-
-    def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
-        """Empty where the server does not offer it. `opens` adds the token that opens a text, if any."""
-        return self.server.tokenize({"model": self.model, "prompt": text, "add_special_tokens": opens})
-
-    def detokenize(self, tokens: Sequence[int]) -> str | None:
-        """None where there are no tokens, or the server does not offer it."""
-        return self.server.detokenize({"model": self.model, "tokens": list(tokens)}) if tokens else None
-
-    def chat_opening(self, request: str) -> tuple[int, ...]:
-        """All that comes before the reply to `request`. Empty with no template, or no way to tokenize."""
-        messages = [{"role": "user", "content": request}]
-        body = {"model": self.model, "messages": messages}
-        return self.server.tokenize(body | NO_THINKING) or self.server.tokenize(body)
-
-    def chat(
-        self,
-        *turns: str,
-        max_tokens: int,
-        system: str | None = None,
-        tools: Sequence[Json] = (),
-        scored: bool = False,
-    ) -> Generation:
-        """The reply to `turns`, which alternate between the user and the assistant."""
-        body = Request(Chat(turns, system), max_tokens, scored).body()
-        if tools:
-            body |= {"tools": list(tools), "tool_choice": "auto"}
-        return self._charged(self._chat(body))
-
-    def complete(
-        self, prompt: Prompt, *, max_tokens: int, scored: bool = False, endless: bool = False
-    ) -> Generation:
-        return self._charged(self._ask(Request(prompt, max_tokens, scored, endless=endless)))
-
-    def complete_together(self, requests: Sequence[tuple[Prompt, int]], *, scored: bool) -> list[Generation]:
-        """Send each prompt, with its token limit, at the same moment."""
-        outcomes = self.ask_together([Request(prompt, limit, scored) for prompt, limit in requests])
-        return [outcome.result() for outcome in outcomes]
-
-    def ask_together(self, requests: Sequence[Request]) -> list[Future[Generation]]:
-        """Send them at the same moment, in this order, and wait for all. Each has its own reply or error."""
-        outcomes = [
-            in_background(partial(self._ask, request, turn))
-            for request, turn in zip(requests, turns(len(requests)), strict=True)
-        ]
-        wait(outcomes)
-        costs = [outcome.result().cost for outcome in outcomes if not outcome.exception()]
-        self._charge(sum(c.prompt_tokens for c in costs), max((c.decode_steps for c in costs), default=0))
-        return outcomes
-
-    def reads(self, option: str) -> bool:
-        """Whether the server knows an option. Unless it is vLLM, it shows that by rejecting nonsense."""
-        if self._speaks_as_vllm:
-            return True
-        try:
-            self._charge(
-                _usage(self._post(_COMPLETIONS, _LEAST_REQUEST | {option: 0.5})).prompt_tokens or 0, 1
-            )
-        except Rejected as error:
-            return not error.no_route
-        return False
-
-    def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
-        """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
-        before = self.server.cache_hits()
-        generation = self._ask(Request(prompt, max_tokens, scored))
-        cached = generation.cached
-        if cached is None and before is not None:
-            cached = max(0, (self.server.cache_hits() or 0) - before)
-        # The counter includes other clients' requests.
-        cached = cached and min(cached, generation.cost.prompt_tokens)
-        self._charge(generation.cost.prompt_tokens - (cached or 0), generation.cost.decode_steps)
-        return replace(generation, cached=cached)
-
+class Client(client.Client):
     def score(self, prompt: Prompt) -> Scores:
-        """Every token of `prompt` after the first, by one prefill that does not read the prefix cache."""
         self._record("score", prompt)
         # With 0 rather than 1, vLLM skips a guard and can return wrong values.
         completion = self._prefill(prompt, {"prompt_logprobs": 1})
         positions = [scores for scores in completion.choices[0].prompt_logprobs or () if scores]
-        self._charge(_usage(completion).prompt_tokens or len(positions))
+        self._charge(usage_of(completion).prompt_tokens or len(positions))
         if not positions:
             raise Unsupported("the server gives no log-probabilities")
-        values = [{token: _number(s.logprob) for token, s in scores.items()} for scores in positions]
+        values = [{token: number(s.logprob) for token, s in scores.items()} for scores in positions]
         if _IMPOSSIBLE < median(max(scores.values()) for scores in values) < _LEAST_BEST:
             raise Unsupported(LOGITS.detail)
         # Each position holds the prompt's own token and, where that is another, the likeliest one.
@@ -195,140 +52,34 @@ class Client:
     def score_next(self, prompt: tuple[int, ...], token: int, *, cached: int) -> float:
         """`token` after `prompt`. It is forced, and vLLM reports its log-probability from before that."""
         body = {"allowed_token_ids": [token], "logprobs": 1, "return_token_ids": True}
-        decoded = _decoded(self._prefill(prompt, body).choices[0])
+        decoded = decoded_in(self._prefill(prompt, body).choices[0])
         self._charge(len(prompt) - cached)
         if decoded.tokens != (token,):
             raise Unsupported("the server does not score a chosen token")
         return decoded.logprobs[0]
 
-    def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        self._record("embed", " | ".join(texts))
-        body = {"model": self.model, "input": list(texts), "encoding_format": "float"}
-        reply = wire.call(self.server.transport, wire.Embeddings, "/v1/embeddings", body)
-        self._charge((reply.usage and reply.usage.prompt_tokens) or 0)
-        if len(reply.data) != len(texts):
-            raise Undecided(Cause.SERVER_ERROR, f"the server gave {len(reply.data)} vectors for {len(texts)}")
-        return [list(map(_number, item.embedding)) for item in sorted(reply.data, key=lambda i: i.index)]
-
-    def _ask(self, request: Request, turn: Turn | None = None) -> Generation:
-        return (self._chat if isinstance(request.prompt, Chat) else self._complete)(request.body(), turn)
-
-    def _chat(self, body: Json, turn: Turn | None = None) -> Generation:
-        self._record("prompt", body["messages"][-1]["content"])
-        try:
-            completion = self._post(_CHAT, body, turn)
-        except Rejected as error:
-            if error.no_route or _NO_TEMPLATE.search(str(error)):
-                raise Unsupported("the model has no chat template") from None
-            raise
-        if (message := completion.choices[0].message) is None:
-            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no message")
-        reply = Reply(
-            message.content or "",
-            message.reasoning or message.reasoning_content or "",
-            calls=tuple((call.function.name, call.function.arguments) for call in message.tool_calls or ()),
+    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> tuple[float, ...]:
+        if self.scores_at_once(len(tokens)):
+            return super().score_end(tokens, count)
+        positions = range(len(tokens) - count, len(tokens))
+        if positions.start - cached > MOST_UNCACHED_TOKENS:
+            raise Unsupported("scoring a long prompt safely takes vLLM 0.35, or a prefix cache that holds it")
+        logprobs = tuple(
+            self.score_next(
+                tokens[:at], tokens[at], cached=min(cached, (at - 1) // BLOCK_TOKENS * BLOCK_TOKENS)
+            )
+            for at in positions
         )
-        return self._generation(completion, reply)
+        if not any(logprobs):
+            raise Unsupported("the server reports log-probabilities after forcing a token, and not before")
+        return logprobs
 
-    def _complete(self, body: Json, turn: Turn | None = None) -> Generation:
-        self._record("prompt", body["prompt"])
-        try:
-            completion = self._post(_COMPLETIONS, body, turn)
-        except Rejected as error:
-            if error.no_route or _NO_TEXT.search(str(error)):
-                raise WritesNoText("the model writes no text") from None
-            raise
-        if (text := completion.choices[0].text) is None:
-            raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no text")
-        return self._generation(completion, Reply(text))
+    def scores_at_once(self, length: int) -> bool:
+        version = re.match(r"(\d{1,4})\.(\d{1,4})", self.server.version or "")
+        return length <= MOST_TOKENS_AT_ONCE or bool(
+            version and tuple(map(int, version.groups())) >= _CHUNKS_FROM
+        )
 
     def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
-        self.is_scoring = True
-        try:
-            completion = self._post(_COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})
-        except Rejected as error:
-            if not error.is_not_offered:
-                raise
-            self.is_scoring = False
-            raise Unsupported(f"the server does not score prompts: {error}") from None
-        self.is_scoring = False
-        return completion
-
-    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
-        request = {"model": self.model, **_GREEDY, **body}
-        # With a KV store that replicas share, production would otherwise read what this GPU computed.
-        request["cache_salt"] = secrets.token_hex(16) if self._uncached else self._salt
-        while True:
-            try:
-                if request.get("stream"):
-                    return stream.call(self.server.transport, path, request, turn)
-                return wire.call(self.server.transport, wire.Completion, path, request, turn)
-            except Rejected as error:
-                blamed = (key for key, sign in _DISPENSABLE.items() if sign.search(str(error)))
-                if (key := next((key for key in blamed if key in request), None)) is None:
-                    raise
-                del request[key]
-                turn = None
-
-    def _generation(self, completion: wire.Completion, reply: Reply) -> Generation:
-        choice, usage = completion.choices[0], _usage(completion)
-        if choice.finish_reason in ("abort", "error", "content_filter"):
-            raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `{choice.finish_reason}`")
-        if "stop_reason" in choice.model_fields_set:
-            self._speaks_as_vllm = True
-        if reply.reasoning:
-            self._narrator.record(f"reasoning | {reply.reasoning}")
-        self._narrator.record(f"answer ({choice.finish_reason}) | {reply.content}")
-        prompt, decoded = (
-            tuple(choice.prompt_token_ids or completion.prompt_token_ids or ()),
-            _decoded(choice),
-        )
-        return Generation(
-            replace(reply, finished=choice.finish_reason != "length"),
-            prompt,
-            decoded,
-            Cost(
-                prompt_tokens=usage.prompt_tokens or len(prompt),
-                decode_steps=usage.completion_tokens or len(choice.token_ids or ()),
-            ),
-            usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None,
-            tuple(choice.token_ids or ()),
-            choice.finish_reason,
-        )
-
-    def _charged(self, generation: Generation) -> Generation:
-        self._charge(generation.cost.prompt_tokens, generation.cost.decode_steps)
-        return generation
-
-    def _charge(self, prompt_tokens: int, decode_steps: int = 0) -> None:
-        self.cost = Cost(
-            prompt_tokens=self.cost.prompt_tokens + prompt_tokens,
-            decode_steps=self.cost.decode_steps + decode_steps,
-        )
-
-    def _record(self, kind: str, prompt: Prompt) -> None:
-        text = prompt if isinstance(prompt, str) else f"{len(prompt)} token ids"
-        # The narrator masks a secret only where it is whole.
-        text = self._narrator.clean(text)
-        self._narrator.record(
-            f"{kind} | {'…' * (len(text) > _LOGGED_CHARACTERS)}{text[-_LOGGED_CHARACTERS:]}"
-        )
-
-
-def _decoded(choice: wire.Choice) -> Scores:
-    logprobs = choice.logprobs or wire.Logprobs()
-    values = logprobs.token_logprobs or [score.logprob for score in logprobs.content or ()]
-    if not choice.token_ids or len(choice.token_ids) != len(values):
-        return Scores()
-    listed = [sorted(map(_number, top.values()), reverse=True) for top in logprobs.top_logprobs or () if top]
-    likeliest = tuple(map(tuple, listed)) if len(listed) == len(values) else ()
-    return Scores(tuple(choice.token_ids), tuple(map(_number, values)), likeliest)
-
-
-def _usage(completion: wire.Completion) -> wire.Usage:
-    return completion.usage or wire.Usage()
-
-
-def _number(value: float | None) -> float:
-    """Some JSON encoders write NaN as null."""
-    return math.nan if value is None else value
+        with self._scoring():
+            return self._post(COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})

@@ -17,8 +17,8 @@ from gpuvet.hub.reader import gguf_of, source_on_disk
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock
+from gpuvet_canary.engines import launch
 from gpuvet_canary.engines.interpreter import python_of
-from gpuvet_canary.engines.vllm import launch
 
 _POLL_SECONDS = 0.1
 _PROGRESS_SECONDS = 30

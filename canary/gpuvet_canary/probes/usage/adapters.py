@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.request import Chat, Request
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.judge.answers import judge_flaws, questions
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan
 from gpuvet_canary.judge.verdict import Finding

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from functools import partial
 
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.engines.transport import Busy, Rejected
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.request import Request
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.runner import Check, confirmed
 from gpuvet_canary.probes.subject import Subject

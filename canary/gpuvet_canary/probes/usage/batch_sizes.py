@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from gpuvet_canary.engines.vllm.client import Generation, Prompt
-from gpuvet_canary.engines.vllm.request import Request
+from gpuvet_canary.engines.openai.client import Generation, Prompt
+from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import by_prefill, compare

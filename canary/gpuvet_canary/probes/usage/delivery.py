@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.request import Chat, Request
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.judge.answers import is_thinking, judge_flaws
 from gpuvet_canary.judge.delivery import (
     BEYOND_ASCII,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.request import Request
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
 from gpuvet_canary.judge.sampling import (

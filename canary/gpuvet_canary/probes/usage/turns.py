@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from gpuvet.records.causes import Undecided
+from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.openai.request import NO_THINKING, Chat, Request
 from gpuvet_canary.engines.transport import Rejected
-from gpuvet_canary.engines.vllm.client import Generation, Unsupported
-from gpuvet_canary.engines.vllm.request import NO_THINKING, Chat, Request
 from gpuvet_canary.judge.delivery import miss
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import NO_SYSTEM_ROLE

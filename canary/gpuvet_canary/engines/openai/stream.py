@@ -4,8 +4,8 @@ import re
 
 from gpuvet.base.schema import Json
 from gpuvet_canary.engines.burst import Turn
+from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.transport import Rejected, Transport, error_in, parse_json
-from gpuvet_canary.engines.vllm import wire
 
 # Not `splitlines`, which also splits at characters that a JSON string may hold.
 _DATA = re.compile(r"^data: ?(.*?)\r?$", re.MULTILINE)

@@ -1,4 +1,4 @@
-"""A request with the options that users set, and its body in vLLM's API."""
+"""A request with the options that users set, and its body in the OpenAI-style API."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,9 @@ class Request:
         return {
             **self._prompt(),
             "max_tokens": self.max_tokens,
-            **self._sampling(),
+            **self.settings(),
+            # A watermark gives equal prompts equal draws, as a stuck sampler does.
+            **({"watermarking": False} if self.sampling else {}),
             **{name: value for name, value in options.items() if value},
         }
 
@@ -63,8 +65,8 @@ class Request:
             return {"messages": self.prompt.messages(), **NO_THINKING}
         return {"prompt": self.prompt}
 
-    def _sampling(self) -> Json:
-        """Every setting is given, since generation_config.json fills in the rest."""
+    def settings(self) -> Json:
+        """For the sampler. Every one is given, since generation_config.json fills in the rest."""
         if self.sampling is None:
             return {}
         return {
@@ -72,6 +74,4 @@ class Request:
             "top_k": self.sampling.top_k or -1,
             "top_p": self.sampling.top_p,
             "min_p": 0,
-            # A watermark gives equal prompts equal draws, as a stuck sampler does.
-            "watermarking": False,
         }

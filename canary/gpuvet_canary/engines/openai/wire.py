@@ -1,10 +1,10 @@
-"""The parts of vLLM's replies that the canary reads."""
+"""The parts of a server's replies that the canary reads."""
 
 from typing import TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from gpuvet.base.schema import Json
+from gpuvet.base.schema import Json, mapping
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.engines.burst import Turn
 from gpuvet_canary.engines.transport import Transport
@@ -45,7 +45,9 @@ class Choice(BaseModel):
     finish_reason: str | None = None
     stop_reason: object = None
     logprobs: Logprobs | None = None
-    token_ids: list[int] | None = None
+    token_ids: list[int] | None = Field(
+        default=None, validation_alias=AliasChoices("token_ids", "response_token_ids")
+    )
     prompt_token_ids: list[int] | None = None
     prompt_logprobs: list[dict[int, Score] | None] | None = None
 
@@ -89,7 +91,7 @@ class Tokens(BaseModel):
 
 
 class Detokenized(BaseModel):
-    prompt: str
+    prompt: str = Field(validation_alias=AliasChoices("prompt", "text"))
 
 
 class Served(BaseModel):
@@ -97,7 +99,15 @@ class Served(BaseModel):
     root: object = None
     parent: object = None
     """The model that a LoRA adapter adapts."""
+    owned_by: object = None
     max_model_len: int | None = None
+    meta: object = None
+
+    @property
+    def context(self) -> int | None:
+        """llama.cpp gives that of one slot in `meta`."""
+        of_a_slot = mapping(self.meta).get("n_ctx")
+        return self.max_model_len or (of_a_slot if isinstance(of_a_slot, int) else None)
 
 
 class Models(BaseModel):

@@ -1,0 +1,1 @@
+"""The OpenAI-style API that every engine offers, with the extensions that several share."""

@@ -1,0 +1,62 @@
+"""What a server says about itself. Only the list of models is owed: a gateway may hide the rest."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from gpuvet.base.schema import Json
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.openai import wire
+from gpuvet_canary.engines.transport import Transport
+
+_Value = TypeVar("_Value")
+
+
+class Server:
+    title: str | None = None
+    """The engine's name, where that is known."""
+
+    def __init__(self, transport: Transport, served: Sequence[wire.Served] | None = None) -> None:
+        """`served` is its list of models, for a caller that has already asked."""
+        self.transport = transport
+        self._served = models_of(transport) if served is None else served
+        self.names = [model.id for model in self._served]
+        """The base model comes first, and its LoRA adapters after it."""
+        self.version: str | None = None
+
+    def context(self, model: str) -> int | None:
+        return next((served.context for served in self._served if served.id == model), None)
+
+    def adapters(self, model: str) -> list[str]:
+        """The LoRA adapters of `model`. They may know it by another of its served names."""
+        roots = [served.root for served in self._served if served.id == model and served.root]
+        names = [model, *(served.id for served in self._served if served.root in roots)]
+        return [served.id for served in self._served if served.parent in names and served.id not in names]
+
+    def detokenize(self, body: Json) -> str | None:
+        return if_offered(lambda: wire.call(self.transport, wire.Detokenized, "/detokenize", body).prompt)
+
+    def tokenize(self, body: Json) -> tuple[int, ...]:
+        return tuple(
+            if_offered(lambda: wire.call(self.transport, wire.Tokens, "/tokenize", body).tokens) or ()
+        )
+
+    def has_no_cache(self) -> bool:
+        """Whether it says that the prefix cache is off, which a model can bring about with no flag."""
+        return False
+
+    def cache_hits(self) -> int | None:
+        """Prompt tokens served from the prefix cache since the start, where it counts them."""
+        return None
+
+
+def models_of(transport: Transport) -> list[wire.Served]:
+    return wire.call(transport, wire.Models, "/v1/models").data
+
+
+def if_offered(ask: Callable[[], _Value]) -> _Value | None:
+    try:
+        return ask()
+    except Undecided as error:
+        if error.cause in (Cause.SERVER_ERROR, Cause.ACCESS_DENIED):
+            return None
+        raise

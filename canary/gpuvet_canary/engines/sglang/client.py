@@ -1,0 +1,143 @@
+"""Scoring with SGLang's native `/generate`, which alone gives token ids and cache hits in every version.
+
+Its OpenAI routes ignore `prompt_logprobs` in silence. Chats, streams, stop strings and schemas still take
+those routes, as users' requests do.
+"""
+
+import secrets
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from gpuvet.base.schema import Json
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet.records.result import Cost
+from gpuvet_canary.engines.burst import Turn
+from gpuvet_canary.engines.openai import wire
+from gpuvet_canary.engines.openai.client import (
+    GREEDY,
+    Client,
+    Generation,
+    Prompt,
+    Scores,
+    Unsupported,
+    WritesNoText,
+    number,
+)
+from gpuvet_canary.engines.openai.request import Chat, Request
+from gpuvet_canary.engines.sglang.server import SglangServer
+from gpuvet_canary.judge.answers import Reply
+
+_Row = tuple[float | None, int, str | None]
+"""A log-probability, its token, and that token's text."""
+
+
+class _Ending(BaseModel):
+    type: str = ""
+    message: str | None = None
+
+
+class _Meta(BaseModel):
+    finish_reason: _Ending | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int | None = None
+    input_token_logprobs: list[_Row] | None = None
+    output_token_logprobs: list[_Row] | None = None
+    output_top_logprobs: list[list[_Row] | None] | None = None
+
+
+class _Generated(BaseModel):
+    text: str = ""
+    meta_info: _Meta
+
+
+class SglangClient(Client):
+    server: SglangServer
+
+    def score(self, prompt: Prompt) -> Scores:
+        if not (tokens := self._tokens(prompt)):
+            raise Unsupported("the server does not tokenize")
+        return Scores(tokens[1:], self.score_end(tokens, len(tokens) - 1))
+
+    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> tuple[float, ...]:
+        """Only the end gets logits, since 0.5.5 holds them all at once. A new key keeps the cache out."""
+        if not self.server.has_native_api:
+            raise Unsupported("the server does not pass on SGLang's /generate, which alone scores a prompt")
+        self._record("score", tokens)
+        count = min(count, len(tokens) - 1)
+        scoring = {"return_logprob": True, "logprob_start_len": len(tokens) - count - 1}
+        with self._scoring():
+            generated = self._generate(tokens, {"max_new_tokens": 0}, scoring, secrets.token_hex(16))
+        self._charge(len(tokens))
+        # The first row has no score.
+        rows = (generated.meta_info.input_token_logprobs or [])[1:]
+        if tuple(row[1] for row in rows) != tokens[-count:]:
+            raise Unsupported("the server scored other tokens than it was given")
+        return tuple(number(row[0]) for row in rows)
+
+    def _ask(self, request: Request, turn: Turn | None = None) -> Generation:
+        if not self.server.writes_text:
+            raise WritesNoText("the model writes no text")
+        plain = Request(request.prompt, request.max_tokens)
+        extras = replace(request, scored=False, likeliest=1, sampling=None, endless=False)
+        if isinstance(request.prompt, Chat) or extras != plain or not self.server.has_native_api:
+            return super()._ask(request, turn)
+        self._record("prompt", request.prompt)
+        prompt = (request.scored and self._tokens(request.prompt)) or request.prompt
+        sampling = request.settings() | {"max_new_tokens": request.max_tokens, "ignore_eos": request.endless}
+        scoring = {"return_logprob": True, "top_logprobs_num": request.likeliest} if request.scored else {}
+        return self._read(prompt, self._generate(prompt, sampling, scoring, self._cache_salt(), turn))
+
+    def _chat(self, body: Json, turn: Turn | None = None) -> Generation:
+        if not self.server.writes_text:
+            raise WritesNoText("the model writes no text")
+        return super()._chat(body, turn)
+
+    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
+        """SGLang takes an adapter as `MODEL:ADAPTER`, and answers any other name with the base model."""
+        adapter = {"model": f"{self.model}:{body['model']}"} if "model" in body else {}
+        return super()._post(path, body | adapter, turn)
+
+    def _tokens(self, prompt: Prompt) -> tuple[int, ...]:
+        return self.tokenize(prompt) if isinstance(prompt, str) else prompt
+
+    def _generate(
+        self, prompt: Prompt, sampling: Json, scoring: Json, key: str, turn: Turn | None = None
+    ) -> _Generated:
+        transport = self.server.transport
+        # The first is 0.5.5's name for it.
+        ranks = dict.fromkeys(("data_parallel_rank", "routed_dp_rank"), transport.rank)
+        body = {
+            "text" if isinstance(prompt, str) else "input_ids": prompt,
+            "sampling_params": GREEDY | sampling,
+            "extra_key": key,
+            **scoring,
+            **({} if transport.rank is None else ranks),
+        }
+        generated = wire.call(transport, _Generated, "/generate", body, turn)
+        if (ending := generated.meta_info.finish_reason) and ending.type == "abort":
+            raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `abort`: {ending.message}")
+        return generated
+
+    def _read(self, prompt: Prompt, generated: _Generated) -> Generation:
+        meta = generated.meta_info
+        ending = meta.finish_reason.type if meta.finish_reason else None
+        self._narrator.record(f"answer ({ending}) | {generated.text}")
+        rows, listed = meta.output_token_logprobs or [], meta.output_top_logprobs or []
+        likeliest = [tuple(sorted((number(row[0]) for row in top), reverse=True)) for top in listed if top]
+        decoded = Scores(
+            tuple(row[1] for row in rows),
+            tuple(number(row[0]) for row in rows),
+            tuple(likeliest) if len(likeliest) == len(rows) else (),
+        )
+        return Generation(
+            Reply(generated.text, finished=ending != "length"),
+            () if isinstance(prompt, str) else prompt,
+            # Some kinds of speculation score only some of the tokens.
+            decoded if len(rows) == meta.completion_tokens else Scores(),
+            Cost(prompt_tokens=meta.prompt_tokens, decode_steps=meta.completion_tokens),
+            meta.cached_tokens,
+            decoded.tokens,
+            ending,
+        )
