@@ -13,7 +13,7 @@ from gpuvet.protect.container import Options
 from gpuvet.protect.edits import protect_all
 from gpuvet.protect.obstacles import PORT_ANNOTATION as PORT
 from gpuvet.records import guard
-from gpuvet.stacks.serving import _KINDS
+from gpuvet.stacks.servers import KINDS
 from lab.cluster import Cluster
 from lab.install import install_chart, preset
 from tests.cluster.scene import SCRIPTED_IMAGE, push_scripted_image
@@ -132,6 +132,10 @@ SERVING = {
             *("--hf-overrides", '{"a":\n"b\\\\c"}', "--rope-scaling.rope_type=yarn", "--dtype", "$(UNSET)"),
         )
     ),
+    "SGLang's flags": pod(
+        script("sglang serve --model-path a/b --context-length 9 --tp 2 --dp-size 2 --disable-radix-cache")
+    ),
+    "a script after --": pod({"name": "e", "image": "i", "command": ["bash", "-lc", "--", "vllm serve a/b"]}),
     "a script": pod(
         script(
             'set -e\n# It\'s time for vllm serve\necho "vllm serve --port 1"\n'
@@ -158,7 +162,7 @@ SERVING = {
     "KAITO": pod(script(KAITO, ports=[{"name": "http", "containerPort": 5000}]), labels=WORKSPACE),
     "two selectors that match": pod(labels=WORKSPACE | {guard.LABEL: ""}),
 }
-for kind in _KINDS:
+for kind in KINDS:
     # The last alternative of each pattern is plain text.
     command, image = (
         text.split("|")[-1].replace("\\", "").strip("^$") for text in (kind.command, kind.image)

@@ -34,7 +34,12 @@ def test_kaito_gguf_keeps_its_case_and_its_options():
     options = {"tokenizer": "Org/T", "hfConfigPath": "Org/C", "modelAccessSecret": "hub"}
     spec, _ = imported(workspace("Org/M-GGUF:Q4_K_M", options=options))
     assert (spec["model"], spec["tokenizer"], spec["hfConfigPath"]) == ("Org/M-GGUF:Q4_K_M", "Org/T", "Org/C")
-    assert spec["env"] == [{"name": "HF_TOKEN", "valueFrom": FROM_SECRET}]
+    assert spec["env"][0] == {"name": "HF_TOKEN", "valueFrom": FROM_SECRET}
+
+
+def test_kaitos_own_variables_are_carried():
+    values = {variable["name"]: variable["value"] for variable in imported(workspace())[0]["env"]}
+    assert values == {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_USE_DEEP_GEMM": "0"}
 
 
 @pytest.mark.parametrize("serving", [workspace, lambda model: scripted(f"vllm serve {model}")])
@@ -213,9 +218,9 @@ def test_a_published_serving_preset_mounts_its_chat_template():
         ([predictor("sklearn", storageUri="gs://b/m")], "unsupported", "sklearn"),
         ([predictor(storageUri="hf://org/m", runtime="absent")], "missing", "absent"),
         (
-            [ome_model(), ome_runtime(command=["python3", "-m", "sglang.launch_server"])],
+            [ome_model(), ome_runtime(command=["trtllm-serve", "$(MODEL_PATH)"])],
             "unsupported",
-            "SGLang",
+            "TensorRT-LLM",
         ),
         ([ome_model("oci://n/ns/b/bucket/o/m"), ome_runtime()], "storage", "Object Storage"),
         ([ome_model()], "missing", "runtime"),

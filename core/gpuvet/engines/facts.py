@@ -6,6 +6,11 @@ from dataclasses import dataclass, field
 
 from gpuvet.engines.words import Words, token_count
 
+TLS = (
+    *("--ssl-certfile", "--ssl-keyfile", "--ssl-keyfile-password", "--ssl-ca-certs", "--ssl-cert-reqs"),
+    *("--ssl-ciphers", "--enable-ssl-refresh"),
+)
+
 
 @dataclass(frozen=True)
 class Parallelism:
@@ -29,8 +34,25 @@ class Parallelism:
 
 
 @dataclass(frozen=True)
+class Reach:
+    """Where a server listens, and its part among several."""
+
+    host: str | None
+    port: str | None
+    is_plain_http: bool
+    is_follower: bool
+    """Whether it is a later node of a multi-node replica, which answers no request."""
+    may_follow: bool
+    """Whether that is settled only as its pod starts."""
+    split_by: str | None
+    """The flag that gives it only the prefill or only the decode of each request."""
+    answers_alone: bool
+
+
+@dataclass(frozen=True)
 class Facts:
     parallelism: Parallelism
+    reach: Reach
     model: str | None
     """Where a flag names it."""
     revision: str | None
@@ -92,6 +114,22 @@ class Names:
     served_name: str = "--served-model-name"
     dtype: str = "--dtype"
     quantization: str = "--quantization"
+    pipeline: str = "--pipeline-parallel-size"
+    data: str = "--data-parallel-size"
+    experts: str | None = None
+    """The switch that spreads the experts over the GPUs."""
+    nodes: str = "--nnodes"
+    lora: str = "--enable-lora"
+    adapters: str = "--lora-modules"
+    settings_file: str = "--config"
+    chat_template: str = "--chat-template"
+    api_key: str = "--api-key"
+    hub_token: str | None = None
+
+    @property
+    def sizes(self) -> dict[str, str]:
+        """By the kind of parallelism."""
+        return {"tensor": self.tensor, "pipeline": self.pipeline, "data": self.data}
 
 
 @dataclass(frozen=True)
@@ -111,6 +149,15 @@ class Dialect:
     """Whether a flag or a variable only says where a server is reached or what it logs."""
     variables: tuple[str, ...]
     """How the names of its own variables begin."""
+    address: tuple[str, ...]
+    """The flags that say where it listens."""
+    protocol: tuple[str, ...]
+    """The flags for TLS, and for whatever else takes the place of plain HTTP."""
+    takes_files: tuple[str, ...]
+    bears_on_probes: str
+    """Matches the flags that a guard is told. It lists what is wanted, so that no secret is copied."""
+    removed: tuple[str, ...] = ()
+    """Flags that older manifests have, and that the engine of the chart's image rejects."""
 
 
 def share(value: float | None) -> float:
@@ -122,3 +169,17 @@ def offloaded_gib(words: Words) -> float | None:
     if words.value("--offload-group-size") not in (None, "0", "-1"):
         return None
     return words.number("--cpu-offload-gb") if "--cpu-offload-gb" in words else 0
+
+
+def reach(words: Words, not_http: tuple[str, ...], split_by: str | None, answers_alone: bool) -> Reach:
+    """vLLM and SGLang have the same flags for the rest."""
+    rank = words.number("--node-rank")
+    return Reach(
+        host=words.value("--host"),
+        port=words.value("--port"),
+        is_plain_http=not any(flag in words for flag in ("--ssl-certfile", *not_http)),
+        is_follower="--headless" in words or bool(rank),
+        may_follow="--node-rank" in words and rank is None,
+        split_by=split_by,
+        answers_alone=answers_alone,
+    )

@@ -1,6 +1,6 @@
 """SGLang's command line, as 0.5.5 and 1.0 have it."""
 
-from gpuvet.engines.facts import Dialect, Facts, Names, Parallelism, offloaded_gib, share
+from gpuvet.engines.facts import TLS, Dialect, Facts, Names, Parallelism, offloaded_gib, reach, share
 from gpuvet.engines.words import Words
 
 _ALIASES = {
@@ -22,7 +22,9 @@ _READ_IN_FULL = (
     *("--tool-call-parser", "--max-running-requests", "--disable-radix-cache", "--enable-dp-attention"),
     *("--nnodes", "--node-rank", "--disaggregation-mode"),
 )
+_NOT_HTTP = ("--grpc-mode", "--smg-grpc-mode")
 _INCIDENTAL = (
+    "--download-dir",
     *("--host", "--port", "--served-model-name", "--api-key", "--admin-api-key", "--model-path"),
     *("--revision", "--enable-cache-report", "--collect-tokens-histogram", "--nccl-port", "-m"),
 )
@@ -39,8 +41,10 @@ def _long_name(name: str) -> str:
 
 def _read(words: Words) -> Facts:
     cache, changes = words.value("--kv-cache-dtype") or "auto", words.setting("--json-model-override-args")
+    is_split = words.value("--disaggregation-mode") in ("prefill", "decode")
     return Facts(
         parallelism=_parallelism(words),
+        reach=reach(words, _NOT_HTTP, "--disaggregation-mode" if is_split else None, not is_split),
         model=words.value("--model-path"),
         revision=words.value("--revision"),
         served_names=tuple(words.values("--served-model-name")[:1]),
@@ -97,8 +101,18 @@ SGLANG = Dialect(
         memory_share="--mem-fraction-static",
         tensor="--tp-size",
         tokenizer="--tokenizer-path",
+        pipeline="--pp-size",
+        data="--dp-size",
+        adapters="--lora-paths",
     ),
     reserves_context=False,
     incidental=_is_incidental,
     variables=("SGLANG_", "SGL_"),
+    address=("--host", "--port"),
+    protocol=(*TLS, *_NOT_HTTP),
+    takes_files=("--chat-template", "--config", "--completion-template"),
+    bears_on_probes=(
+        r"--(served-model-name|dtype|quantization|kv-cache-dtype|context-length|disable-radix-cache"
+        r"|(tool-call|reasoning)-parser|json-model-override-args|(attn-)?dp-size|enable-dp-attention)"
+    ),
 )

@@ -1,8 +1,9 @@
 """vLLM's command line."""
 
 import math
+import re
 
-from gpuvet.engines.facts import Dialect, Facts, Names, Parallelism, offloaded_gib, share
+from gpuvet.engines.facts import TLS, Dialect, Facts, Names, Parallelism, offloaded_gib, reach, share
 from gpuvet.engines.words import Words
 
 _SHORT = {
@@ -28,7 +29,11 @@ _ABBREVIATED = {
     "--kv-cache-mem": "--kv-cache-memory-bytes",
 }
 _REWRITING = ("--hf-overrides", "--rope-scaling", "--rope-theta", "--rope-parameters")
-_INCIDENTAL = ("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision", "-m")
+_NOT_HTTP = ("--uds", "--grpc")
+_INCIDENTAL = (
+    *("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision", "-m", "--hf-token"),
+    *("--download-dir", "--otlp-traces-endpoint", "--shutdown-timeout", "--disable-fastapi-docs"),
+)
 _INCIDENTAL_VARIABLES = ("VLLM_API_KEY", "VLLM_LOG", "VLLM_NO_USAGE", "VLLM_HOST_IP", "VLLM_CACHE_ROOT")
 
 
@@ -39,8 +44,10 @@ def _long_name(name: str) -> str:
 
 def _read(words: Words) -> Facts:
     is_sized_in_bytes = "--kv-cache-memory-bytes" in words
+    is_split = re.search(r"kv_(producer|consumer)", words.mentioning("--kv-transfer-config"))
     return Facts(
         parallelism=_parallelism(words),
+        reach=reach(words, _NOT_HTTP, "--kv-transfer-config" if is_split else None, answers_alone=True),
         model=words.value("--model"),
         revision=words.value("--revision"),
         served_names=tuple(words.values("--served-model-name")),
@@ -123,8 +130,23 @@ VLLM = Dialect(
         tensor="--tensor-parallel-size",
         tokenizer="--tokenizer",
         config_source="--hf-config-path",
+        experts="--enable-expert-parallel",
+        hub_token="--hf-token",
     ),
     reserves_context=True,
     incidental=_is_incidental,
     variables=("VLLM_",),
+    address=("--host", "--port"),
+    protocol=(*TLS, *_NOT_HTTP),
+    takes_files=("--chat-template", "--config", "--tool-parser-plugin", "--reasoning-parser-plugin"),
+    bears_on_probes=(
+        r"--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len"
+        r"|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice"
+        r"|(tool-call|reasoning)-parser|hf-overrides(\..*)?|rope-(scaling|theta|parameters)(\..*)?"
+        r"|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))"
+    ),
+    removed=(
+        *("--disable-log-requests", "--guided-decoding-backend", "--max-seq-len-to-capture"),
+        *("--num-scheduler-steps", "--preemption-mode", "--swap-space", "--use-v2-block-manager"),
+    ),
 )

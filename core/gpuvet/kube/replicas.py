@@ -55,6 +55,7 @@ def server_in(item: Json) -> Replica | None:
         origin=_origin(model, container, spec) if model and model.startswith("/") else None,
         args=server.args,
         env=server.env,
+        engine=server.engine,
         name=metadata["name"],
         ready=condition(item, "Ready").get("status") == "True",
         guard=_guard(watcher, states.get(watcher["name"], {})) if watcher else None,

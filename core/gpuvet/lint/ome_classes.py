@@ -113,8 +113,9 @@ def _right_class(
 def _choice(service: Service, chosen: Sequence[str], draft: Draft, files: Manifests) -> str:
     if len(chosen) > 1:
         return f"OME would apply one of {', '.join(chosen)}"
+    sizes = tuple(f"{flag}=" for flag in draft.dialect.names.sizes.values())
     size = [
-        a for a in override_for(chosen[0], service, draft, files).get("args", ()) if "-parallel-size=" in a
+        arg for arg in override_for(chosen[0], service, draft, files).get("args", ()) if arg.startswith(sizes)
     ]
     settings = f"{chosen[0]} ({' '.join(size)})" if size else chosen[0]
     if service.pinned_class:

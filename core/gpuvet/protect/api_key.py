@@ -13,6 +13,7 @@ from gpuvet.stacks.templates import Template
 
 ANNOTATION = f"{GROUP}/guard-api-key"
 
+_LLAMA_CPP_KEY_FILE = "--api-key-file"
 _NAME_IT = f"name it with the pod annotation {ANNOTATION}: SECRET/KEY"
 _LITERAL = "its API key is written in the manifest, and is copied to the guard; a Secret would be safer"
 
@@ -34,10 +35,10 @@ def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
             raise given.wrong("should be SECRET/KEY")
         return Key({"valueFrom": {"secretKeyRef": {"name": match[1], "key": match[2]}}})
     variable, flags = engine.key_variable, engine.flags
-    if path := flags.value("--api-key-file"):
+    if path := flags.value(_LLAMA_CPP_KEY_FILE):
         return _from_file(PurePosixPath(path), engine, template)
-    if "--api-key" in flags:
-        text = flags.value("--api-key") or UNKNOWN
+    if flags.names.api_key in flags:
+        text = flags.facts.api_key or UNKNOWN
     elif (text := engine.variables.get(variable, f"$({variable})")) == "":
         return Key()
     for name, declared in engine.env.items():
@@ -46,7 +47,7 @@ def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
     if file := re.fullmatch(r"\$\(<(.+)\)", text):
         return _from_file(PurePosixPath(file[1]), engine, template)
     if reference := re.fullmatch(r"\$\(([\w.-]+)\)", text):
-        is_needed = "--api-key" in flags or variable in engine.variables
+        is_needed = flags.names.api_key in flags or variable in engine.variables
         return _from_unseen_secret(reference[1], engine, template, files, is_needed)
     return _NOT_FOUND if UNKNOWN in text or "$(" in text else Key({"value": text}, _LITERAL)
 

@@ -12,17 +12,11 @@ from gpuvet.objects.preset import Preset
 from gpuvet.objects.selectors import has_labels, read_affinity
 from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
+from gpuvet.stacks.servers import VLLM
 from gpuvet.stacks.serving import Serving
 from gpuvet.stacks.shell import UNKNOWN
 from gpuvet.stacks.templates import Template, labels_of
 
-# A list of what is wanted, so that no flag with a secret is ever copied.
-_BEARING = re.compile(
-    r"--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len"
-    r"|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice"
-    r"|(tool-call|reasoning)-parser|hf-overrides(\..*)?|rope-(scaling|theta|parameters)(\..*)?"
-    r"|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))"
-)
 _ASKED = {"prompts", "reference", "tolerance", "suite"}
 _MOST_BYTES = 2**17 - len(f"{guard.SPEC_VARIABLE}=\0")
 """Linux starts no program with a longer variable."""
@@ -62,9 +56,7 @@ def presets_for(
         and (not namespace or preset.spec.namespace in ("", namespace))
     ]
     awaited = [preset for preset in presets if PRESET_PREFIX + preset.name in placed]
-    names = {
-        _repository(name) or name for name in (engine.model, *engine.flags.values("--served-model-name"))
-    }
+    names = {_repository(name) or name for name in (engine.model, *engine.flags.facts.served_names)}
     alike = [preset for preset in presets if (_repository(preset.spec.model) or preset.spec.model) in names]
     best: list[Preset] = []
     for claim in (selecting, awaited, alike):
@@ -79,15 +71,18 @@ def spec_text(engine: Serving, preset: Preset | None) -> str | None:
     # A reference is matched by this name, and the engine may know the same weights by a path.
     if not (model := preset.spec.model if preset and not _differ(engine, preset) else engine.model):
         return None
+    dialect = engine.flags.dialect
     args = [
         word
         for name, values in engine.flags.as_dict().items()
-        if _BEARING.fullmatch(name) and not re.search(rf"\$\(|\{{\{{|{UNKNOWN}", " ".join(values))
+        if re.fullmatch(dialect.bears_on_probes, name)
+        and not re.search(rf"\$\(|\{{\{{|{UNKNOWN}", " ".join(values))
         # A key within a JSON flag keeps its underscores.
         for flag, dot, key in [name.partition(".")]
         for word in (flag + dot + key.replace("-", "_"), *values)
     ]
-    spec = {"model": model} | ({"args": args} if args else {}) | (asked_by(preset) if preset else {})
+    spec: Json = {"model": model} | ({} if dialect.name == VLLM.engine else {"engine": dialect.name})
+    spec |= ({"args": args} if args else {}) | (asked_by(preset) if preset else {})
     text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False)
     # The kubelet would expand $(NAME) and halve $$, and KServe and Helm take {{ for a template.
     text = text.replace("$", "\\u0024").replace("{{", "{\\u007b")

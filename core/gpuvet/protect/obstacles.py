@@ -36,8 +36,8 @@ def caveats(template: Template, engine: Serving, port: int) -> Iterator[str]:
     if template.unseen:
         named = f", in the container {template.merges_into}," if template.merges_into else ""
         yield f"{template.unseen} is not in these files, so its engine{named} is taken to be on port {port}"
-    if "--config" in engine.flags:
-        yield "its --config file is not read, so the guard knows of no port or API key that is set there"
+    if (flag := engine.flags.names.settings_file) in engine.flags:
+        yield f"its {flag} file is not read, so the guard knows of no port or API key that is set there"
     if template.spec["hostNetwork"].is_true():
         yield "with hostNetwork the guard's port is the node's, so a node takes only one such pod"
 
@@ -60,13 +60,15 @@ def _of_the_workload(template: Template) -> str | None:
 def _of_the_engine(template: Template, engine: Serving) -> str | None:
     flags, probes = engine.flags, ("readinessProbe", "livenessProbe", "startupProbe")
     is_probed_with_tls = any(engine.container[p].at("httpGet.scheme").word() == "HTTPS" for p in probes)
-    if "--ssl-certfile" in flags or "--uds" in flags or is_probed_with_tls:
-        return f"its engine listens with TLS or on a Unix socket, and {_PLAIN_HTTP}"
-    if flags.value("--disaggregation-mode") in ("prefill", "decode"):
+    reach = flags.facts.reach
+    if not reach.is_plain_http or is_probed_with_tls:
+        return f"its engine listens with TLS, with gRPC or on a Unix socket, and {_PLAIN_HTTP}"
+    if not reach.answers_alone:
         return "its engine only prefills or only decodes, so it answers no request by itself"
+    # A flag of KServe's own server.
     if flags.value("--task") in _NO_OPENAI_ROUTES:
         return "its --task is not served through the OpenAI API"
-    if template.owner.group == "apps" and "--node-rank" in flags and flags.number("--node-rank") is None:
+    if template.owner.group == "apps" and reach.may_follow:
         return "its leader and its workers share one template, and a worker answers no request"
     return None
 

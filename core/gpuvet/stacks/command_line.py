@@ -2,93 +2,73 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import PurePosixPath
 
-from gpuvet.engines.flags import Flags, flag_name
+from gpuvet.engines.flags import flag_name
+from gpuvet.stacks import servers
 from gpuvet.stacks.draft import Draft
+from gpuvet.stacks.servers import program, start_in
 from gpuvet.stacks.shell import UNKNOWN, Script, Unreadable, split_flags
 
-_SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _HARMLESS = ("set", "echo", "printf", "ulimit", "sleep", "true", "wait", "trap", "tee", "ls", "nvidia-smi")
 _INSTALLERS = ("pip", "pip3", "uv", "apt", "apt-get", "dnf", "git", "patch", "sed")
-_OTHER_ENGINES = {
-    "sglang": "SGLang",
-    "trtllm": "TensorRT-LLM",
-    "tritonserver": "Triton",
-    "text-generation-": "Text Generation Inference",
-    "llama-server": "llama.cpp",
-    "ollama": "Ollama",
-}
 _WRAPPERS = ("huggingfaceserver", "vllm_tgis_adapter")
-_RENAMED = {
-    "--model-name": "--served-model-name",
-    "--model-revision": "--revision",
-    "--max-length": "--max-model-len",
-}
 _WRAPPERS_OWN = re.compile(
     r"--(backend|task|workers|(http|grpc)-.*|max-(threads|asyncio-workers)|predictor-.*|configure-logging"
     r"|enable-(grpc|docs-url|latency-logging|predictor-health-check)|log-config-file|access-log-format"
     r"|disable-(lower-case|special-tokens)|tensor-input-names|return-(token-type-ids|probabilities|raw-logits))"
 )
-_REMOVED_FROM_VLLM = (
-    "--disable-log-requests",
-    "--guided-decoding-backend",
-    "--max-seq-len-to-capture",
-    "--num-scheduler-steps",
-    "--preemption-mode",
-    "--swap-space",
-    "--use-v2-block-manager",
-)
-_TAKE_FILES = ("--chat-template", "--config", "--tool-parser-plugin", "--reasoning-parser-plugin")
 
 
 def read_command(draft: Draft, words: Sequence[str], variables: Mapping[str, str]) -> str:
-    """Take the command and flags from a whole command line. Returns the model that it names, if any."""
-    if words and _program(words[0]) in _SHELLS:
-        words = _from_script(draft, words, variables)
-    head = words[: next((i for i, word in enumerate(words) if word.startswith("--")), len(words))]
-    start = _after_vllm(head)
-    if start is None:
+    """Take the engine, its command and its flags. Returns the model that they name, if any."""
+    if (at := servers.script_at(words)) is not None:
+        words = _from_script(draft, words[at], words[at + 1 :], variables)
+    start = start_in(words)
+    if start is None or not start.kind.engine:
+        head = next((i for i, word in enumerate(words) if word.startswith("--")), len(words))
         if words:
-            block_other_engine(draft, " ".join(head), f"its command ({_program(words[0])})")
-        draft.args += words[len(head) :]
-        return take(draft, "--model-path") or take(draft, "--model")
-    rest = list(words[start:])
-    positional = rest.pop(0) if rest and not flag_name(rest[0]) else ""
-    draft.args += rest
-    if words[start - 1] in _WRAPPERS:
-        positional = _unwrap(draft, words[start - 1])
-    elif list(words[:start]) != ["vllm", "serve"]:
-        draft.spec["command"] = list(words[:start])
-    draft.port = draft.flags.value("--port") or ""
+            block_other_engine(draft, " ".join(words[:head]), f"its command ({program(words[0])})")
+        draft.args += words[head:]
+        return next(filter(None, (take(draft, name) for name in servers.MODEL_FLAGS)), "")
+    draft.engine, positional = start.kind.engine, start.positional
+    draft.args += start.rest[bool(positional) :]
+    if start.command[-1] in _WRAPPERS:
+        positional = _unwrap(draft, start.command[-1])
+    elif start.command != (draft.engine, "serve"):
+        draft.spec["command"] = list(start.command)
+    draft.port = draft.flags.facts.reach.port or ""
     # The canary listens where only it can reach.
-    remove(draft, lambda name: name in ("--host", "--port"))
-    return take(draft, "--model") or positional
+    remove(draft, draft.dialect.address.__contains__)
+    return take(draft, draft.dialect.names.model) or positional
 
 
 def entrypoint(draft: Draft, image: str, args: Sequence[str], declared: Sequence[str]) -> list[str]:
     """What a container with no `command` runs. `declared` is the stack's own word on that, if it has one."""
-    if args and (_program(args[0]) in _SHELLS or re.fullmatch(r"vllm|python[\d.]*", _program(args[0]))):
+    if args and (
+        servers.is_shell(args[0]) or re.fullmatch(r"python[\d.]*", program(args[0])) or start_in(args[:2])
+    ):
         return []
-    if "huggingfaceserver" in image:
-        return ["python3", "-m", "huggingfaceserver"]
-    if not any(mark in image.lower() for mark in _OTHER_ENGINES):
-        if re.search(r"vllm|llm-d", image, re.IGNORECASE):
-            return ["vllm"] if list(args[:1]) == ["serve"] else ["vllm", "serve"]
-        if declared:
-            return list(declared)
+    kind = servers.kind_of_image(image)
+    if kind is None and re.search(r"vllm|llm-d", image, re.IGNORECASE):
+        kind = servers.VLLM
+    if kind and kind.entrypoint:
+        return [kind.engine] if list(args[:1]) == ["serve"] else list(kind.entrypoint)
+    if kind is None and declared:
+        return list(declared)
     block_other_engine(draft, image, "its image's entrypoint")
-    return ["vllm", "serve"]
+    return list(servers.VLLM.entrypoint)
 
 
 def block_other_engine(draft: Draft, evidence: str, what: str) -> None:
-    name = next((name for mark, name in _OTHER_ENGINES.items() if mark in evidence.lower()), None)
-    found = f"it runs {name}" if name else f"{what} is not known to be vLLM"
-    draft.block("unsupported", f"{found}, and a canary runs only vLLM")
+    """`evidence` is a command or an image."""
+    kind = start.kind if (start := start_in(evidence.split())) else servers.kind_of_image(evidence)
+    draft.block_engine(
+        f"it runs {kind.title}" if kind and not kind.engine else f"{what} starts no known engine"
+    )
 
 
 def pasted(draft: Draft, texts: Sequence[str], variables: Mapping[str, str]) -> list[str]:
-    """The words of flags that reach vLLM through a shell."""
+    """The words of flags that reach an engine through a shell."""
     try:
         return [word for text in texts for word in split_flags(text, variables)]
     except Unreadable:
@@ -100,20 +80,29 @@ def pasted(draft: Draft, texts: Sequence[str], variables: Mapping[str, str]) -> 
 
 def review_flags(draft: Draft) -> None:
     """Name the flags that will not work in a canary as they do in production."""
-    if (draft.flags.value("--nnodes") or "1") != "1":
-        draft.block_multi_node("--nnodes")
-    if "--lora-modules" in draft.flags:
-        draft.note("the canary asks the base model, and none of the LoRA adapters in --lora-modules")
+    flags, dialect = draft.flags, draft.dialect
+    if (flags.value(dialect.names.nodes) or "1") != "1":
+        draft.block_multi_node(dialect.names.nodes)
+    if flag := flags.facts.reach.split_by:
+        draft.block_split(flag)
+    if dialect.names.adapters in flags:
+        draft.note(
+            f"the canary asks the base model, and none of the LoRA adapters in {dialect.names.adapters}"
+        )
+    if dropped := remove(draft, dialect.protocol.__contains__):
+        draft.note(f"left out {', '.join(dropped)}, since a canary asks over plain HTTP")
     if draft.spec.get("image"):
         return
     draft.note("it names no image, so the chart's is tested; set spec.image to the one that serves")
-    if dropped := remove(draft, lambda name: name in _REMOVED_FROM_VLLM):
-        draft.note(f"left out {', '.join(dropped)}, which the vLLM of the chart's image would reject")
+    if dropped := remove(draft, dialect.removed.__contains__):
+        draft.note(
+            f"left out {', '.join(dropped)}, which the {dialect.title} of the chart's image would reject"
+        )
     mounted = tuple(
         str(mount.get("mountPath")) for mount in draft.spec.get("pod", {}).get("volumeMounts", ())
     )
-    for name in _TAKE_FILES:
-        path = draft.flags.value(name) or ""
+    for name in dialect.takes_files:
+        path = flags.value(name) or ""
         if path.startswith(("/", "./")) and not path.startswith(mounted):
             draft.note(f"{name} names a file that the chart's image lacks; set spec.image, or mount it")
 
@@ -129,7 +118,7 @@ def remove(draft: Draft, is_unwanted: Callable[[str], object]) -> list[str]:
     """Returns the names of the flags that went."""
     kept, removed, dropping = [], [], False
     for arg in draft.args:
-        if (name := flag_name(arg)) and (dropping := bool(is_unwanted(name))):
+        if (name := flag_name(arg, draft.engine)) and (dropping := bool(is_unwanted(name))):
             removed.append(name)
         if not dropping:
             kept.append(arg)
@@ -137,51 +126,30 @@ def remove(draft: Draft, is_unwanted: Callable[[str], object]) -> list[str]:
     return list(dict.fromkeys(removed))
 
 
-def _program(word: str) -> str:
-    name = PurePosixPath(word).name
-    return name if re.fullmatch(r"[\w.\[-]{1,40}", name) else "a command"
-
-
-def _after_vllm(words: Sequence[str]) -> int | None:
-    """Where the model and the flags begin."""
-    for i, word in enumerate(words):
-        is_vllm = _program(word) == "vllm" or word == "vllm.entrypoints.cli.main"
-        if is_vllm and "serve" in words[i + 1 : i + 2]:
-            return i + 2
-        if word == "vllm.entrypoints.openai.api_server" or (word in _WRAPPERS and words[i - 1] == "-m"):
-            return i + 1
-    return None
-
-
-def script_flag(words: Sequence[str]) -> int | None:
-    """Where the `-c` is, in a command line that hands a script to a shell."""
-    if not words or _program(words[0]) not in _SHELLS:
-        return None
-    return next((i for i, word in enumerate(words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
-
-
-def _from_script(draft: Draft, words: Sequence[str], variables: Mapping[str, str]) -> Sequence[str]:
-    if (at := script_flag(words)) is None:
-        return words
+def _from_script(
+    draft: Draft, text: str, arguments: Sequence[str], variables: Mapping[str, str]
+) -> list[str]:
     try:
-        script = Script(dict(variables), words[at + 2 :]).read(words[at + 1])
+        script = Script(dict(variables), arguments).read(text)
     except Unreadable:
         draft.block("unsupported", "its shell script could not be read; write the Preset by hand")
         return []
-    commands = [command for command in script.commands if _program(command[0]) not in _HARMLESS]
-    engines = [command for command in commands if _after_vllm(command)]
+    commands = [command for command in script.commands if program(command[0]) not in _HARMLESS]
+    engines = [command for command in commands if start_in(command)]
     if not engines:
-        block_other_engine(draft, words[at + 1], "its shell script")
+        draft.block_engine("its shell script starts no known engine")
         return []
-    others = list(dict.fromkeys(_program(command[0]) for command in commands if command not in engines))
+    others = list(dict.fromkeys(program(command[0]) for command in commands if not start_in(command)))
     if "ray" in others:
         draft.block_multi_node("ray")
     elif len(engines) > 1 or any(UNKNOWN in word for word in engines[0]):
-        draft.block("unsupported", "its shell script works out vLLM's flags as it runs; write them out")
+        draft.block("unsupported", "its shell script works out the engine's flags as it runs; write them out")
     elif any(name in _INSTALLERS for name in others) or any("pip" in command for command in commands):
-        draft.block("unsupported", "its shell script changes the image before vLLM starts; build that in")
+        draft.block(
+            "unsupported", "its shell script changes the image before the engine starts; build that in"
+        )
     elif others:
-        draft.note(f"the canary starts vLLM without the rest of its shell script ({', '.join(others)})")
+        draft.note(f"the canary starts the engine without the rest of its shell script ({', '.join(others)})")
     for name, value in script.exported.items():
         if UNKNOWN in value:
             draft.note(f"{name} is not carried over, since its shell script works it out as it runs")
@@ -194,13 +162,18 @@ def _from_script(draft: Draft, words: Sequence[str], variables: Mapping[str, str
 
 def _unwrap(draft: Draft, wrapper: str) -> str:
     """The wrapper parses its own flags and hands the rest to vLLM's parser."""
-    flags, draft.is_wrapped = Flags(draft.args), True
+    flags, names, draft.is_wrapped = draft.flags, draft.dialect.names, True
     if (backend := flags.value("--backend") or "auto") not in ("auto", "vllm"):
         draft.note(
             f"its --backend is {backend[:40]}, which is not carried over: the canary tests vLLM's kernels"
         )
     model_id, folder = take(draft, "--model-id"), take(draft, "--model-dir")
-    for theirs, ours in _RENAMED.items():
+    renamed = {
+        "--model-name": names.served_name,
+        "--model-revision": names.revision,
+        "--max-length": names.context,
+    }
+    for theirs, ours in renamed.items():
         if value := take(draft, theirs):
             draft.default_flag(ours, value)
     dropped = remove(draft, _WRAPPERS_OWN.fullmatch)

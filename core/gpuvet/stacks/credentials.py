@@ -1,16 +1,16 @@
 """Keeping literal secrets out of a Preset, which is cluster scoped and is printed into a pipeline's log."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpuvet.base.schema import Json
-from gpuvet.engines.flags import Flags
 from gpuvet.engines.redact import Redactor
-from gpuvet.stacks import command_line
+from gpuvet.stacks import command_line, servers
 from gpuvet.stacks.draft import Draft
 
-_KEY_VARIABLE = "VLLM_API_KEY"
+_KEY_VARIABLE = servers.VLLM.key_variable
 _REFERENCE = re.compile(r"\$\([\w.-]+\)")
 _PATH = re.compile(r"(?:/[a-z0-9_.-]+)+/?")
 _SHORT = 8
@@ -30,8 +30,10 @@ def withheld(draft: Draft, secret: str) -> tuple[Json, list[str]]:
 
     overrides = draft.spec.get("overrides", [])
     lists = [draft.args, *(override.get("args", []) for override in overrides)]
-    has_key = has_key or any(_is_literal("--api-key", args) for args in lists)
-    if any(_is_literal("--hf-token", args) for args in lists) and "valueFrom" not in env.get("HF_TOKEN", {}):
+    names = draft.dialect.names
+    written = {flag for args in lists for flag in _literal_flags(replace(draft, args=args))}
+    has_key = has_key or names.api_key in written
+    if names.hub_token in written and "valueFrom" not in env.get("HF_TOKEN", {}):
         moved.setdefault("HF_TOKEN", "")
     for name in moved:
         env[name] = {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": name}}}
@@ -40,23 +42,27 @@ def withheld(draft: Draft, secret: str) -> tuple[Json, list[str]]:
 
     notes = ["left out its API key, which a canary does not need"] if has_key else []
     if moved:
-        options = " ".join(f"--from-literal={name}=VALUE" for name in moved)
+        options = shlex.join([secret, *(f"--from-literal={name}=VALUE" for name in moved)])
         notes.append(
             f"the value of {', '.join(moved)} is not copied; in the canary's namespace, run: "
-            f"kubectl create secret generic {secret} {options}"
+            f"kubectl create secret generic {options}"
         )
-    if any(Redactor({}, args).redact(arg) != arg for arg in args if not _REFERENCE.search(arg)):
+    left = Redactor({}, args)
+    if any(left.redact(arg) != arg for arg in args if not _REFERENCE.search(arg)):
         notes.append("a flag seems to hold a secret, and is copied; put it in a Secret and write $(NAME)")
     return replace(draft, args=args, env=env, spec=draft.spec | {"overrides": overrides}).to_json(), notes
 
 
-def _is_literal(flag: str, args: Sequence[str]) -> bool:
-    return not all(map(_REFERENCE.fullmatch, Flags(args).values(flag)))
+def _literal_flags(draft: Draft) -> set[str]:
+    """Of those that hold the API key and the Hub token."""
+    flags = draft.flags
+    secret = filter(None, (flags.names.api_key, flags.names.hub_token))
+    return {flag for flag in secret if not all(map(_REFERENCE.fullmatch, flags.values(flag)))}
 
 
 def _cleaned(draft: Draft, args: Sequence[str], moved: Mapping[str, str]) -> list[str]:
     copy = replace(draft, args=list(args))
-    command_line.remove(copy, lambda flag: flag in ("--api-key", "--hf-token") and _is_literal(flag, args))
+    command_line.remove(copy, _literal_flags(copy).__contains__)
     # $(NAME) was expanded on reading. A short value would match parts of ordinary words.
     for name, value in moved.items():
         if len(value) >= _SHORT:

@@ -7,7 +7,8 @@ from typing import Literal
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json, parse
 from gpuvet.base.text import shorten
-from gpuvet.engines.flags import Flags
+from gpuvet.engines.facts import Dialect
+from gpuvet.engines.flags import DIALECTS, Flags
 from gpuvet.engines.redact import Redactor
 from gpuvet.models.sources import HubSource, parse_source
 from gpuvet.objects import labels as keys
@@ -16,6 +17,7 @@ from gpuvet.objects.selectors import Expression
 from gpuvet.stacks.manifests import Manifest
 
 SOURCES = "hf://, pvc://, an oci:// image or a path"
+_USE_THE_GUARD = "test it where it runs, with the guard that `gpuvet protect` adds"
 
 Gap = Literal["unsupported", "storage", "missing"]
 """Why there is no Preset: a canary cannot serve so, cannot fetch the weights, or the files lack a part."""
@@ -40,10 +42,17 @@ class Draft:
     """Where the workload listens."""
     _notes: list[str] = field(default_factory=list)
     _gaps: dict[str, Gap] = field(default_factory=dict)
+    engine: str = "vllm"
+    labels: dict[str, str] = field(default_factory=dict)
+    """Those of its pods."""
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.engine]
 
     @property
     def flags(self) -> Flags:
-        return Flags(self.args)
+        return Flags(self.args, self.engine)
 
     @property
     def awaited(self) -> set[str]:
@@ -56,11 +65,11 @@ class Draft:
 
     @property
     def notes(self) -> list[str]:
-        return [self._redacted(note) for note in dict.fromkeys(self._notes)]
+        return self._redacted(*dict.fromkeys(self._notes))
 
     @property
     def gaps(self) -> list[tuple[Gap, str]]:
-        return [(kind, self._redacted(why)) for why, kind in self._gaps.items()]
+        return list(zip(self._gaps.values(), self._redacted(*self._gaps), strict=True))
 
     def note(self, text: str) -> None:
         """A difference from production that leaves the Preset worth testing."""
@@ -73,14 +82,20 @@ class Draft:
         self.block("missing", f"{what} is not in these files; add it")
 
     def block_multi_node(self, field_name: str) -> None:
-        self.block("unsupported", f"it is served multi-node ({field_name}), and a canary runs on one node")
+        why = f"it is served multi-node ({field_name}), and a canary runs on one node"
+        self.block("unsupported", f"{why}; {_USE_THE_GUARD}")
 
     def block_split(self, field_name: str) -> None:
-        self.block("unsupported", f"it has a prefill/decode split ({field_name}), and a canary is one engine")
+        why = f"it has a prefill/decode split ({field_name}), and a canary is one engine"
+        self.block("unsupported", f"{why}; {_USE_THE_GUARD}, or run `gpuvet guard` beside its router")
+
+    def block_engine(self, found: str) -> None:
+        titles = " and ".join(dialect.title for dialect in DIALECTS.values())
+        self.block("unsupported", f"{found}, and a canary runs only {titles}; {_USE_THE_GUARD}")
 
     def note_adapters(self) -> None:
         self.note("its LoRA adapters are not carried over; the canary asks the base model, with LoRA enabled")
-        self.default_flag("--enable-lora")
+        self.default_flag(self.dialect.names.lora)
 
     def default_flag(self, name: str, value: object = None) -> None:
         if name not in self.flags:
@@ -96,7 +111,7 @@ class Draft:
             source = parse_source(uri)
         except BadInput as error:
             raise BadInput(
-                f"{self.origin.fields.source}: {self._redacted(error.problem)}",
+                f"{self.origin.fields.source}: {self._redacted(error.problem)[0]}",
                 fix=error.fix,
                 source=self.origin.fields.source,
             ) from None
@@ -110,6 +125,7 @@ class Draft:
 
     def to_json(self) -> Json:
         whole = self.spec | {"args": self.args, "env": list(self.env.values())}
+        whole |= {} if self.engine == Draft.engine else {"engine": self.engine}
         order = [info.alias or name for name, info in PresetSpec.model_fields.items()]
         return {key: whole[key] for key in order if whole.get(key)}
 
@@ -118,6 +134,9 @@ class Draft:
         data = self.to_json() | ({"model": model} if model else {})
         return parse(PresetSpec, data, f"{self.origin.fields.source}, as a Preset")
 
-    def _redacted(self, text: str) -> str:
+    def _redacted(self, *texts: str) -> list[str]:
+        if not texts:
+            return []
         literal = {name: variable["value"] for name, variable in self.env.items() if "value" in variable}
-        return shorten(Redactor(literal, self.args).redact(text), 600)
+        redactor = Redactor(literal, self.args)
+        return [shorten(redactor.redact(text), 600) for text in texts]

@@ -32,7 +32,7 @@ def _draft(manifest: Manifest, files: Manifests) -> Draft:
     if not hub_id and not uri:
         raise spec["model"].wrong("should have an id or a storageUri")
     if (format_name := spec.at("model.format").word()).lower() not in ("", "vllm"):
-        draft.block("unsupported", f"its format is {format_name[:40]}, and a canary runs only vLLM")
+        draft.block_engine(f"its format is {format_name[:40]}")
     if "workerSpec" in spec["predictor"]:
         draft.block_multi_node("spec.predictor.workerSpec")
     pod = merged(merged(_pod(draft, spec), spec["predictor"]), spec["template"])
@@ -66,7 +66,9 @@ def _pod(draft: Draft, spec: Fields) -> Fields:
         folder = template["mountPath"].word() or "/mnt/chat-template"
         pod["volumes"] = [{"name": "chat-template", "configMap": {"name": holder}}]
         container["volumeMounts"] = [{"name": "chat-template", "mountPath": folder, "readOnly": True}]
-        flag = f"--chat-template={folder}/{template['key'].word() or 'chat-template.jinja'}"
+        flag = (
+            f"{draft.dialect.names.chat_template}={folder}/{template['key'].word() or 'chat-template.jinja'}"
+        )
         container["args"] += [] if flag in container["args"] else [flag]
     elif template:
         draft.block(

@@ -20,7 +20,8 @@ from gpuvet.stacks.manifests import CORE, Manifest, Manifests
 GROUP = "kaito.sh"
 
 _CONFIG_KEY = "inference_config.yaml"
-_PARALLELISM = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
+# KAITO sets these in each pod, and its image cannot start without them.
+_VARIABLES = {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_USE_DEEP_GEMM": "0"}
 
 
 def aliases_of(repo: str) -> list[str]:
@@ -39,10 +40,13 @@ def drafts(files: Manifests, catalog: Catalog) -> Iterator[Draft]:
 
 def flags_for_node(flags: Flags, gpus: int, capability: Capability) -> list[str]:
     """What KAITO adds once it knows the node: it spreads over every GPU, and avoids BF16 on old ones."""
-    added = (
-        [f"--tensor-parallel-size={gpus}"] if gpus > 1 and not any(n in flags for n in _PARALLELISM) else []
-    )
-    return added + (["--dtype=float16"] if capability < BF16 and "--dtype" not in flags else [])
+    names = flags.names
+    added = [f"{names.tensor}={gpus}"] if gpus > 1 and not _sets_parallelism(flags) else []
+    return added + ([f"{names.dtype}=float16"] if capability < BF16 and names.dtype not in flags else [])
+
+
+def _sets_parallelism(flags: Flags) -> bool:
+    return any(name in flags for name in flags.names.sizes.values())
 
 
 @functools.cache
@@ -66,6 +70,7 @@ def _draft(manifest: Manifest, files: Manifests, catalog: Catalog) -> Draft:
         _read_preset(draft, inference["preset"])
         _read_config(draft, inference["config"].word(), files)
         _size(draft, resource, catalog)
+        draft.env |= {name: {"name": name, "value": value} for name, value in _VARIABLES.items()}
     elif pod := inference.at("template.spec"):
         container = pods.main_container(pod, "")
         named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files))
@@ -76,7 +81,7 @@ def _draft(manifest: Manifest, files: Manifests, catalog: Catalog) -> Draft:
     for owner in (manifest.fields, body):
         runtime = owner.at("metadata.annotations")[f"{GROUP}/runtime"].word()
         if runtime.lower() not in ("", "vllm"):
-            draft.block("unsupported", f"its runtime is {runtime[:40]}, and a canary runs only vLLM")
+            draft.block_engine(f"its runtime is {runtime[:40]}")
     if inference["adapters"].each():
         draft.note_adapters()
     if instance_type := resource["instanceType"].word():
@@ -122,10 +127,10 @@ def _read_config(draft: Draft, name: str, files: Manifests) -> None:
                 draft.note(f"left out {', '.join(own)} of its ConfigMap, which only KAITO reads")
     if dropped := command_line.remove(draft, lambda flag: flag.startswith("--kaito-")):
         draft.note(f"left out {', '.join(dropped)}, which vLLM would reject")
-    if model := command_line.take(draft, "--model"):
+    if model := command_line.take(draft, draft.dialect.names.model):
         draft.set_model(model)
     # KAITO shortens the context until it fits, where vLLM by itself would refuse to start.
-    draft.default_flag("--max-model-len", "auto")
+    draft.default_flag(draft.dialect.names.context, "auto")
 
 
 def _flag(name: str, value: Fields) -> list[str]:
@@ -148,14 +153,14 @@ def _size(draft: Draft, resource: Fields, catalog: Catalog) -> None:
     elif kind := catalog.instance_type(name):
         added = flags_for_node(draft.flags, kind.count, kind.product.compute_capability)
         draft.args += added
-        if f"--tensor-parallel-size={kind.count}" in added:
+        if f"{draft.dialect.names.tensor}={kind.count}" in added:
             draft.note(
                 f"it takes all {kind.count} GPUs of {kind.name} by tensor parallelism; for a model under "
-                "half a GPU's memory KAITO uses --data-parallel-size instead"
+                f"half a GPU's memory KAITO uses {draft.dialect.names.data} instead"
             )
     else:
         draft.fills_node = True
-        if not any(flag in draft.flags for flag in _PARALLELISM):
+        if not _sets_parallelism(draft.flags):
             node = f"{name[:80]} is not a known instance type" if name else "it names no instance type"
             draft.note(f"KAITO uses every GPU of a node, and {node}; the Preset requests 1")
     draft.spec["gpus"] = parallel_gpus(draft.flags)

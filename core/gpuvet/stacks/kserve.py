@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from gpuvet.base.fields import Fields
 from gpuvet.engines.flags import parallel_gpus
-from gpuvet.stacks import command_line, pods
+from gpuvet.stacks import command_line, pods, servers
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 from gpuvet.stacks.shell import UNKNOWN
@@ -13,9 +13,13 @@ GROUP = "serving.kserve.io"
 MOUNT = "/mnt/models"
 
 _CONTAINER = "kserve-container"
-_MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
+MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
 _RUNTIMES = ("ServingRuntime", "ClusterServingRuntime")
-_SERVER_OF_FORMAT = {"huggingface": ("python3", "-m", "huggingfaceserver"), "vllm": ("vllm", "serve")}
+_SERVER_OF_FORMAT = {
+    "huggingface": servers.KSERVES_OWN.entrypoint,
+    "vllm": servers.VLLM.entrypoint,
+    "sglang": servers.SGLANG.entrypoint,
+}
 _SHIPPED_RUNTIMES = {"kserve-huggingfaceserver": "huggingface", "kserve-vllmserver": "vllm"}
 
 
@@ -33,13 +37,15 @@ def read_llm_template(draft: Draft, pod: Fields, uri: str, files: Manifests) -> 
     if container["command"]:
         named = pods.read_container(draft, container, variables)
     else:
-        if "sglang" in container["image"].word().lower():
-            command_line.block_other_engine(draft, "sglang", "its image")
+        if (kind := servers.kind_of_image(container["image"].word())) and kind.engine != servers.VLLM.engine:
+            draft.block(
+                "unsupported", f"KServe starts vLLM unless it has a command, and its image is {kind.title}'s"
+            )
         words = _pasted_flags(draft, container, variables)
         named = command_line.read_command(draft, ["vllm", "serve", MOUNT, *words], variables)
     pods.choose_model(draft, named, uri, MOUNT)
     # Its flags are now in `args`, and vLLM warns of a VLLM_ variable that it does not know.
-    draft.env.pop(_MORE_FLAGS, None)
+    draft.env.pop(MORE_FLAGS, None)
 
 
 def runtime_container(runtime: Manifest, container: Fields) -> Fields:
@@ -50,9 +56,9 @@ def runtime_container(runtime: Manifest, container: Fields) -> Fields:
 
 
 def _pasted_flags(draft: Draft, container: Fields, variables: Mapping[str, str]) -> list[str]:
-    more = variables.get(_MORE_FLAGS, "")
+    more = variables.get(MORE_FLAGS, "")
     if more == UNKNOWN:
-        draft.lacks(f"the value of {_MORE_FLAGS}")
+        draft.lacks(f"the value of {MORE_FLAGS}")
         more = ""
     return command_line.pasted(draft, [more, *pods.expanded(container["args"], variables)], variables)
 
@@ -93,11 +99,12 @@ def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
 
 
 def _read_parallelism(draft: Draft, parallelism: Fields) -> None:
-    for kind in ("tensor", "pipeline", "data"):
+    names = draft.dialect.names
+    for kind, flag in names.sizes.items():
         if (size := parallelism[kind].count()) > 1:
-            draft.default_flag(f"--{kind}-parallel-size", size)
-    if parallelism["expert"].is_true():
-        draft.default_flag("--enable-expert-parallel")
+            draft.default_flag(flag, size)
+    if parallelism["expert"].is_true() and names.experts:
+        draft.default_flag(names.experts)
     if 0 < parallelism["dataLocal"].count() < parallelism["data"].count():
         draft.block_multi_node("spec.parallelism.data")
 
@@ -117,7 +124,9 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     if model and (runtime := runtime_for(files, wanted, format_name, manifest.namespace)):
         pod, container = merged(runtime.spec, predictor), runtime_container(runtime, container)
     elif not container or (model and not wanted and format_name not in _SERVER_OF_FORMAT):
-        draft.block("unsupported", f"its predictor ({format_name[:40] or 'no LLM format'}) is not vLLM")
+        draft.block(
+            "unsupported", f"its predictor ({format_name[:40] or 'no format'}) serves no language model"
+        )
         return draft
     elif wanted and wanted not in _SHIPPED_RUNTIMES:
         draft.lacks(f"the ServingRuntime {wanted}, which holds its image and flags,")
@@ -128,7 +137,7 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     _read_storage(draft, predictor, model, named)
     if (gpus := draft.spec.get("gpus", 1)) > parallel_gpus(draft.flags) and format_name == "huggingface":
         draft.note(
-            f"it requests {gpus} GPUs and its flags use fewer; add --tensor-parallel-size if it spreads"
+            f"it requests {gpus} GPUs and its flags use fewer; add {draft.dialect.names.tensor} if it spreads"
         )
     return draft
 

@@ -10,7 +10,7 @@ from gpuvet.gpus.accelerator_classes import KIND, AcceleratorClass, parse_class
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.matching import size_in_name
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import command_line, pods
+from gpuvet.stacks import command_line, pods, servers
 from gpuvet.stacks.draft import SOURCES, Draft
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 from gpuvet.stacks.ome_runtimes import GROUP, Service, services
@@ -33,10 +33,10 @@ def override_for(name: str, service: Service, draft: Draft, files: Manifests) ->
     config = service.class_configs.get(name, Fields(None, name))
     args = command_line.pasted(Draft(draft.origin), config["runtimeArgsOverride"].texts(), {})
     args = args or config["runtimeArgsOverride"].texts()
-    for kind in ("tensor", "pipeline", "data"):
+    for kind, flag in draft.dialect.names.sizes.items():
         if size := config["tensorParallelismOverride"][f"{kind}ParallelSize"].count():
-            args.append(f"--{kind}-parallel-size={size}")
-    used = parallel_gpus(Flags([*draft.args, *args]))
+            args.append(f"{flag}={size}")
+    used = parallel_gpus(Flags([*draft.args, *args], draft.engine))
     is_resized = used != parallel_gpus(draft.flags) or bool(config["tensorParallelismOverride"])
     gpus = used if is_resized else _gpus_of_class(name, service, files)
     return {"class": name} | ({"gpus": gpus} if gpus else {}) | ({"args": args} if args else {})
@@ -95,7 +95,8 @@ def _engine(service: Service, runtime: Fields) -> tuple[Fields, Fields]:
     container = merged(base, own)
     if base["args"] and own["args"] and not own["command"]:
         args = [*base["args"].texts(), *own["args"].texts()]
-        if len(base["args"].each()) == 1 and base["command"].texts()[-1:] == ["-c"]:
+        command = base["command"].texts()
+        if len(base["args"].each()) == 1 and servers.script_at([*command, *args]) == len(command):
             args = [" ".join(arg.strip() for arg in args)]
         container = merged(container, Fields({"args": args}, own.source, own.path))
     return merged(theirs, ours), container
@@ -131,7 +132,7 @@ def _read_storage(draft: Draft, model: Manifest, named: str, path: str) -> None:
 def _gpus_of_class(name: str, service: Service, files: Manifests) -> int:
     """A class's resources apply only where the service asks for none."""
     found = files.find(GROUP, [KIND], name, "")
-    if found is None or service.spec.at("command_line.runner.resources"):
+    if found is None or service.spec.at("engine.runner.resources"):
         return 0
     gpus = (
         r["quantity"].count() for r in found.spec["resources"].each() if r["name"].word() == keys.WHOLE_GPU

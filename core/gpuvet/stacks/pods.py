@@ -98,8 +98,8 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
     elif not draft.gaps:
         draft.block("unsupported", "it names no model")
     if uri and mount:
-        if (draft.flags.value("--tokenizer") or "").rstrip("/") == mount:
-            command_line.take(draft, "--tokenizer")
+        if (draft.flags.facts.tokenizer or "").rstrip("/") == mount:
+            command_line.take(draft, draft.dialect.names.tokenizer)
         if any(f"{mount}/" in arg for arg in draft.args):
             draft.note(f"a flag names a file under {mount}, which a canary does not have; mount it there")
 

@@ -13,11 +13,12 @@ from gpuvet.stacks.manifests import Manifests
 @dataclass(frozen=True)
 class Server:
     model: str | None = None
-    """None where the container is not plainly vLLM."""
+    """None where the container does not plainly start an engine that a canary runs."""
     served_name: str = ""
     port: str = "8000"
     args: tuple[str, ...] = ()
     env: tuple[EnvVar, ...] = ()
+    engine: str = "vllm"
 
 
 def read_running(pod: Json, container_name: str) -> Server:
@@ -33,5 +34,5 @@ def read_running(pod: Json, container_name: str) -> Server:
         return Server()
     if draft.gaps or not model:
         return Server()
-    name = draft.flags.value("--served-model-name") or model
-    return Server(model, name, draft.port or Server.port, tuple(draft.args), env)
+    name, port = draft.flags.facts.served_name or model, draft.port or str(draft.dialect.port)
+    return Server(model, name, port, tuple(draft.args), env, draft.engine)

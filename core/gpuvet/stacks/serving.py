@@ -1,59 +1,20 @@
 """Which container of a pod template serves a model, what it is told, and where it listens."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
-from gpuvet.engines.flags import Flags, flag_name
-from gpuvet.stacks import command_line, pods
+from gpuvet.engines.flags import Flags
+from gpuvet.stacks import kserve, pods, servers
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifests
+from gpuvet.stacks.servers import Kind, Start
 from gpuvet.stacks.shell import UNKNOWN, Script, Unreadable, split_flags
 from gpuvet.stacks.templates import Template
 
-
-@dataclass(frozen=True)
-class _Kind:
-    command: str
-    """Matches the words that start it."""
-    image: str
-    """Matches an image whose entrypoint starts it."""
-    port: int
-    host: str = ""
-    """Where it listens with no --host, if not everywhere."""
-    key_variable: str = "VLLM_API_KEY"
-    port_variable: str = ""
-
-
-_KSERVES_OWN = _Kind("huggingfaceserver", "huggingfaceserver", 8080)
-_KINDS = (
-    _Kind(
-        r"(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter",
-        r"vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$",
-        8000,
-    ),
-    _Kind(r"sglang\.launch_server|sglang serve", "sglang", 30000, "127.0.0.1"),
-    _KSERVES_OWN,
-    _Kind(r"vllm/inference_api\.py", "^kaito-", 5000),
-    _Kind("llama-server", r"^llama\.cpp", 8080, key_variable="LLAMA_API_KEY", port_variable="LLAMA_ARG_PORT"),
-    _Kind(
-        "text-generation-launcher",
-        "text-generation-inference",
-        80,
-        key_variable="API_KEY",
-        port_variable="PORT",
-    ),
-    _Kind("trtllm-serve", "^$", 8000, "localhost"),
-    _Kind("ollama serve", "^ollama$", 11434),
-)
-_OTHER = _Kind("", "", 0)
-_BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")
-_MODEL_FLAGS = ("--model", "--model-path", "--model-id", "--model-dir")
-_PORT_FLAGS = ("--port", "--http-port")
-_MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
 _READ_WITH_NO_DEFAULT = re.compile(r"\$(?:\{?|\((?=[A-Z_]+\)))([A-Za-z_]\w*)\b(?!:?[-=])")
 _FILE_READ = re.compile(r"""\$\((?:cat +|< *)["']?(/[\w./-]+)["']?\)""")
 
@@ -79,7 +40,7 @@ class Serving:
     @property
     def is_follower(self) -> bool:
         """Whether it is a later node of a multi-node replica, which answers no request."""
-        return _is_follower(self.flags)
+        return self.flags.facts.reach.is_follower
 
 
 def serving_in(
@@ -111,66 +72,53 @@ def _read(template: Template, container: Fields, files: Manifests, is_certain: b
         variables = {n: f"$({n})" for n in _READ_WITH_NO_DEFAULT.findall(" ".join(words))} | variables
     commands, variables = _commands(words, variables)
     # A script that the leader and its workers share starts one or the other.
-    started = sorted(_started(commands), key=lambda one: _is_follower(Flags(one[1])))
-    kind, rest = started[0] if started else (None, words)
-    if kind is None and not (kind := _by_other_signs(container, words) or (_OTHER if is_certain else None)):
+    starts = sorted(
+        filter(None, map(servers.start_in, commands)), key=lambda s: s.flags.facts.reach.is_follower
+    )
+    kind = starts[0].kind if starts else _by_other_signs(container, words)
+    if kind is None and not is_certain:
         return None
+    start = starts[0] if starts else Start(kind or servers.OTHER, (), tuple(words[words[:1] == ["serve"] :]))
     if template.owner.kind == "LLMInferenceService" and not container["command"]:
-        rest = _pasted([variables.get(_MORE_FLAGS, ""), *rest], variables)
-    flags = Flags(rest)
-    positional = rest[0] if rest and not flag_name(rest[0]) and rest != words[: len(rest)] else ""
-    if not container["command"] and rest == words:
-        positional = next((word for word in rest[: 1 + (rest[:1] == ["serve"])] if word != "serve"), "")
-    named = next(filter(None, map(flags.value, _MODEL_FLAGS)), positional)
+        start = replace(
+            start, rest=tuple(_pasted([variables.get(kserve.MORE_FLAGS, ""), *start.rest], variables))
+        )
+    kind, flags = start.kind, start.flags
+    positional = start.positional if start.command or not container["command"] else ""
+    named = next(filter(None, map(flags.value, servers.MODEL_FLAGS)), positional)
     model = template.model or ("" if re.search(rf"^[-\s]|\$\(|{UNKNOWN}", named) else named)
-    host = flags.value("--host") or kind.host
-    given = next(filter(None, map(flags.value, _PORT_FLAGS)), variables.get(kind.port_variable))
+    reach = flags.facts.reach
+    given = reach.port or flags.value("--http-port") or variables.get(kind.port_variable)
     port = _port(container, given, template.port or kind.port)
-    prefix = variables.get("KSERVE_OPENAI_ROUTE_PREFIX", "openai").strip("/") if kind is _KSERVES_OWN else ""
-    path = f"/{prefix}" if prefix else ""
+    prefix = variables.get("KSERVE_OPENAI_ROUTE_PREFIX", "openai").strip("/")
+    path = f"/{prefix}" if prefix and kind is servers.KSERVES_OWN else ""
+    host = reach.host or kind.host
     return Serving(container, flags, model, port, host, draft.env, variables, kind.key_variable, path)
 
 
-def _is_follower(flags: Flags) -> bool:
-    return "--headless" in flags or bool(flags.number("--node-rank"))
-
-
 def _commands(words: list[str], variables: dict[str, str]) -> tuple[list[list[str]], dict[str, str]]:
-    if (at := command_line.script_flag(words)) is None:
+    if (at := servers.script_at(words)) is None:
         return [words], variables
-    files = {f"<{path}": f"$(<{path})" for path in _FILE_READ.findall(words[at + 1])}
-    text = _FILE_READ.sub(r"$(<\1)", words[at + 1])
+    files = {f"<{path}": f"$(<{path})" for path in _FILE_READ.findall(words[at])}
+    text = _FILE_READ.sub(r"$(<\1)", words[at])
     try:
-        script = Script(variables | files, words[at + 2 :]).read(text)
+        script = Script(variables | files, words[at + 1 :]).read(text)
     except Unreadable:
         lines = re.sub(r"""[$"'`]""", UNKNOWN, text.replace("\\\n", " ")).splitlines()
         return [line.split() for line in lines], variables
     return script.commands, script.variables
 
 
-def _started(commands: Sequence[list[str]]) -> Iterator[tuple[_Kind, list[str]]]:
-    """Each engine that one of these starts, and the words that it is given."""
-    for words in commands:
-        if words[:1] in (["echo"], ["printf"], ["pip"], ["pkill"], ["pgrep"]):
-            continue
-        for end in range(1, min(len(words), 16) + 1):
-            head = " ".join(words[max(0, end - 2) : end])
-            if kind := next((k for k in _KINDS if re.search(rf"(^|[ /])({k.command})$", head)), None):
-                yield kind, words[end:]
-                break
-
-
-def _by_other_signs(container: Fields, words: Sequence[str]) -> _Kind | None:
-    image = re.split("[:@]", container["image"].word().rpartition("/")[2])[0].lower()
-    if not image or _BESIDE_AN_ENGINE.search(image):
+def _by_other_signs(container: Fields, words: Sequence[str]) -> Kind | None:
+    if servers.is_beside_an_engine(image := container["image"].word()):
         return None
-    kind = next((kind for kind in _KINDS if re.search(kind.image, image)), None)
-    runs_entrypoint = not container["command"] and command_line.script_flag(words) is None
-    if kind and runs_entrypoint:
+    kind = servers.kind_of_image(image)
+    if kind and not container["command"] and servers.script_at(words) is None:
         return kind
-    names_a_model = any(flag in Flags(words) for flag in (*_MODEL_FLAGS, "--served-model-name"))
+    flags = Flags(words)
+    names_a_model = any(flag in flags for flag in (*servers.MODEL_FLAGS, flags.names.served_name))
     listens = container["ports"] or container["readinessProbe"]
-    return _OTHER if listens and pods.gpu_resources(container) and (kind or names_a_model) else None
+    return servers.OTHER if listens and pods.gpu_resources(container) and (kind or names_a_model) else None
 
 
 def _pasted(texts: Sequence[str], variables: Mapping[str, str]) -> list[str]:

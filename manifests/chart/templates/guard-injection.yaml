@@ -9,12 +9,12 @@
 {{- end -}}
 {{- end }}
 
-{{- /* The engines of gpuvet.stacks.serving: what starts each, and where it listens unless it is told. */}}
+{{- /* The engines of gpuvet.stacks.servers: what starts each, and where it listens unless it is told. */}}
 {{- define "gpuvet.engines" -}}
 - command: '(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter'
   image: 'vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$'
   port: 8000
-- {command: 'sglang\.launch_server|sglang serve', image: sglang, port: 30000, host: 127.0.0.1}
+- {command: 'sglang\.launch_server|sglang serve', image: sglang, port: 30000, host: 127.0.0.1, engine: sglang}
 - {command: huggingfaceserver, image: huggingfaceserver, port: 8080, path: /openai}
 - {command: 'vllm/inference_api\.py', image: ^kaito-, port: 5000}
 - {command: llama-server, image: '^llama\.cpp', port: 8080}
@@ -99,7 +99,8 @@ spec:
           'image': dyn(c.?image.orValue('').find('[^/]*$').find('^[^:@]*').lowerAscii()),
           'hasGpu': dyn(c.?resources.?limits.orValue({}).exists(name, name.matches('^nvidia[.]com/(gpu|mig-)'))),
           'script': dyn(size(words) > 2 && words[0].matches('(^|/)(ba|da|a|z)?sh$')
-            ? words.transformList(at, word, at > 1 && words[at - 1].matches('^-[a-z]*c[a-z]*$'), word)[?0].orValue('')
+            ? words.transformList(at, word, at > 1 && word != '--' &&
+                words[words[at - 1] == '--' ? at - 2 : at - 1].matches('^-[a-z]*c[a-z]*$'), word)[?0].orValue('')
             : '')
         })[0])
     - name: commands
@@ -240,6 +241,7 @@ spec:
           flag[0].matches('^--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len'
             + '|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice'
             + '|(tool-call|reasoning)-parser|hf-overrides([.].*)?|rope-(scaling|theta|parameters)([.].*)?'
+            + '|context-length|disable-radix-cache|json-model-override-args|dp|(attn-)?dp-size|enable-dp-attention'
             + '|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))$'),
           variables.flags[flag[0]].join('\x1f')
         ).filter(text, !text.matches(r'[$`\x00-\x08\x0b-\x1e]|[{][{]')).join('\x1f')
@@ -248,7 +250,8 @@ spec:
         variables.model.matches(r'^$|^-|[$`\x00-\x1f]') ? [] : [
           [[variables.model, variables.bearing].map(text, '"' + text.replace('\\', r'\\').replace('"', r'\"')
             .replace('\n', r'\n').replace('\t', r'\t').replace('\x1f', '","') + '"')].map(json,
-            '{"model":' + json[0] + (variables.bearing == '' ? '' : ',"args":[' + json[1] + ']') + '}')[0]]
+            '{"model":' + json[0] + (has(variables.kind.engine) ? ',"engine":"' + string(variables.kind.engine) + '"' : '')
+              + (variables.bearing == '' ? '' : ',"args":[' + json[1] + ']') + '}')[0]]
 
     - {name: resources, expression: {{ include "gpuvet.cel" $resources | printf "dyn(%s)" | quote }}}
     # Why a guard would break this pod, or make the API server refuse it.

@@ -1,0 +1,149 @@
+"""The model servers that gpuvet knows by sight: the words that start each, and the images that do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from gpuvet.engines.flags import DIALECTS, Flags, flag_name
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    command: str
+    """Matches the words that start it."""
+    image: str
+    """Matches the name of an image whose entrypoint starts it."""
+    port: int
+    engine: str = ""
+    """The engine of a Preset that stands for it, if a canary can run one."""
+    entrypoint: tuple[str, ...] = ()
+    host: str = ""
+    """Where it listens unless it is told, if not everywhere."""
+    key_variable: str = "VLLM_API_KEY"
+    port_variable: str = ""
+
+    def flags(self, args: Sequence[str]) -> Flags:
+        """Other servers spell their address and their key as vLLM does."""
+        return Flags(args, self.engine or VLLM.engine)
+
+
+VLLM = Kind(
+    DIALECTS["vllm"].title,
+    r"(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter",
+    r"vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$",
+    DIALECTS["vllm"].port,
+    "vllm",
+    ("vllm", "serve"),
+)
+SGLANG = Kind(
+    DIALECTS["sglang"].title,
+    r"sglang\.launch_server|sglang serve",
+    "sglang",
+    DIALECTS["sglang"].port,
+    "sglang",
+    ("python3", "-m", "sglang.launch_server"),
+    host="127.0.0.1",
+)
+KSERVES_OWN = Kind(
+    "KServe's server",
+    "huggingfaceserver",
+    "huggingfaceserver",
+    8080,
+    "vllm",
+    ("python3", "-m", "huggingfaceserver"),
+)
+KINDS = (
+    VLLM,
+    SGLANG,
+    KSERVES_OWN,
+    Kind("KAITO's own server", r"vllm/inference_api\.py", "^kaito-", 5000),
+    Kind(
+        "llama.cpp",
+        "llama-server",
+        r"^llama\.cpp",
+        8080,
+        key_variable="LLAMA_API_KEY",
+        port_variable="LLAMA_ARG_PORT",
+    ),
+    Kind(
+        "Text Generation Inference",
+        "text-generation-launcher",
+        "text-generation-inference",
+        80,
+        key_variable="API_KEY",
+        port_variable="PORT",
+    ),
+    Kind("TensorRT-LLM", "trtllm-serve", "^$", 8000, host="localhost"),
+    Kind("Ollama", "ollama serve", "^ollama$", 11434),
+)
+OTHER = Kind("", "", "", 0)
+MODEL_FLAGS = (*(dialect.names.model for dialect in DIALECTS.values()), "--model-id", "--model-dir")
+"""With those of KServe's server and of Text Generation Inference."""
+
+_STARTS = [(kind, re.compile(rf"(^|[ /])({kind.command})$")) for kind in KINDS]
+_BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")
+_ONLY_NAME_ONE = ("echo", "printf", "pip", "pip3", "pkill", "pgrep")
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh")
+_LONGEST_COMMAND = 16
+
+
+@dataclass(frozen=True)
+class Start:
+    kind: Kind
+    command: tuple[str, ...]
+    rest: tuple[str, ...]
+
+    @property
+    def positional(self) -> str:
+        """The model, where it comes before the flags."""
+        return self.rest[0] if self.rest and not flag_name(self.rest[0]) else ""
+
+    @property
+    def flags(self) -> Flags:
+        return self.kind.flags(self.rest)
+
+
+def start_in(words: Sequence[str]) -> Start | None:
+    """The server that one command starts, perhaps behind a launcher such as `uv run`."""
+    if words and words[0] in _ONLY_NAME_ONE:
+        return None
+    for end in range(1, min(len(words), _LONGEST_COMMAND) + 1):
+        head = " ".join(words[max(0, end - 2) : end])
+        if kind := next((kind for kind, starts in _STARTS if starts.search(head)), None):
+            return Start(kind, tuple(words[:end]), tuple(words[end:]))
+    return None
+
+
+def kind_of_image(image: str) -> Kind | None:
+    """Only its last name counts, since an engine's makers also publish routers and operators."""
+    if is_beside_an_engine(image):
+        return None
+    return next((kind for kind in KINDS if re.search(kind.image, _last_name(image))), None)
+
+
+def is_beside_an_engine(image: str) -> bool:
+    return not (name := _last_name(image)) or bool(_BESIDE_AN_ENGINE.search(name))
+
+
+def program(word: str) -> str:
+    """Its name, if that is fit to be shown."""
+    name = PurePosixPath(word).name
+    return name if re.fullmatch(r"[\w.\[-]{1,40}", name) else "a command"
+
+
+def is_shell(word: str) -> bool:
+    return program(word) in _SHELLS
+
+
+def script_at(words: Sequence[str]) -> int | None:
+    """Where the script is, in a command line that hands one to a shell."""
+    if not words or not is_shell(words[0]):
+        return None
+    flag = next((i for i, word in enumerate(words) if re.fullmatch(r"-[abd-z]*c[a-z]*", word)), len(words))
+    return next((i for i in range(flag + 1, len(words)) if not re.fullmatch(r"--|-[a-z]+", words[i])), None)
+
+
+def _last_name(image: str) -> str:
+    return re.split("[:@]", image.rpartition("/")[2])[0].lower()
