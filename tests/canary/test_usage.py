@@ -284,6 +284,7 @@ def only(kind, change):
     "change",
     [
         lambda pieces: pieces[:-1],
+        lambda pieces: pieces[:20] + pieces[21:],
         lambda pieces: pieces[:3] + pieces[2:],
         lambda pieces: pieces[::-1],
         lambda pieces: [piece.strip() for piece in pieces],

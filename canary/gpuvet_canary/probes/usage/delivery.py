@@ -29,8 +29,8 @@ from gpuvet_canary.probes.runner import Check
 from gpuvet_canary.probes.subject import Subject
 from gpuvet_canary.probes.usage.asking import answer, gravest, probe
 
-TEXT_TOKENS = 12
-JSON_TOKENS = 26
+REPLY_TOKENS = 26
+"""What the JSON may need. The streams are in the same burst, so as many cost them no further step."""
 
 _TOPICS = ("rain", "bread", "a ferry", "a garden", "a library", "a bicycle", "snow")
 _TIDE: Fields = {"tide": ("ebb", "flood"), "calm": (True, False)}
@@ -48,7 +48,7 @@ class _Exchange:
         topic = _TOPICS[attempt % len(_TOPICS)]
         self._question = f"Write about {topic}."
         opening = subject.framed(OPENINGS[(attempt + 1) % len(OPENINGS)])
-        self.completion = Request(opening, TEXT_TOKENS, scored=subject.can_score(), with_ids=True)
+        self.completion = Request(opening, REPLY_TOKENS, scored=subject.can_score(), with_ids=True)
 
     @cached_property
     def _arrival(self) -> tuple[bool, Future[Generation]]:
@@ -86,10 +86,10 @@ class _Exchange:
     def _outcomes(self) -> dict[tuple[str, bool], Future[Generation]]:
         chats = self._arrival[0]
         # Where a model can chat, a reasoning parser may keep a schema off a completion for good.
-        asked = Request(Chat((self._question,)) if chats else self._question, JSON_TOKENS, with_ids=True)
+        asked = Request(Chat((self._question,)) if chats else self._question, REPLY_TOKENS, with_ids=True)
         plain = {"completion": self.completion, "schema": replace(asked, schema=schema_of(_TIDE))}
         if chats:
-            plain["chat"] = replace(asked, max_tokens=TEXT_TOKENS)
+            plain["chat"] = asked
         if self.seen is None or judge_arrival(self.seen).outcome != "skipped":
             plain["word"] = replace(asked, schema=schema_of(_WORD))
         if self.letter:
