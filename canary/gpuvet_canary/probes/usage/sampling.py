@@ -25,10 +25,12 @@ from gpuvet_canary.probes.usage.asking import answers, probe
 
 _COOL, _USUAL, _NARROW = Sampling(0.5), Sampling(0.7), Sampling(1, top_k=3)
 _NUCLEUS, _EVERYTHING = Sampling(1, top_p=0.6), Sampling(0.7, top_k=10, top_p=0.8)
+_ICY = Sampling(0.1)
+"""It stretches the scores so far that no rounding can pass for it."""
 _TRIALS = {
     "temperature": ([_COOL] * 3 + [_USUAL] * 3 + [Sampling(1)] * 2, 20),
     "top-k": ([_NARROW] * 3 + [Sampling(1, top_k=2), Sampling(0.7, top_k=8)], 10),
-    "top-p": ([_NUCLEUS] * 3 + [Sampling(1, top_p=0.3), Sampling(0.7, top_p=0.9)], 10),
+    "top-p": ([_NUCLEUS] * 6 + [Sampling(1, top_p=0.3)] + [Sampling(0.7, top_p=0.9)] * 2, 10),
 }
 """The settings, each of which is sent twice with one prompt, and the tokens to draw."""
 _MIXED = (_NARROW, None, _USUAL, _EVERYTHING, None, _NUCLEUS, _EVERYTHING, None, Sampling(1, top_k=1))
@@ -106,14 +108,14 @@ def _reporting(subject: Subject) -> Reporting | str:
         return "a logits processor may change the scores after they are reported"
     try:
         subject.fixed_text()
-        requests = _requests(subject, (None, _COOL, _NARROW), 1)
+        requests = _requests(subject, (None, _ICY, _NARROW), 1)
         generations = answers(subject, [replace(request, prompt=requests[0].prompt) for request in requests])
     except Unsupported as reason:
         return str(reason)
     steps = [step for generation in generations for step in generation.decoded.steps()[:1]]
     if len(steps) < len(requests) or len(steps[0].likeliest) < _FEWEST_LISTED:
         return f"the server does not list the {_FEWEST_LISTED} likeliest tokens"
-    return reporting_of(steps[0], steps[1], _COOL.temperature, steps[2])
+    return reporting_of(steps[0], steps[1], _ICY.temperature, steps[2])
 
 
 def _requests(subject: Subject, settings: Sequence[Sampling | None], tokens: int) -> list[Request]:
