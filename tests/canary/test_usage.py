@@ -123,9 +123,17 @@ def test_what_an_engine_does_not_offer_is_skipped_and_the_rest_passes(setting, s
 
 @pytest.mark.parametrize("seed", range(3))
 def test_rounding_that_changes_the_greedy_text_fails_nothing(seed):
-    found = findings(WordEngine(noise=0.25, dice=random.Random(seed)), formats=["fp8"])
+    found = findings(WordEngine(noise=0.25, seed=seed), formats=["fp8"])
     assert set(not_passed(found).values()) <= {"skipped"}
     assert not_passed(found).keys() <= {"stop-string"}
+
+
+def test_rounding_that_spreads_one_step_s_scores_is_not_taken_for_a_temperature():
+    def spread(scores, _tokens, request, step):
+        is_first_look = request["max_tokens"] == 1 and request["temperature"]
+        return normalised({t: s * 1.5 for t, s in scores.items()}) if is_first_look else scores
+
+    assert not_passed(findings(faulty(scores=spread)(), "temperature")) == {}
 
 
 def test_a_server_that_ignores_every_option_is_not_failed():

@@ -8,6 +8,7 @@ import math
 import random
 import re
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
@@ -44,7 +45,9 @@ class WordEngine(ToyEngine):
     adapters: tuple = ()
     rejects: tuple = ()
     thinks: bool = False
+    seed: int = 0
     dice: random.Random = field(default_factory=lambda: random.Random(0))
+    _asked: Counter = field(default_factory=Counter)
     _pieces: list = field(default_factory=lambda: [*WORDS, "é"])
 
     def get(self, path):
@@ -133,6 +136,9 @@ class WordEngine(ToyEngine):
         prompt, is_chat = self.prompt_of(request), "messages" in request
         if len(prompt) + request["max_tokens"] > self.context:
             raise Refusal("The prompt is too long")
+        # The order in which the requests of a burst arrive must not change the draws.
+        self._asked[asked := str(request | {"cache_salt": None})] += 1
+        self.dice.seed(f"{self.seed} {asked} {self._asked[asked]}")
         self._use_cache(prompt, request)
         self._keep_in_cache(prompt)
         thinking = self.thinks and is_chat and "France" not in str(request)
