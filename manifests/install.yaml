@@ -1178,9 +1178,31 @@ spec:
                       bits:
                         type: integer
                         description: For each number, unless a flag says otherwise.
+                  longestContext:
+                    type: integer
+                    description: The most that any engine accepts.
+                  quantMethod:
+                    type: string
+                    description: What a quantization flag must agree with; `none`
+                      for plain weights.
+                  tables:
+                    type: object
+                    description: Weights that may stay in host memory.
+                    required:
+                    - kind
+                    properties:
+                      kind:
+                        type: string
+                        description: DeepSeek's Engram, or Qwen's per-layer embeddings.
+                        enum:
+                        - engram
+                        - ple
+                      sizeBytes:
+                        type: integer
+                        description: The most that they take, if known.
                   notes:
                     type: array
-                    description: What about its files may stop vLLM.
+                    description: What about its files may stop the engine.
                     items:
                       type: string
               unreadable:

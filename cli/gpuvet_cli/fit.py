@@ -1,5 +1,6 @@
 """`gpuvet fit`: can a model run natively on some hardware?"""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import load_catalog
-from gpuvet.objects.preset import PresetSpec, Requirements
+from gpuvet.objects.preset import EnvVar, PresetSpec, Requirements
 from gpuvet_cli import hardware
 from gpuvet_cli.options import EngineOption, NodeLabels, PresetFile, model_and_args, named_spec, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, say, undecided_as
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from gpuvet.models.checkpoint import Checkpoint
     from gpuvet_cli.fleet.estimate import Estimate
 
+_FLAGS = "Flags"
+"""The cause where the hardware would do, and the engine rejects a flag."""
 _UNDECIDED: Json = dict.fromkeys(
     ("fits", "computeCapability", "computeCapabilityRequired", "reason", "instanceType")
 )
@@ -55,7 +58,9 @@ def fit(
     name, spec = named_spec(model, file, engine)
     spec = spec.model_copy(update={"args": (*spec.args, *args)})
     if file is None:
-        spec = spec.model_copy(update={"gpus": parallel_gpus(flags_of(spec))})
+        flags = flags_of(spec)
+        longer = EnvVar(name=flags.names.longer_context, value=os.environ.get(flags.names.longer_context))
+        spec = spec.model_copy(update={"gpus": parallel_gpus(flags), "env": (longer,)})
     labels = parse_labels(node_labels)
 
     with undecided_as(output, _UNDECIDED):
@@ -69,6 +74,7 @@ def fit(
         warnings += hardware.known_types(instance_types)[1]
         pairs = zip(specs, targets, strict=True)
         fits = [judge_fit(name, checkpoint, *pair, load_catalog()) for pair in pairs]
+        fits = [fit.stopped_by(fit.rejections, name, on) for fit, on in zip(fits, targets, strict=True)]
         chosen = next((fit for fit in fits if fit.fits), fits[0])
         # Declared sizes can refuse, but say nothing of the capability that its format needs.
         if unread and chosen.fits and spec.requirements.min_compute_capability is None:
@@ -123,8 +129,9 @@ def _report(
     if not chosen.fits and chosen.worth_testing:
         warnings = [*warnings, "the Preset has `fallback: test`, so the canary runs anyway and decides"]
     if output is Format.JSON:
-        others = [{"name": name, "cause": fit.cause, "reason": fit.reason} for name, fit in skipped]
-        details = {"reason": " ".join(reasons), "warnings": warnings, "skipped": others}
+        others = [{"name": name, "cause": fit.cause or _FLAGS, "reason": fit.reason} for name, fit in skipped]
+        details: Json = {"reason": " ".join(reasons), "warnings": warnings, "skipped": others}
+        details |= {} if chosen.fits else {"cause": chosen.cause or _FLAGS}
         print_json(_UNDECIDED | chosen.to_json() | details | ({"estimate": cost.to_json()} if cost else {}))
         return
     say(*reasons)

@@ -157,3 +157,41 @@ def test_an_estimate_counts_every_gpu_that_a_job_holds(fit):
         for pool in ("g6.xlarge", "p5.48xlarge")
     )
     assert eight == pytest.approx(8 * one, rel=0.01)
+
+
+def test_engine_decides_how_the_flags_are_read(fit):
+    code, document = fit("./bf16 --engine sglang --instance-type g6.xlarge -o json -- --tp 2")
+    assert (code, document["cause"]) == (1, "GpuCount")
+    assert fit("./bf16 --engine sglang --instance-type g6.12xlarge -- --tp 2")[0] == 0
+
+
+@pytest.mark.parametrize(("engine", "code"), [("sglang", 0), ("vllm", 2), ("other", 2)])
+def test_engine_must_be_that_of_the_preset(fit, engine, code):
+    assert fit(f"-f preset.yaml --gpu l4 --engine {engine}", model="./bf16", engine="sglang")[0] == code
+
+
+@pytest.mark.parametrize(("pool", "code"), [("p5.48xlarge", 0), ("p4d.24xlarge", 0), ("g6e.48xlarge", 1)])
+def test_each_gpu_gets_its_own_sglang_parallelism(fit, pool, code):
+    overrides = [
+        {"class": "a100", "gpus": 4, "args": ["--tp-size", "4"]},
+        {"class": "h100", "gpus": 2, "args": ["--tensor-parallel-size", "2"]},
+    ]
+    spec = {"engine": "sglang", "args": ["--tp", "1"], "requirements": {"weightsGiB": 130}}
+    arguments = f"-f preset.yaml --instance-type {pool} -o json"
+    ended, document = fit(arguments, model="./bf16", overrides=overrides, **spec)
+    assert (ended, document["warnings"]) == (code, [])
+
+
+def test_flag_that_the_engine_rejects_does_not_fit(fit):
+    code, document = fit("./fp8 --instance-type g6.xlarge -o json -- --quantization=awq")
+    assert (code, document["fits"], document["cause"], document["instanceType"]) == (1, False, "Flags", None)
+    assert (
+        "--quantization=awq for a checkpoint that is quantized with compressed-tensors" in document["reason"]
+    )
+
+
+@pytest.mark.parametrize(("allowed", "code"), [("1", 0), ("0", 1)])
+def test_environment_may_allow_a_longer_context(fit, tmp_path, monkeypatch, allowed, code):
+    write_checkpoint(tmp_path / "short", plain(max_position_embeddings=2048))
+    monkeypatch.setenv("VLLM_ALLOW_LONG_MAX_MODEL_LEN", allowed)
+    assert fit("./short --gpu l4 -- --max-model-len=4096")[0] == code

@@ -2,32 +2,15 @@ import re
 
 import pytest
 
-from gpuvet.fitting.fit import judge_fit
-from gpuvet.fitting.footprint import footprint
-from gpuvet.gpus.catalog import load_catalog
-from gpuvet.gpus.target import target_of_instance_type
-from gpuvet.models.checkpoint import summarise
-from gpuvet.models.files import Files
-from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import llama, numbers
+from tests.fit.judging import judged, sized
 
 MLA = {"model_type": "deepseek_v3", "kv_lora_rank": 448, "qk_rope_head_dim": 64}
 ALTERNATING = {"layer_types": ["sliding_attention", "full_attention"] * 16, "sliding_window": 8192}
 
 
-def checkpoint(config, gib=15):
-    return summarise(
-        Files("m", {"config.json": 1, "model.safetensors": gib and gib * 2**30}, lambda _: config)
-    )
-
-
-def size(config, args="", **fields):
-    return footprint(checkpoint(config), PresetSpec(model="m", args=args.split(), **fields))
-
-
-def judge(args="", pool="g6.xlarge", gib=15, **fields):
-    spec, catalog = PresetSpec(model="m", args=args.split(), **fields), load_catalog()
-    return judge_fit("demo", checkpoint(llama(), gib), spec, target_of_instance_type(pool, catalog), catalog)
+def judge(args="", pool="g6.xlarge", **fields):
+    return judged(llama(), args, pool, **fields)
 
 
 SHAPES = {
@@ -65,7 +48,7 @@ SHAPES = {
 
 @pytest.mark.parametrize(("config", "gib"), SHAPES.values(), ids=SHAPES)
 def test_cache_follows_the_architecture(config, gib):
-    assert size(config).cache_gib == gib
+    assert sized(config).cache_gib == gib
 
 
 @pytest.mark.parametrize(
@@ -91,11 +74,11 @@ def test_cache_follows_the_architecture(config, gib):
     ],
 )
 def test_cache_follows_the_flags(args, gib):
-    assert size(llama(), args).cache_gib == gib
+    assert sized(llama(), args).cache_gib == gib
 
 
 def test_every_gpu_holds_the_whole_mla_cache():
-    assert size(llama(**MLA), "-tp 8").cache_gib == 32
+    assert sized(llama(**MLA), "-tp 8").cache_gib == 32
 
 
 @pytest.mark.parametrize(
@@ -109,7 +92,7 @@ def test_every_gpu_holds_the_whole_mla_cache():
     ],
 )
 def test_weights_follow_the_flags(config, args, gib):
-    assert size(config, args).weights_gib == gib
+    assert sized(config, args).weights_gib == gib
 
 
 def test_refusal_names_the_figures_and_the_ways_out():

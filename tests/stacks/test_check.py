@@ -187,7 +187,7 @@ def test_a_pool_that_promises_nothing_passes_and_an_absent_preset_is_not_judged(
         ([(AWS + "category", "In", "c", "m", "r")], [], False),
         ([(AWS + "gpu-count", "DoesNotExist")], [], False),
         ([(AZURE + "family", "In", "D", "E")], [], False),
-        ([(AZURE + "gpu-name", "In", "H200")], ["Standard_ND96isr_H200_v5"], False),
+        ([(AZURE + "gpu-name", "In", "GB300")], ["Standard_ND128isr_GB300_v6"], False),
     ],
 )
 def test_a_pools_requirements_select_its_instance_types(requirements, names, has_unknown):

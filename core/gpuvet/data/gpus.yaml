@@ -4,14 +4,16 @@
 # noMig matters from 9.0 on. Below that, only 8.0 has MIG.
 # displayOnly cards are set aside on a node that has other GPUs.
 products:
+  - {name: K80, computeCapability: "3.7", memoryMiB: [11441]}
+  - {name: M60, computeCapability: "5.2", memoryMiB: [8192]}
   - {name: P4, computeCapability: "6.1", memoryMiB: [7680]}
   - {name: P40, computeCapability: "6.1", memoryMiB: [23040]}
   - {name: P100, computeCapability: "6.0", memoryMiB: [12288, 16384]}
-  - {name: V100, computeCapability: "7.0", memoryMiB: [16384, 32768]}
+  - {name: V100, computeCapability: "7.0", memoryMiB: [16384, 32768], spellings: [V100D, V100DX, V100S, V100X]}
   - {name: T4, computeCapability: "7.5", memoryMiB: [15360]}
   - {name: T4G, computeCapability: "7.5", memoryMiB: [15360]}
   - {name: A30, computeCapability: "8.0", memoryMiB: [24576]}
-  - {name: A100, computeCapability: "8.0", memoryMiB: [81920, 40960], spellings: [A100D]}
+  - {name: A100, computeCapability: "8.0", memoryMiB: [81920, 40960], spellings: [A100D, A100DX, A100X]}
   - {name: A800, computeCapability: "8.0", memoryMiB: [81920, 40960]}
   - {name: A2, computeCapability: "8.6", memoryMiB: [15356]}
   - {name: A16, computeCapability: "8.6", memoryMiB: [15356]}
@@ -19,25 +21,26 @@ products:
   - {name: A10G, computeCapability: "8.6", memoryMiB: [23028]}
   - {name: A40, computeCapability: "8.6", memoryMiB: [46068]}
   - {name: RTX A4000, computeCapability: "8.6", memoryMiB: [16376], spellings: [A4000]}
-  - {name: RTX A5000, computeCapability: "8.6", memoryMiB: [24564], spellings: [A5000]}
-  - {name: RTX A6000, computeCapability: "8.6", memoryMiB: [49140], spellings: [A6000]}
+  - {name: RTX A5000, computeCapability: "8.6", memoryMiB: [24564], spellings: [A5000, RTXA5000]}
+  - {name: RTX A6000, computeCapability: "8.6", memoryMiB: [49140], spellings: [A6000, RTXA6000]}
   - {name: RTX 3090, computeCapability: "8.6", memoryMiB: [24576]}
   - {name: L4, computeCapability: "8.9", memoryMiB: [23034]}
   - {name: L20, computeCapability: "8.9", memoryMiB: [46068]}
   - {name: L40, computeCapability: "8.9", memoryMiB: [46068]}
   - {name: L40S, computeCapability: "8.9", memoryMiB: [46068]}
   - {name: RTX 4000 Ada, computeCapability: "8.9", memoryMiB: [20475]}
-  - {name: RTX 6000 Ada, computeCapability: "8.9", memoryMiB: [49140]}
+  - {name: RTX 6000 Ada, computeCapability: "8.9", memoryMiB: [49140], spellings: [RTX6000 Ada]}
   - {name: RTX 4090, computeCapability: "8.9", memoryMiB: [24564]}
   - {name: H20, computeCapability: "9.0", memoryMiB: [97871, 143771]}
   - name: H100
     computeCapability: "9.0"
     memoryMiB: [81559, 95830]
+    spellings: [H100L, H100XM]
     variants: [{words: [NVL], memoryMiB: 95830}, {words: [PCIe, HBM3, SXM, SXM5], memoryMiB: 81559}]
   - {name: H800, computeCapability: "9.0", memoryMiB: [81559]}
-  - {name: H200, computeCapability: "9.0", memoryMiB: [143771]}
+  - {name: H200, computeCapability: "9.0", memoryMiB: [143771], spellings: [H200X]}
   - {name: GH200, computeCapability: "9.0", memoryMiB: [97871, 146831], variants: [{words: [480GB], memoryMiB: 97871}]}
-  - {name: B200, computeCapability: "10.0", memoryMiB: [183359]}
+  - {name: B200, computeCapability: "10.0", memoryMiB: [183359], spellings: [B200X]}
   - {name: GB200, computeCapability: "10.0", memoryMiB: [189471]}
   - {name: B300, computeCapability: "10.3", memoryMiB: [275040]}
   - {name: GB300, computeCapability: "10.3", memoryMiB: [284208]}

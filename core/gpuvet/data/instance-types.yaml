@@ -223,6 +223,7 @@ instanceTypes:
       Standard_NC6s_v3: 1
       Standard_NC12s_v3: 2
       Standard_NC24s_v3: 4
+      Standard_NC24rs_v3: 4
   - cloud: azure
     gpu: V100
     memoryMiB: 32768
@@ -259,6 +260,7 @@ instanceTypes:
     memoryMiB: 24576
     types:
       Standard_NV36ads_A10_v5: 1
+      Standard_NV36adms_A10_v5: 1
       Standard_NV72ads_A10_v5: 2
   - cloud: azure
     gpu: A100
@@ -268,12 +270,21 @@ instanceTypes:
       Standard_NC48ads_A100_v4: 2
       Standard_NC96ads_A100_v4: 4
       Standard_ND96amsr_A100_v4: 8
+      Standard_ND96amsrf_A100_v4: 8
+      Standard_ND96ams_A100_v4: 8
+      Standard_ND96amsf_A100_v4: 8
+      Standard_ND96ams_A100_flex_v4: 8
+      Standard_ND96ams_v4: 8
+      Standard_ND112amsr_A100_v4: 8
+      Standard_ND120amsr_A100_v4: 8
   - cloud: azure
     gpu: A100
     memoryMiB: 40960
     types:
       Standard_ND96asr_v4: 8
       Standard_ND96asr_A100_v4: 8
+      Standard_ND112asr_A100_v4: 8
+      Standard_ND120asr_A100_v4: 8
   - cloud: azure
     gpu: H100 NVL
     memoryMiB: 96256
@@ -286,12 +297,107 @@ instanceTypes:
     memoryMiB: 81920
     types:
       Standard_ND96isr_H100_v5: 8
+      Standard_ND96isrf_H100_v5: 8
+      Standard_ND96is_H100_v5: 8
+      Standard_ND96isf_H100_v5: 8
+      Standard_ND96is_flex_H100_v5: 8
+      Standard_ND96is_noIB_H100_v5: 8
   - cloud: azure
     gpu: H200
     memoryMiB: 144384
     types:
       Standard_ND96isr_H200_v5: 8
+      Standard_ND96isrf_H200_v5: 8
+      Standard_ND96is_H200_v5: 8
+      Standard_ND96isf_H200_v5: 8
   - cloud: azure
     gpu: GB200
     types:
       Standard_ND128isr_NDR_GB200_v6: 4
+  - cloud: azure
+    gpu: GB300
+    types:
+      Standard_ND128isr_GB300_v6: 4
+  - cloud: azure
+    gpu: RTX PRO 6000
+    memoryMiB: 24576
+    fractional: true
+    types:
+      Standard_NC24lds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC36ds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC36lds_xl_RTXPRO6000BSE_v6: 1
+  - cloud: azure
+    gpu: RTX PRO 6000
+    memoryMiB: 49152
+    fractional: true
+    types:
+      Standard_NC72ds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC72lds_xl_RTXPRO6000BSE_v6: 1
+  - cloud: azure
+    gpu: RTX PRO 6000
+    memoryMiB: 98304
+    types:
+      Standard_NC144ds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC144lds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC288ds_xl_RTXPRO6000BSE_v6: 2
+      Standard_NC288lds_xl_RTXPRO6000BSE_v6: 2
+      Standard_NC128ds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC128lds_xl_RTXPRO6000BSE_v6: 1
+      Standard_NC256ds_xl_RTXPRO6000BSE_v6: 2
+      Standard_NC256lds_xl_RTXPRO6000BSE_v6: 2
+      Standard_NC320ds_xl_RTXPRO6000BSE_v6: 2
+      Standard_NC320lds_xl_RTXPRO6000BSE_v6: 2
+  # These run a vGPU driver, and their share of the card is left open.
+  - cloud: azure
+    gpu: A10
+    fractional: true
+    types:
+      Standard_NC8ads_A10_v4: 1
+      Standard_NC16ads_A10_v4: 1
+      Standard_NC32ads_A10_v4: 1
+  - cloud: azure
+    gpu: V100
+    types:
+      Standard_ND40s_v3: 8
+  - cloud: azure
+    gpu: P100
+    memoryMiB: 16384
+    types:
+      Standard_NC6s_v2: 1
+      Standard_NC12s_v2: 2
+      Standard_NC24s_v2: 4
+      Standard_NC24rs_v2: 4
+  - cloud: azure
+    gpu: P40
+    memoryMiB: 24576
+    types:
+      Standard_ND6s: 1
+      Standard_ND12s: 2
+      Standard_ND24s: 4
+      Standard_ND24rs: 4
+  - cloud: azure
+    gpu: M60
+    memoryMiB: 8192
+    types:
+      Standard_NV6: 1
+      Standard_NV12: 2
+      Standard_NV24: 4
+      Standard_NV24r: 4
+      Standard_NV6_Promo: 1
+      Standard_NV12_Promo: 2
+      Standard_NV24_Promo: 4
+      Standard_NV12s_v3: 1
+      Standard_NV24s_v3: 2
+      Standard_NV48s_v3: 4
+  - cloud: azure
+    gpu: K80
+    memoryMiB: 12288
+    types:
+      Standard_NC6: 1
+      Standard_NC12: 2
+      Standard_NC24: 4
+      Standard_NC24r: 4
+      Standard_NC6_Promo: 1
+      Standard_NC12_Promo: 2
+      Standard_NC24_Promo: 4
+      Standard_NC24r_Promo: 4

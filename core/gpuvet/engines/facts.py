@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
+from gpuvet.engines.loaders import LOADERS, Loaders
 from gpuvet.engines.words import Words, token_count
 
 TLS = (
     *("--ssl-certfile", "--ssl-keyfile", "--ssl-keyfile-password", "--ssl-ca-certs", "--ssl-cert-reqs"),
     *("--ssl-ciphers", "--enable-ssl-refresh"),
 )
+TableKind = Literal["engram", "ple"]
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,17 @@ class Parallelism:
     cache_shards: int = 1
     is_known: bool = True
     """Not where a variable sets it, nor where Ray may find GPUs on other nodes."""
+    nodes_are_known: bool = True
+    shares_experts: bool = True
+    """Whether its replicas divide the experts among them, or each hold all."""
+    flaw: str | None = None
+    """Why the engine rejects these sizes together."""
 
     @property
     def gpus(self) -> int:
-        """On one node."""
+        """The fewest on one node."""
+        if not self.nodes_are_known:
+            return 1
         return math.ceil(self.replica_gpus * self.local_replicas / self.nodes)
 
 
@@ -84,6 +94,8 @@ class Facts:
     tokenizer_revision: str | None = None
     config_source: str | None = None
     quantizes_by_config: bool = False
+    host_tables: tuple[TableKind, ...] = ()
+    """The n-gram tables that stay in host memory."""
     ignores_windows: bool = False
     most_logprobs: float | None = None
     unscorable: str | None = None
@@ -109,6 +121,8 @@ class Names:
     memory_share: str
     tensor: str
     tokenizer: str
+    longer_context: str
+    """The variable that allows a context beyond the model's."""
     config_source: str | None = None
     revision: str = "--revision"
     served_name: str = "--served-model-name"
@@ -158,6 +172,9 @@ class Dialect:
     """Matches the flags that a guard is told. It lists what is wanted, so that no secret is copied."""
     removed: tuple[str, ...] = ()
     """Flags that older manifests have, and that the engine of the chart's image rejects."""
+    loaders: Loaders = field(default_factory=lambda: LOADERS)
+    checks_float16: bool = True
+    """Whether it refuses float16 for the models that overflow in it."""
 
 
 def share(value: float | None) -> float:

@@ -1,6 +1,20 @@
 """SGLang's command line, as 0.5.5 and 1.0 have it."""
 
-from gpuvet.engines.facts import TLS, Dialect, Facts, Names, Parallelism, offloaded_gib, reach, share
+from collections.abc import Iterator
+
+from gpuvet.base.text import counted
+from gpuvet.engines.facts import (
+    TLS,
+    Dialect,
+    Facts,
+    Names,
+    Parallelism,
+    TableKind,
+    offloaded_gib,
+    reach,
+    share,
+)
+from gpuvet.engines.loaders import LOADERS, UNQUANTIZED
 from gpuvet.engines.words import Words
 
 _ALIASES = {
@@ -9,6 +23,7 @@ _ALIASES = {
     "--pipeline-parallel-size": "--pp-size",
     "--data-parallel-size": "--dp-size",
     "--attention-data-parallel-size": "--attn-dp-size",
+    "--attention-context-parallel-size": "--attn-cp-size",
     "--expert-parallel-size": "--ep-size",
     "--ep": "--ep-size",
     "--nccl-init-addr": "--dist-init-addr",
@@ -20,7 +35,9 @@ _READ_IN_FULL = (
     *("--context-length", "--dtype", "--quantization", "--kv-cache-dtype", "--mem-fraction-static"),
     *("--cpu-offload-gb", "--json-model-override-args", "--trust-remote-code", "--chat-template"),
     *("--tool-call-parser", "--max-running-requests", "--disable-radix-cache", "--enable-dp-attention"),
-    *("--nnodes", "--node-rank", "--disaggregation-mode"),
+    *("--nnodes", "--node-rank", "--disaggregation-mode", "--admin-api-key", "--dwdp-size"),
+    *("--default-chat-template-kwargs", "--offload-group-size", "--kt-weight-path", "--engram-config"),
+    *("--no-ple-offload-embedding", "--torchao-config", "--modelopt-quant"),
 )
 _NOT_HTTP = ("--grpc-mode", "--smg-grpc-mode")
 _INCIDENTAL = (
@@ -42,6 +59,7 @@ def _long_name(name: str) -> str:
 def _read(words: Words) -> Facts:
     cache, changes = words.value("--kv-cache-dtype") or "auto", words.setting("--json-model-override-args")
     is_split = words.value("--disaggregation-mode") in ("prefill", "decode")
+    method = words.value("--quantization")
     return Facts(
         parallelism=_parallelism(words),
         reach=reach(words, _NOT_HTTP, "--disaggregation-mode" if is_split else None, not is_split),
@@ -53,10 +71,12 @@ def _read(words: Words) -> Facts:
         api_key=words.value("--api-key"),
         context=words.value("--context-length"),
         dtype=words.value("--dtype"),
-        quantization=words.value("--quantization"),
+        quantization=None if method == "unquant" else method,
+        quantizes_by_config=any(map(words.value, ("--torchao-config", "--modelopt-quant"))),
         cache_dtype="bfloat16" if cache == "bf16" else cache,
         memory_share=share(words.number("--mem-fraction-static")),
         offloaded_gib=None if "--kt-weight-path" in words else offloaded_gib(words),
+        host_tables=tuple(_host_tables(words)),
         config_overrides=words.mentioning("--json-model-override-args"),
         rewrites={} if changes in ("", "{}") else {"--hf-overrides": changes},
         trusts_remote_code="--trust-remote-code" in words,
@@ -68,19 +88,41 @@ def _read(words: Words) -> Facts:
     )
 
 
+def _host_tables(words: Words) -> Iterator[TableKind]:
+    if words.key("--engram-config", "placement") == "cpu":
+        yield "engram"
+    if "--no-ple-offload-embedding" not in words:
+        yield "ple"
+
+
 def _parallelism(words: Words) -> Parallelism:
-    tensor, data = words.size("--tp-size"), words.size("--dp-size")
-    # Data-parallel attention shares out the tensor-parallel GPUs, and takes no more.
-    shares = "--enable-dp-attention" in words
-    attention_groups, replicas = (data, 1) if shares else (words.size("--attn-dp-size"), data)
+    """Data-parallel attention and expert parallelism share out the tensor-parallel GPUs, and take no more."""
+    tensor, data, nodes = map(words.size, ("--tp-size", "--dp-size", "--nnodes"))
+    groups, replicas = max(words.size("--attn-dp-size"), words.size("--dwdp-size")), data
+    if "--enable-dp-attention" in words or "--dwdp-size" in words:
+        groups, replicas = max(groups, data), 1
+    gpus = tensor * words.size("--pp-size")
+    flaws = (
+        (tensor % groups, f"SGLang cannot divide --tp-size={tensor} among {groups} attention groups"),
+        (gpus % nodes, f"SGLang cannot divide {counted(gpus, 'GPU')} among --nnodes={nodes}"),
+        (replicas > 1 and nodes > 1, "SGLang takes --dp-size across nodes only for data-parallel attention"),
+    )
+    sizes = (f"--{kind}-size" for kind in ("tp", "pp", "dp", "attn-dp"))
+    # Where a variable sets the number of groups, each may be as small as one GPU.
+    has_open_groups = words.has_variable("--attn-dp-size") or (
+        "--enable-dp-attention" in words and words.has_variable("--dp-size")
+    )
     return Parallelism(
-        tensor=max(1, tensor // attention_groups),
-        replica_gpus=tensor * words.size("--pp-size"),
+        tensor=1 if has_open_groups else max(1, tensor // groups // words.size("--attn-cp-size")),
+        replica_gpus=gpus,
         replicas=replicas,
         local_replicas=replicas,
-        nodes=words.size("--nnodes"),
-        ranks=attention_groups * replicas,
-        is_known=not any("$" in (words.value(f"--{kind}-size") or "") for kind in ("tp", "pp", "dp")),
+        nodes=nodes,
+        ranks=groups * replicas,
+        is_known=not words.has_variable(*sizes, "--nnodes"),
+        nodes_are_known=not words.has_variable("--nnodes"),
+        shares_experts=False,
+        flaw=next((text for is_flawed, text in flaws if is_flawed), None),
     )
 
 
@@ -104,6 +146,7 @@ SGLANG = Dialect(
         pipeline="--pp-size",
         data="--dp-size",
         adapters="--lora-paths",
+        longer_context="SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN",
     ),
     reserves_context=False,
     incidental=_is_incidental,
@@ -115,4 +158,11 @@ SGLANG = Dialect(
         r"--(served-model-name|dtype|quantization|kv-cache-dtype|context-length|disable-radix-cache"
         r"|(tool-call|reasoning)-parser|json-model-override-args|(attn-)?dp-size|enable-dp-attention)"
     ),
+    loaders={
+        **LOADERS,
+        "fp8": ("fp8", "modelopt_fp4"),
+        "compressed_tensors": ("compressed_tensors", "w8a8_fp8", "w8a8_int8"),
+        UNQUANTIZED: (*LOADERS[UNQUANTIZED], "w8a8_fp8", "w8a8_int8"),
+    },
+    checks_float16=False,
 )

@@ -26,6 +26,7 @@ _ABBREVIATED = {
     "--max-model": "--max-model-len",
     "--gpu-mem": "--gpu-memory-utilization",
     "--cpu-offload-g": "--cpu-offload-gb",
+    "--engram": "--engram-config",
     "--kv-cache-mem": "--kv-cache-memory-bytes",
 }
 _REWRITING = ("--hf-overrides", "--rope-scaling", "--rope-theta", "--rope-parameters")
@@ -45,6 +46,7 @@ def _long_name(name: str) -> str:
 def _read(words: Words) -> Facts:
     is_sized_in_bytes = "--kv-cache-memory-bytes" in words
     is_split = re.search(r"kv_(producer|consumer)", words.mentioning("--kv-transfer-config"))
+    tables_are_on_gpus = words.key("--engram-config", "cpu_offload") in ("false", "0")
     return Facts(
         parallelism=_parallelism(words),
         reach=reach(words, _NOT_HTTP, "--kv-transfer-config" if is_split else None, answers_alone=True),
@@ -63,6 +65,7 @@ def _read(words: Words) -> Facts:
         cache_dtype=words.value("--kv-cache-dtype") or "auto",
         memory_share=1 if is_sized_in_bytes else share(words.number("--gpu-memory-utilization")),
         offloaded_gib=offloaded_gib(words),
+        host_tables=() if tables_are_on_gpus else ("engram", "ple"),
         config_overrides=words.mentioning("--hf-overrides"),
         rewrites={name: words.setting(name) for name in _REWRITING if words.mentioning(name)},
         ignores_windows="--disable-sliding-window" in words,
@@ -83,7 +86,7 @@ def _parallelism(words: Words) -> Parallelism:
     is_one_rank = "--data-parallel-rank" in words or "--data-parallel-external-lb" in words
     balances_locally = "--data-parallel-hybrid-lb" in words or "--data-parallel-start-rank" in words
     at_most = 1 if is_one_rank else replicas
-    sizes = (words.value(f"--{kind}-parallel-size") or "" for kind in ("tensor", "pipeline", "data"))
+    sizes = (f"--{kind}-parallel-size" for kind in ("tensor", "pipeline", "data"))
     return Parallelism(
         tensor=words.size("--tensor-parallel-size"),
         replica_gpus=math.prod(
@@ -94,7 +97,8 @@ def _parallelism(words: Words) -> Parallelism:
         nodes=words.size("--nnodes"),
         ranks=1 if is_one_rank else local if balances_locally else replicas,
         cache_shards=words.size("--decode-context-parallel-size"),
-        is_known=not any("$" in text for text in sizes) and not uses_ray(words),
+        is_known=not words.has_variable(*sizes, "--nnodes") and not uses_ray(words),
+        nodes_are_known=not words.has_variable("--nnodes"),
     )
 
 
@@ -129,6 +133,7 @@ VLLM = Dialect(
         memory_share="--gpu-memory-utilization",
         tensor="--tensor-parallel-size",
         tokenizer="--tokenizer",
+        longer_context="VLLM_ALLOW_LONG_MAX_MODEL_LEN",
         config_source="--hf-config-path",
         experts="--enable-expert-parallel",
         hub_token="--hf-token",

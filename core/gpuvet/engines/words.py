@@ -40,6 +40,15 @@ class Words:
         value = self.value(name) or ""
         return int(value) if re.fullmatch(r"[1-9][0-9]{0,5}", value) else 1
 
+    def has_variable(self, *names: str) -> bool:
+        """Whether any of these is left to a variable, such as `$(LWS_GROUP_SIZE)`."""
+        return any("$" in (self.value(name) or "") for name in names)
+
+    def key(self, name: str, key: str) -> str | None:
+        """One plain value of a JSON flag, in lower case, whether it is given whole or key by key."""
+        found = re.findall(rf"\b{key}\W+(\w+)", self.mentioning(name))
+        return found[-1].lower() if found else None
+
     def mentioning(self, name: str) -> str:
         """All that is said of a JSON flag, which may also be given key by key, as `--name.key=value`."""
         given = (flag for flag in self._values if flag.partition(".")[0] == name)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpuvet.engines.flags import flags_of
 from gpuvet.fitting.footprint import footprint
+from gpuvet.fitting.rejections import rejections
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.target import Target
 from gpuvet.models.checkpoint import Checkpoint
@@ -28,16 +29,19 @@ def blockers(
             f"it requests {spec.gpus} GPUs, and does not fit on the {used.gpus} that its flags use; "
             f"add {flags.names.tensor}={spec.gpus}"
         )
-    split = flags.facts.parallelism.tensor
-    if checkpoint and (heads := checkpoint.attention_heads) and heads % split:
-        yield f"{flags.dialect.title} rejects {flags.names.tensor}={split} for its {heads} attention heads"
+    yield from rejections(checkpoint, spec)
     if "/mig-" in spec.resource_name and _lacks_mig(target, catalog):
         yield f"it requests {spec.resource_name}, and the {target.product or 'GPU'} has no MIG"
 
 
 def parallelism_is_known(spec: PresetSpec) -> bool:
     """Not where a variable or a wrapper sets it, nor where Ray may find GPUs on other nodes."""
-    return any(spec.engine in word for word in spec.command) and flags_of(spec).facts.parallelism.is_known
+    return starts_its_engine(spec) and flags_of(spec).facts.parallelism.is_known
+
+
+def starts_its_engine(spec: PresetSpec) -> bool:
+    """A wrapper may change the flags and the variables on their way."""
+    return any(spec.engine in word for word in spec.command)
 
 
 def _lacks_mig(target: Target, catalog: Catalog) -> bool:

@@ -1,8 +1,8 @@
 """Can a Preset run natively on some hardware? Only what is certain refuses; the rest is a warning."""
 
 import re
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -10,11 +10,13 @@ from gpuvet.base.schema import Model
 from gpuvet.base.text import counted
 from gpuvet.engines.facts import Names
 from gpuvet.engines.flags import flags_of
-from gpuvet.fitting.blockers import blockers
+from gpuvet.fitting.blockers import blockers, starts_its_engine
 from gpuvet.fitting.footprint import Footprint, footprint
 from gpuvet.fitting.needs import Requirement, caveats, rejects_float16, requirements
+from gpuvet.fitting.rejections import rejections
 from gpuvet.fitting.suggestions import changes_that_fit, memory_finding, memory_warnings, suggest_pools
 from gpuvet.gpus.catalog import Catalog
+from gpuvet.gpus.slices import mig_profile, slice_mib
 from gpuvet.gpus.target import Target
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.capability import BF16, Capability
@@ -22,7 +24,6 @@ from gpuvet.objects.preset import PresetSpec
 
 Cause = Literal["Capability", "Memory", "GpuCount"]
 
-_MIG_SLICE = re.compile(r"/mig-(?:\d+c\.)?\d+g\.(\d{1,4})gb")
 _OLDEST_DRIVER = 580
 _MOST_GPUS_A_NODE = 8
 
@@ -35,6 +36,9 @@ class Fit(Model):
     instance_type: str | None = Field(None, description="The pool, where it fits.")
     warnings: tuple[str, ...] = ()
     blockers: tuple[str, ...] = Field((), exclude=True, description="The warnings that mean it cannot start.")
+    rejections: tuple[str, ...] = Field(
+        default=(), exclude=True, description="The blockers that hold on any hardware."
+    )
     cause: Cause | None = None
     fallback: Literal["refuse", "test"] = "refuse"
     problem: str | None = Field(default=None, exclude=True, description="The reason, less its fix.")
@@ -44,6 +48,15 @@ class Fit(Model):
     def worth_testing(self) -> bool:
         """Whether a canary should run."""
         return self.fits or (self.cause == "Capability" and self.fallback == "test")
+
+    def stopped_by(self, causes: Sequence[str], name: str, target: Target) -> Self:
+        """A refusal if anything stops the engine. A node is not refused so: its canary finds that out."""
+        if not (causes and self.worth_testing):
+            return self
+        reason = f"{name} cannot start on {target.name}: {'; also, '.join(causes)}"
+        words = {"reason": reason, "problem": reason, "fix": None, "instance_type": None}
+        warnings = tuple(warning for warning in self.warnings if warning not in causes)
+        return self.model_copy(update={"fits": False, "fallback": "refuse", "warnings": warnings, **words})
 
 
 def requirement(checkpoint: Checkpoint | None, spec: PresetSpec) -> Requirement:
@@ -66,7 +79,7 @@ def judge_fit(
         cause, finding = "GpuCount", f"it needs {counted(size.gpus, 'GPU')} and the node has {target.count}"
         other_ways = ["fewer GPUs with less parallelism"]
     elif gib is not None and size.exceeds(gib * size.gpus_in_all):
-        cause, finding = "Memory", memory_finding(size, gib, _slice(spec) or _gpu(target))
+        cause, finding = "Memory", memory_finding(size, gib, _slice(spec, target) or _gpu(target))
         other_ways = _ways_to_more_memory(checkpoint, spec, gib, target)
     elif has < need.compute_capability:
         cause, finding = "Capability", capabilities
@@ -81,7 +94,7 @@ def judge_fit(
         if cause != "Capability" and has < need.compute_capability:
             finding += f"; also, {capabilities}"
         ways = other_ways
-        if not (cause == "Memory" and _slice(spec)):
+        if not (cause == "Memory" and _slice(spec, target)):
             ways = [_better_pool(cause, need.compute_capability, size, target, catalog), *ways]
         problem, way_out = f"{name} does not fit {target.name}: {finding}", ", or ".join(ways)
         reason = f"{problem}. Use {way_out}."
@@ -99,6 +112,7 @@ def judge_fit(
             *_driver_warning(target, flags_of(spec).dialect.title),
         ),
         blockers=blocking,
+        rejections=tuple(rejections(checkpoint, spec)) if starts_its_engine(spec) else (),
         cause=cause,
         fallback=spec.fallback,
         problem=problem,
@@ -107,27 +121,25 @@ def judge_fit(
 
 
 def _gib_per_gpu(target: Target, spec: PresetSpec) -> float | None:
-    sizes = [target.memory_mib / 1024] if target.memory_mib else []
-    if mig_slice := _MIG_SLICE.search(spec.resource_name):
-        sizes.append(int(mig_slice[1]))
-    return min(sizes, default=None)
+    sizes = filter(None, (target.memory_mib, slice_mib(spec.resource_name)))
+    return min((mib / 1024 for mib in sizes), default=None)
 
 
 def _gpu(target: Target) -> str:
     return f"the {target.product or 'GPU'}"
 
 
-def _slice(spec: PresetSpec) -> str | None:
-    return (
-        f"a {spec.resource_name.rpartition('/')[2]} slice" if _MIG_SLICE.search(spec.resource_name) else None
-    )
+def _slice(spec: PresetSpec, target: Target) -> str | None:
+    profile = mig_profile(spec.resource_name) or mig_profile(target.product or "")
+    return profile and f"a mig-{profile} slice"
 
 
 def _ways_to_more_memory(
     checkpoint: Checkpoint | None, spec: PresetSpec, gib: float, target: Target
 ) -> list[str]:
     # One process cannot span MIG slices.
-    larger, gpus = (["a larger MIG slice"], 1) if _slice(spec) else ([], target.count or _MOST_GPUS_A_NODE)
+    is_slice = _slice(spec, target)
+    larger, gpus = (["a larger MIG slice"], 1) if is_slice else ([], target.count or _MOST_GPUS_A_NODE)
     return [*larger, *changes_that_fit(checkpoint, spec, gib, gpus), "a smaller checkpoint"]
 
 

@@ -60,9 +60,8 @@ def footprint(checkpoint: Checkpoint | None, spec: PresetSpec) -> Footprint:
     if checkpoint is None or facts.settings_file:
         # That file may hold any flag, and only the engine's machine has it.
         checkpoint = Checkpoint()
-    # Data-parallel replicas share out their experts, and copy everything else.
-    copies = replicas if checkpoint.dense else 1
-    weights = max(_loaded_gib(checkpoint, flags) * copies, declared.weights_gib or 0)
+    copies = replicas if checkpoint.dense or not split.shares_experts else 1
+    weights = (declared.weights_gib or _loaded_gib(checkpoint, flags)) * copies
     context = _context(checkpoint, flags)
     cache = _cache_gib(checkpoint, flags, context) * replicas
     is_certain = weights or facts.context
@@ -85,9 +84,17 @@ def format_at_load(checkpoint: Checkpoint, flags: Flags) -> str | None:
     return None if checkpoint.formats or name in ("", "none", "auto") else name
 
 
+def gpu_bytes(checkpoint: Checkpoint, flags: Flags) -> int | None:
+    """The size of the files, less the tables that stay in host memory. None where either is unknown."""
+    stored, tables = checkpoint.weights_bytes, checkpoint.tables
+    if not (stored and tables and tables.kind in flags.facts.host_tables):
+        return stored
+    return stored - tables.size_bytes if tables.size_bytes and tables.size_bytes < stored else None
+
+
 def _loaded_gib(checkpoint: Checkpoint, flags: Flags) -> float:
     """The least that the weights take on the GPUs, which can be less than they take on disk."""
-    gib = (checkpoint.weights_bytes or 0) / _GIB
+    gib = (gpu_bytes(checkpoint, flags) or 0) / _GIB
     if checkpoint.formats:
         return gib
     stored_bits = 16 if checkpoint.dtype in ("bfloat16", "float16") else 32

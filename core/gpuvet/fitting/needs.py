@@ -61,7 +61,8 @@ def caveats(checkpoint: Checkpoint, spec: PresetSpec, has: Capability) -> list[s
     """What may go wrong on this capability, depending on the engine's version."""
     flags = flags_of(spec)
     names = filter(None, (*checkpoint.formats, format_at_load(checkpoint, flags)))
-    found = [c.text for name in names if (c := weight_format(name).caveat) and c.applies(has)]
+    known = filter(None, (weight_format(name).caveat for name in names))
+    found = [caveat.text for caveat in known if caveat.applies(has) and caveat.engine in (None, spec.engine)]
     cache = flags.facts.cache_dtype
     if has < FP8 and (checkpoint.fp8_kv_cache if cache == "auto" else cache.startswith("fp8")):
         found.append(
@@ -75,9 +76,10 @@ def _flag_caveats(checkpoint: Checkpoint, flags: Flags) -> Iterator[str]:
     if dtype != "auto" and dtype_named(dtype) is None:
         yield f"{flag}={dtype[:40]} is not known; {engine} takes auto, half, bfloat16 and float32"
     if dtype_named(dtype) == "float16" and rejects_float16(checkpoint):
-        yield f"{engine} rejects float16 for {checkpoint.model_type}; use {flag}=bfloat16 or {flag}=float32"
+        does = "rejects" if flags.dialect.checks_float16 else "may overflow in"
+        yield f"{engine} {does} float16 for {checkpoint.model_type}; use {flag}=bfloat16 or {flag}=float32"
     if dtype_named(dtype) in ("float16", "float32") and "mxfp4-weight-only" in checkpoint.formats:
         yield f"{engine} may run MXFP4 weights only with {flag}=bfloat16"
-    length = flags.facts.context or "auto"
-    if length.strip().lower() not in ("auto", "-1") and not flags.facts.context_tokens:
+    length, automatic = flags.facts.context, ("auto", "-1") if flags.dialect.reserves_context else ()
+    if length and length.strip().lower() not in automatic and not flags.facts.context_tokens:
         yield f"{flags.names.context}={length[:40]} is not known; write a number of tokens, such as 32768"

@@ -6,12 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from gpuvet.engines.flags import flags_of
-from gpuvet.fitting.footprint import Footprint, footprint
+from gpuvet.fitting.footprint import Footprint, footprint, gpu_bytes
 from gpuvet.gpus.catalog import Catalog, InstanceType
 from gpuvet.gpus.target import memory_of
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.capability import Capability
-from gpuvet.objects.preset import PresetSpec
+from gpuvet.objects.preset import PresetSpec, Requirements
 
 USABLE_SHARE = 0.9
 """What is left of a GPU after activations and CUDA's own share, roughly. Advice stays within it."""
@@ -77,8 +77,11 @@ def memory_warnings(checkpoint: Checkpoint | None, spec: PresetSpec, gib: float)
         yield f"memory is tight: it needs {size.total_gib:.1f} of {room:.1f} GiB"
     if flags_of(spec).facts.settings_file:
         yield "the flags in its --config file are not read, so only declared memory is judged"
-    elif checkpoint and not (checkpoint.weights_bytes or spec.requirements.weights_gib):
+    elif checkpoint and not (gpu_bytes(checkpoint, flags_of(spec)) or spec.requirements.weights_gib):
         yield WEIGHTS_NOT_COUNTED
+    measured = footprint(checkpoint, spec.model_copy(update={"requirements": Requirements()}))
+    if spec.requirements.weights_gib and measured.exceeds(room):
+        yield f"it fits only by requirements.weightsGiB; its files give {measured.weights_gib:.1f} GiB"
     if size.likely_cache_gib > room * size.share:
         yield (
             f"its KV cache for the config's {size.context:,} tokens alone needs "

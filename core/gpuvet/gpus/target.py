@@ -10,11 +10,13 @@ from gpuvet.gpus.catalog import EXTRA_FILES_VARIABLE, Catalog, InstanceType, Pro
 from gpuvet.gpus.cloud_labels import cloud_gpus, number
 from gpuvet.gpus.matching import size_in_name, size_of_variant
 from gpuvet.gpus.reading import Gpu
+from gpuvet.gpus.slices import mig_profile, slice_mib
 from gpuvet.objects import labels as names
 from gpuvet.objects.capability import Capability
 
 _DISCOVERY = names.WHOLE_GPU
 _DRIVER_KEYS = ("nvidia.com/cuda.driver-version.major", "nvidia.com/cuda.driver.major")
+_GKE_PARTITION = "cloud.google.com/gke-gpu-partition-size"
 _FORM_FACTOR = re.compile(r"\b(?:pcie|nvl|sxm\d?|hbm3)\b", re.IGNORECASE)
 _IF_UNLISTED = f"give --compute-capability, or add it to a file listed in {EXTRA_FILES_VARIABLE}"
 
@@ -97,7 +99,9 @@ def target_of_labels(name: str, labels: Mapping[str, str], catalog: Catalog) -> 
         if target.compute_capability == found[0].compute_capability and len(products) <= 1:
             if (facts.get("open_sizes_mib") and target.memory_mib) or "memory_mib" not in facts:
                 facts |= target.model_dump(include={"memory_mib", "open_sizes_mib"}, exclude_none=True)
-            facts = target.model_dump(exclude_none=True) | facts
+            # The number of cards is not the number of their slices.
+            of_cards = {"count"} if mig_profile(str(facts.get("product"))) else set()
+            facts = target.model_dump(exclude_none=True, exclude=of_cards) | facts
     return Target.model_validate(facts)
 
 
@@ -113,6 +117,8 @@ def _evidence(labels: Mapping[str, str], catalog: Catalog) -> Iterator[Target | 
     yield described(names.PRODUCT, names.MEMORY_MIB, names.COUNT, stated)
     discovered = _capability(labels, f"{_DISCOVERY}.compute.major", f"{_DISCOVERY}.compute.minor")
     yield described(f"{_DISCOVERY}.product", f"{_DISCOVERY}.memory", f"{_DISCOVERY}.count", discovered)
+    if slice_mib(partition := labels.get(_GKE_PARTITION, "")):
+        yield _of_product(f"{labels.get(names.GKE_ACCELERATOR, '')} MIG {partition}", catalog)
     for key in names.INSTANCE_TYPE_KEYS:
         if catalog.instance_type(labels.get(key, "")):
             yield target_of_instance_type(labels[key], catalog)
@@ -143,6 +149,8 @@ def _of_product(name: str, catalog: Catalog) -> Target | None:
     product = catalog.product(name)
     if product is None:
         return None
+    if part := slice_mib(name):
+        return Target(name=name, compute_capability=product.compute_capability, product=name, memory_mib=part)
     largest = max(product.memory_mib, default=None)
     memory = size_in_name(catalog.spell_out(name), product)
     if memory and largest and memory > 2 * largest:

@@ -68,11 +68,8 @@ class Judge:
         overrides = (self._override(subject, sized) for sized in target.in_each_size())
         spec = subject.spec.with_override(next(filter(None, overrides), None))
         fit = judge_fit(subject.name, subject.checkpoint, spec, target, self.catalog)
-        if must_start and fit.worth_testing and fit.blockers and parallelism_is_known(spec):
-            reason = f"{subject.name} cannot start on {target.name}: {'; also, '.join(fit.blockers)}"
-            words = {"reason": reason, "problem": reason, "fix": None}
-            return fit.model_copy(update={"fits": False, "fallback": "refuse", **words})
-        return fit
+        causes = fit.blockers if parallelism_is_known(spec) else fit.rejections
+        return fit.stopped_by(causes, subject.name, target) if must_start else fit
 
     def _override(self, subject: Subject, target: Target) -> Override | None:
         labelled = {name for name in (o.class_ for o in subject.spec.overrides) if self._is_labelled(name)}

@@ -9,11 +9,13 @@ from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json, Model, mapping
 from gpuvet.base.text import shorten
 from gpuvet.models import gguf
+from gpuvet.models.context import longest_context
 from gpuvet.models.files import Files
 from gpuvet.models.formats import FORMATS
 from gpuvet.models.gguf_layout import GgufLayout
 from gpuvet.models.kv_cache import KvCache, kv_cache_of, positive
-from gpuvet.models.quantization import formats_in, has_fine_scales, has_fp8_kv_cache, kv_cache_bits
+from gpuvet.models.quantization import formats_in, has_fine_scales, has_fp8_kv_cache, kv_cache_bits, method_in
+from gpuvet.models.tables import Tables, tables_of
 from gpuvet.models.weights import has_weights, total_bytes, weights_bytes
 
 _DTYPES = {
@@ -25,6 +27,8 @@ _CONFIG_NAMES = ("config.json", "params.json")
 _INNER_CONFIGS = ("text_config", "llm_config", "language_config")
 _MOST_FORMATS = 16
 _LONGEST_NOTE = 400
+_OWN_CONTEXT_FILES = ("params.json", "sentence_bert_config.json")
+_QUANTIZATION_FILE = re.compile(r"[\w-]*quant[\w-]*\.json")
 _READS_GGUF_ITSELF = ("flint",)
 
 
@@ -50,7 +54,12 @@ class Checkpoint(Model):
     attention_heads: int | None = Field(default=None, description="Tensor parallelism must divide them.")
     dense: bool = Field(default=False, description="It is known to have no experts.")
     kv_cache: KvCache | None = Field(default=None, description="Absent for an unknown architecture.")
-    notes: tuple[str, ...] = Field(default=(), description="What about its files may stop vLLM.")
+    longest_context: int | None = Field(default=None, description="The most that any engine accepts.")
+    quant_method: str | None = Field(
+        default=None, description="What a quantization flag must agree with; `none` for plain weights."
+    )
+    tables: Tables | None = Field(default=None, description="Weights that may stay in host memory.")
+    notes: tuple[str, ...] = Field(default=(), description="What about its files may stop the engine.")
 
 
 def dtype_named(value: object) -> str | None:
@@ -72,7 +81,13 @@ def summarise(files: Files, config_files: Files | None = None) -> Checkpoint:
     formats = formats_in(settings)
     if formats and any(level.get("expert_dtype") == "fp4" for level in levels):
         formats.add("fp4-experts")
+    language, names = _language(config), {*files.sizes, *place.sizes}
     stored = {
+        "longest_context": longest_context(language, levels)
+        if names.isdisjoint(_OWN_CONTEXT_FILES)
+        else None,
+        "quant_method": _binding_method(config, settings, names),
+        "tables": tables_of(language, method_in(settings)),
         "dtype": next(filter(None, dtypes), None),
         "formats": tuple(sorted(formats, key=lambda name: (name not in FORMATS, name))[:_MOST_FORMATS]),
         "fine_scales": has_fine_scales(settings),
@@ -100,9 +115,18 @@ def _levels(config: Json) -> list[Json]:
     return [config, *(mapping(config.get(key)) for key in _INNER_CONFIGS)]
 
 
+def _language(config: Json) -> Json:
+    return {"model_type": config.get("model_type")} | next(filter(None, _levels(config)[1:]), config)
+
+
+def _binding_method(config: Json, settings: Json, names: set[str]) -> str | None:
+    """None where a side file may name another, or the architecture brings a loader of its own."""
+    has_own_loader = str(config.get("model_type")).startswith("deepseek_v4")
+    return None if has_own_loader or any(map(_QUANTIZATION_FILE.fullmatch, names)) else method_in(settings)
+
+
 def _architecture(config: Json, files: Files, cache_bits: int = 16) -> Checkpoint:
-    name = config.get("model_type")
-    language = {"model_type": name} | next(filter(None, _levels(config)[1:]), config)
+    name, language = config.get("model_type"), _language(config)
     cache = kv_cache_of(language, cache_bits)
     if cache and "sentence_bert_config.json" in files.sizes:
         # That file sets a context of its own, usually a shorter one.

@@ -8,10 +8,12 @@ from gpuvet.objects.capability import BF16, FP4, FP8, HOPPER, OLDEST, Capability
 
 @dataclass(frozen=True)
 class Caveat:
-    """A limit that depends on the vLLM version. It warns, and the canary decides."""
+    """A limit that depends on the engine's version. It warns, and the canary decides."""
 
     text: str
     applies: Callable[[Capability], bool] = lambda _: True
+    engine: str | None = None
+    """The only one that it is known of."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ FORMATS = {
         "FP8 weights",
         8,
         FP8,
-        Caveat("vLLM may run block FP8 through its Marlin fallback on 8.9", lambda has: has == FP8),
+        Caveat("vLLM may run block FP8 through its Marlin fallback on 8.9", lambda has: has == FP8, "vllm"),
     ),
     "mxfp8": WeightFormat("MXFP8 weights and activations", 8, FP4),
     "nvfp4": WeightFormat(
@@ -38,7 +40,7 @@ FORMATS = {
         4,
         FP4,
         Caveat(
-            "below 10.0 vLLM may run NVFP4 through its Marlin fallback; `fallback: test` lets the canary try",
+            "below 10.0 NVFP4 may run through a Marlin fallback; `fallback: test` lets the canary try",
             lambda has: OLDEST <= has < FP4,
         ),
     ),
@@ -54,20 +56,22 @@ FORMATS = {
     "int8-w8a8": WeightFormat(
         "int8 weights and activations",
         8,
-        caveat=Caveat("vLLM may have no W8A8 int8 kernel from 10.0", lambda has: has >= FP4),
+        caveat=Caveat("the engine may have no W8A8 int8 kernel from 10.0", lambda has: has >= FP4),
     ),
     "int4-fp8": WeightFormat(
         "int4 weights with FP8 activations",
         4,
-        caveat=Caveat("vLLM may run W4A8-FP8 only on exactly 9.0", lambda has: has != HOPPER),
+        caveat=Caveat("W4A8-FP8 may run only on exactly 9.0", lambda has: has != HOPPER),
     ),
     "gptq-act-order": WeightFormat(
-        "GPTQ weights", 2, caveat=Caveat("recent vLLM rejects GPTQ with grouped desc_act")
+        "GPTQ weights", 2, caveat=Caveat("recent vLLM rejects GPTQ with grouped desc_act", engine="vllm")
     ),
     "bitsandbytes": WeightFormat(
-        "bitsandbytes weights", 4, caveat=Caveat("recent vLLM needs a plugin for bitsandbytes")
+        "bitsandbytes weights", 4, caveat=Caveat("recent vLLM needs a plugin for bitsandbytes", engine="vllm")
     ),
-    "gguf": WeightFormat("GGUF weights", 1, caveat=Caveat("GGUF needs vllm-gguf-plugin in the image")),
+    "gguf": WeightFormat(
+        "GGUF weights", 1, caveat=Caveat("GGUF needs vllm-gguf-plugin in the image", engine="vllm")
+    ),
 }
 
 

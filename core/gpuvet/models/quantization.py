@@ -6,6 +6,7 @@ Configs come from strangers, so no value is trusted to have its usual type.
 import re
 
 from gpuvet.base.schema import Json, mapping
+from gpuvet.engines.loaders import UNQUANTIZED
 
 _METHODS = {
     **dict.fromkeys(("fp8", "fbgemm_fp8", "deepseek_v4_fp8", "fp8_per_tensor", "fp8_per_channel"), "fp8"),
@@ -13,7 +14,7 @@ _METHODS = {
     **dict.fromkeys(("gptq", "auto_gptq", "gptq_marlin", "int8_per_channel_weight_only"), "int-weight-only"),
     **dict.fromkeys(("mxfp4", "gpt_oss_mxfp4"), "mxfp4-weight-only"),
     **dict.fromkeys(("mxfp8", "modelopt_mxfp8"), "mxfp8"),
-    **dict.fromkeys(("nvfp4", "modelopt_fp4", "nvfp4_per_token"), "nvfp4"),
+    **dict.fromkeys(("nvfp4", "modelopt_fp4", "nvfp4_per_token", "nvfp4_online"), "nvfp4"),
     **dict.fromkeys(("w8a8_fp8", "modelopt_fp8"), "fp8"),
     "w8a8_int8": "int8-w8a8",
     "fp8_per_block": "fp8-block",
@@ -52,6 +53,14 @@ _MX_GROUP_SIZE = 32
 def format_of_method(method: str) -> str:
     """The format of a `quant_method` or a `--quantization` flag; its own name where it is not known."""
     return _METHODS.get(_word(method), _word(method))
+
+
+def method_in(settings: Json) -> str | None:
+    """The method that picks an engine's loader. None where ModelOpt's own keys may overrule it."""
+    if not settings:
+        return UNQUANTIZED
+    is_modelopt = any(key in settings for key in ("producer", "quant_algo", "quantization"))
+    return None if is_modelopt else _word(settings.get("quant_method")) or None
 
 
 def formats_in(settings: Json) -> set[str]:
