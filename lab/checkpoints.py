@@ -1,5 +1,6 @@
 """The models that the lab serves. Run as a program, it downloads those that are missing."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from lab.tools import ROOT, TOOLS, VLLM_BIN, installed
+from lab.tools import GGUF_PLUGIN, ROOT, TOOLS, VLLM_BIN, installed
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SMOLLM_FILES = (
@@ -40,23 +41,44 @@ def healthy_checkpoint(model: str = SMOLLM) -> Path:
 
 def faulty_checkpoint(model: str = SMOLLM) -> Path:
     """Return a copy with its square weights transposed, as a faulty FP8 kernel has left them in the field."""
+    return _derived(model, "transposed", "lab.transpose")
+
+
+def checkpoint_with_one_bad_layer() -> Path:
+    """Return a copy that still knows the capital of France. Only a reference shows its fault."""
+    return _derived(SMOLLM, "one-layer", "lab.transpose", "model.layers.20.")
+
+
+def gguf_checkpoint() -> Path:
+    """Return a folder with the model's config and tokenizer, and its weights as Q8_0."""
+    return _derived(SMOLLM, "gguf", "lab.gguf_files")
+
+
+def _derived(model: str, kind: str, program: str, *arguments: str) -> Path:
     healthy = healthy_checkpoint(model)
-    faulty = TOOLS / "checkpoints" / f"{model.rpartition('/')[2]}-{healthy.name[:12]}-transposed"
-    if faulty.exists():
-        return faulty
-    faulty.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=faulty.parent) as scratch:
+    folder = TOOLS / "checkpoints" / f"{model.rpartition('/')[2]}-{healthy.name[:12]}-{kind}"
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
         shutil.copytree(healthy, draft, ignore=shutil.ignore_patterns("*.safetensors"))
-        python = installed(VLLM_BIN / "python")
-        subprocess.run([python, "-m", "lab.transpose", healthy, draft], cwd=ROOT, check=True)
+        command: list[str | Path] = [
+            installed(VLLM_BIN / "python"),
+            "-m",
+            program,
+            healthy,
+            draft,
+            *arguments,
+        ]
+        subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(GGUF_PLUGIN)}, check=True)
         try:
-            draft.rename(faulty)
+            draft.rename(folder)
         except OSError:
             # Another run may have finished the same copy meanwhile.
-            if not faulty.exists():
+            if not folder.exists():
                 raise
-    return faulty
+    return folder
 
 
 def _folder_of(cached: object) -> Path | None:

@@ -8,6 +8,7 @@ TOOLS = ROOT / ".tools"
 TOOLS_BIN = TOOLS / "bin"
 VLLM_BIN = TOOLS / "vllm" / "bin"
 SGLANG_BIN = TOOLS / "sglang" / "bin"
+GGUF_PLUGIN = TOOLS / "gguf"
 NVML_LIBRARY = TOOLS / "nvml" / "libnvidia-ml.so.1"
 
 

@@ -47,3 +47,18 @@ def test_each_architecture_pulls_afresh_until_it_has_a_digest_of_its_own():
         assert not world.unfinished_jobs()
     pinned = [(f"engine@sha256:{architecture}", "IfNotPresent") for architecture in ("amd64", "arm64")]
     assert ran == [("engine:1", "Always"), ("engine:1", "Always"), *pinned]
+
+
+def test_a_change_of_engine_takes_that_engines_default_image():
+    world, ran = World(["n1"]), []
+    with world.controller:
+        world.controller.start()
+        for spec in ({}, {"engine": "sglang"}):
+            world.apply("chat", {"model": "org/a", **spec})
+            world.controller.settle()
+            world.start_pods()
+            (job,) = world.unfinished_jobs()
+            ran.append(world.container_of(job)["image"])
+            world.end_canary(job, "pass")
+            world.controller.settle()
+    assert ran[0] != ran[1] == "lmsysorg/sglang:v1.0.1"

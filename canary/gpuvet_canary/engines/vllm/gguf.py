@@ -6,10 +6,12 @@ it is imported, and a download on a thread could not be ended at its deadline.
 
 import json
 import shutil
+import struct
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import Flags
@@ -19,6 +21,7 @@ from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch
 from gpuvet_canary.engines.interpreter import python_of
+from gpuvet_canary.programs import gguf_rows
 
 _POLL_SECONDS = 0.1
 _PROGRESS_SECONDS = 30
@@ -29,16 +32,9 @@ sys.path[:] = sys.argv[1:]
 from gpuvet_canary.engines.vllm.gguf_download import main
 main()
 """
-# Nothing is imported, which would take many seconds. Older vLLM has a GGUF loader of its own.
-_READS_GGUF = """
-import os
-from importlib.util import find_spec
-vllm = getattr(find_spec("vllm"), "submodule_search_locations", None) or ()
-if any(os.path.exists(os.path.join(root, "model_executor/model_loader/gguf_loader.py")) for root in vllm):
-    print("built-in")
-elif find_spec("vllm_gguf_plugin"):
-    print("plugin")
-"""
+_SAYS_LLAMA = b"general.architecture" + struct.pack("<IQ", 8, 5) + b"llama"
+"""A key of the header, the code for a string, and that string's length."""
+_HEADER_BYTES = 4096
 
 
 def prepare(
@@ -47,7 +43,7 @@ def prepare(
     """`spec` comes from `launch.locate`, and is returned as it is unless its model is GGUF."""
     if gguf_of(source_on_disk(spec.model)) is None:
         return spec
-    no_plugin = _plugin_problem(spec, env)
+    support, no_plugin = _support(spec, env)
     flags = Flags(launch.effective_args(spec))
     request = {
         "spec": spec.model_dump(mode="json", include={"model", "revision", "tokenizer", "hf_config_path"})
@@ -65,6 +61,12 @@ def prepare(
         clock.enter(None)
     if no_plugin:
         raise no_plugin
+    if support == "permuted" and _is_llama(Path(changes["model"])):
+        raise Undecided(
+            Cause.ENGINE_MISSING,
+            f"vllm-gguf-plugin serves Llama-architecture files such as {spec.model} wrongly on every GPU",
+            fix=f"use an image built from Dockerfile.cuda, whose plugin {gguf_rows.NAME} corrects that",
+        )
     name = () if "--served-model-name" in flags else (f"--served-model-name={spec.model}",)
     # The path holds the commit, and vLLM would look for a revision in the other repositories.
     return spec.model_copy(update=changes | {"revision": "", "args": (*spec.args, *name)})
@@ -121,30 +123,32 @@ def _converse(
     return dict(json.loads(worker.stdout.read().splitlines()[-1]))
 
 
-def _plugin_problem(spec: PresetSpec, env: Mapping[str, str]) -> Undecided | None:
+def _is_llama(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return _SAYS_LLAMA in opened.read(_HEADER_BYTES)
+
+
+def _support(spec: PresetSpec, env: Mapping[str, str]) -> tuple[str, Undecided | None]:
+    """What `gguf_rows` says of the engine's Python, and why that can read no GGUF file at all."""
     program = shutil.which(spec.command[0], path=env.get("PATH"))
     if program is None:
         reason = f"{spec.command[0]} is not on PATH; install vLLM and vllm-gguf-plugin"
-        return Undecided(Cause.ENGINE_MISSING, reason)
+        return "none", Undecided(Cause.ENGINE_MISSING, reason)
     # Behind a shell script, it is taken to be the one on PATH.
     python = python_of(program, env) or python_of("python3", env) or sys.executable
     try:
-        command = [python, "-c", _READS_GGUF]
-        done = subprocess.run(command, env=env, capture_output=True, check=True, timeout=_LOOKUP_SECONDS)
+        command = [python, gguf_rows.__file__]
+        said = subprocess.check_output(command, env=env, stderr=subprocess.DEVNULL, timeout=_LOOKUP_SECONDS)
     except (OSError, subprocess.SubprocessError):
         # The engine may still have it, and says so itself if it has not.
-        return None
-    support = done.stdout.split()[-1:]
-    if support == [b"built-in"]:
-        return None
-    if support != [b"plugin"]:
-        return Undecided(
-            Cause.ENGINE_MISSING,
-            f"{spec.model} is GGUF, and {python} has no vllm-gguf-plugin",
-            fix="use an image built from Dockerfile.cuda, or install the plugin beside vLLM",
-        )
-    if "gguf" not in env.get("VLLM_PLUGINS", "gguf").split(","):
-        return Undecided(
-            Cause.ENGINE_MISSING, "VLLM_PLUGINS turns vllm-gguf-plugin off", fix="add gguf to it"
-        )
-    return None
+        return "", None
+    support = said.decode(errors="replace").strip().rpartition("\n")[2]
+    loaded = env.get("VLLM_PLUGINS", f"gguf,{gguf_rows.NAME}").split(",")
+    if support == "none":
+        reason = f"{spec.model} is GGUF, and {python} has no vllm-gguf-plugin"
+        way_out = "use an image built from Dockerfile.cuda, or install the plugin beside vLLM"
+        return support, Undecided(Cause.ENGINE_MISSING, reason, fix=way_out)
+    if support != "built-in" and "gguf" not in loaded:
+        reason = "VLLM_PLUGINS turns vllm-gguf-plugin off"
+        return support, Undecided(Cause.ENGINE_MISSING, reason, fix=f"add gguf and {gguf_rows.NAME} to it")
+    return "permuted" if support == "mended" and gguf_rows.NAME not in loaded else support, None
