@@ -26,6 +26,7 @@ def test_checkpoint_is_read_at_one_commit_without_its_weights(hub):
         dtype="bfloat16",
         formats=("fp8",),
         weights_bytes=1000,
+        quant_method="compressed_tensors",
     )
     assert hub.requests == ["/api/models/acme/tiny/revision/main", f"/acme/tiny/resolve/{COMMIT}/config.json"]
 
@@ -142,5 +143,11 @@ def test_offline_mode_reads_only_the_cache(hub, monkeypatch, tmp_path):
     cached = tmp_path / "cache" / "models--acme--tiny"
     write_checkpoint(cached / "snapshots" / COMMIT, FP8)
     write_checkpoint(cached / "refs", None, {"main": COMMIT.encode()})
-    assert read() == Checkpoint(commit=COMMIT, model_type="llama", dtype="bfloat16", formats=("fp8",))
+    assert read() == Checkpoint(
+        commit=COMMIT,
+        model_type="llama",
+        dtype="bfloat16",
+        formats=("fp8",),
+        quant_method="compressed_tensors",
+    )
     assert not hub.requests
