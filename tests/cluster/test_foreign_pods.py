@@ -51,11 +51,11 @@ def test_placeholders_are_named_until_an_upgrade_lets_a_canary_displace_them_and
         server = scene.workload({"kubernetes.io/hostname": busy}, "server")
         scene.wait("both pods", lambda: scene.bound_to(placeholder) and scene.bound_to(server))
         name = scene.preset()
-        scene.wait("the deadlock", lambda: scene.entry(spare, name).get("cause") == "HeldByPlaceholders")
+        scene.wait("the deadlock", lambda: scene.entry(spare, name).get("wait") == "HeldByPlaceholders")
         explained = run_gpuvet("explain", spare, env={"KUBECONFIG": str(cluster.kubeconfig)}).stdout
         assert "canary.preempt" in explained
 
         install_chart(cluster, values | {"canary": QUICK["canary"] | {"preempt": True, "priority": -2}})
         scene.expect(spare, name, "eligible")
         assert cluster.get("pods", placeholder, "default") is None
-        assert (scene.bound_to(server), scene.entry(busy, name)["cause"]) == (busy, "NoFreeGpu")
+        assert (scene.bound_to(server), scene.entry(busy, name)["wait"]) == (busy, "NoFreeGpu")

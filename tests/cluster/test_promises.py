@@ -103,7 +103,8 @@ def test_the_cap_holds_when_many_gpus_come_free_at_once(scene):
         return sorted(scene.entry(node, name).get("wait", "") for node in nodes)
 
     scene.wait("all to wait for a GPU", lambda: waits() == ["NoFreeGpu"] * 6)
-    assert (scene.jobs(name), condition(scene, name, "Progressing")) == ([], ("True", "Testing"))
+    scene.wait("the condition", lambda: condition(scene, name, "Progressing") == ("True", "Testing"))
+    assert scene.jobs(name) == []
     scene.cluster.kubectl("delete", "pods", "-n", "default", "--wait=false", *servers)
     scene.wait("four to run", lambda: waits() == ["Queued"] * 2 + ["Testing"] * 4)
     assert len(scene.jobs(name)) == 4

@@ -31,7 +31,7 @@ def test_after_a_pass_no_prompt_is_scored_even_by_a_new_guard(engine, start_guar
 @pytest.mark.parametrize("metrics", [None, TRAFFIC])
 def test_an_engine_that_differs_from_the_reference_fails(start_engine, start_guard, pinned, metrics):
     engine = start_engine(ToyEngine(fault=lambda _: 2), metrics=metrics)
-    assert start_guard(engine.url, pinned).wait_for("fail")["probes"][-1]["name"] == "fingerprint"
+    assert start_guard(engine.url, pinned).wait_for("fail")["cause"] == "FingerprintMismatch"
 
 
 @pytest.mark.parametrize("metrics", [None, TRAFFIC])

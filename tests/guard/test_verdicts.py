@@ -176,7 +176,8 @@ def test_a_busy_reply_to_scoring_does_not_weaken_the_suite(engine, start_guard):
 def test_two_bad_answers_in_the_first_suite_only_delay_the_pass(engine, start_guard):
     engine.toy.says = in_turn(COMMAS, "London")
     guard = start_guard(engine.url)
-    assert guard.step(2)["verdict"] == "pending"
+    # A coherent wrong answer may be the model's own, so it is no strike.
+    assert [guard.step()["verdict"] for _ in range(2)] == ["pending", "error"]
     assert guard.wait_for("pass")["whole"]
 
 
