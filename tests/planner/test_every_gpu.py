@@ -81,6 +81,15 @@ def test_gpus_are_tested_once_for_each_driver_whatever_the_preset():
     assert takes(world) == 4
 
 
+def test_the_follow_up_of_a_guards_failure_takes_every_gpu_again():
+    world = ends(four(), "pass", passed=ALL)
+    said = CanaryResult(verdict="fail", reason="it wrote commas")
+    run = world.entry().last_verdict.model_copy(update={"evidence": said, "by_guard": True, "holding": None})
+    entry = world.entry().model_copy(update={"last_verdict": run})
+    world.report = world.report.model_copy(update={"presets": {"chat": entry}})
+    assert takes(world) == 4
+
+
 def test_untested_gpus_alone_start_no_canary_and_cost_no_label():
     world = ends(four(busy=1), "pass")
     world.in_use, before = {}, world.report

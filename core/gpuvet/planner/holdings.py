@@ -69,7 +69,10 @@ class Chooser:
         is_too_big = error and error.evidence.cause in _MAY_BE_FROM_SIZE and not error.evidence.gpus
         if (is_too_big and not owed) or not self._can_reach(spec):
             return None
-        wanted = self._unproven(assignment)
+        # A guard does not know which GPU it failed on.
+        wanted = (
+            [one.uuid for one in self._present()] if entry.awaits_follow_up else self._unproven(assignment)
+        )
         if spec.device_class_name:
             return self._claim(spec, wanted, owed)
         count = view.node.allocatable.get(spec.resource_name, 0)

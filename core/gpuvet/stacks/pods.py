@@ -129,7 +129,7 @@ def _read_resources(draft: Draft, container: Fields) -> Json:
         if amount.count():
             draft.spec |= {"gpus": amount.count(), "resourceName": "" if name == keys.WHOLE_GPU else name}
     if container.at("resources.claims"):
-        draft.note("its resource claims are not carried over; a canary requests GPUs by resourceName")
+        draft.note("its resource claims are not carried over; set deviceClassName and gpus to match them")
     resources = {}
     for kind in ("requests", "limits"):
         amounts = container["resources"][kind].text_map()
