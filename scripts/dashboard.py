@@ -193,7 +193,7 @@ def _trends() -> list[timeseries.Panel]:
             {f"{{{{preset}}}} p{n}": f"histogram_quantile({n / 100}, {waits})" for n in (50, 95)},
         ),
         _graph(
-            "Births",
+            "New nodes behind the startup taint",
             f"Nodes released from their startup taint. {hour}",
             "short",
             {"{{pool}} {{outcome}}": hourly("gpuvet_births_total", "pool, outcome", "") + " > 0"},

@@ -16,6 +16,7 @@ from gpuvet_cli import (
     canary,
     check,
     cleanup,
+    compare,
     explain,
     fit,
     guard,
@@ -48,6 +49,7 @@ app.command()(protect.protect)
 app.command()(affinity.affinity)
 app.command()(status.status)
 app.command()(explain.explain)
+app.command()(compare.compare)
 app.command()(ticket.evidence)
 app.command()(operate.recheck)
 app.command()(operate.allow)

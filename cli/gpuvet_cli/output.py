@@ -21,6 +21,9 @@ class Exit(IntEnum):
     COULD_NOT_TELL = 3
 
 
+EXIT_OF_ANSWER = {"yes": Exit.YES, "no": Exit.NO, "unknown": Exit.COULD_NOT_TELL}
+
+
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"

@@ -12,7 +12,7 @@ import typer
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.options import Context, InFull, Kubeconfig, Presets, seconds_option
-from gpuvet_cli.output import Exit, progress
+from gpuvet_cli.output import EXIT_OF_ANSWER, progress
 
 if TYPE_CHECKING:
     from gpuvet.kube import Client
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gpuvet_cli.fleet.overview import Overview, Scope
     from gpuvet_cli.fleet.waiting import Answer
 
-_EXITS = {"yes": Exit.YES, "no": Exit.NO, "unknown": Exit.COULD_NOT_TELL}
 _PROGRESS_SECONDS = 5
 
 
@@ -97,7 +96,7 @@ def status(
     if answered:
         sys.stdout.flush()
         progress(f"{'could not tell' if answered.word == 'unknown' else answered.word}: {answered.reason}")
-        raise typer.Exit(_EXITS[answered.word])
+        raise typer.Exit(EXIT_OF_ANSWER[answered.word])
 
 
 def _wait(client: "Client", scope: "Scope", deadline: float) -> tuple["Snapshot", "Overview"]:

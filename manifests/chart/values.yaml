@@ -159,7 +159,7 @@ policy:
   retestSeconds: 0
   # Withhold `eligible` until each GPU of the node has passed on its driver.
   requireEveryGpu: false
-  # The taint that a node pool gives new nodes, so that they may be born eligible.
+  # The taint that a node pool gives new nodes, so that they may start with an eligible label.
   startupTaint: gpuvet.io/unverified
   # cluster-autoscaler gives up on a node that is still tainted after 15 minutes.
   startupDeadlineSeconds: 840

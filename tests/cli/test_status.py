@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from gpuvet.records.report import STATES
+from gpuvet_cli.fleet.grouping import problems
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import MARKS, Cell, NodeRow, Overview
 from gpuvet_cli.fleet.replicas import FAULTS
@@ -17,13 +18,15 @@ from gpuvet_cli.status import Word
 from tests.cli.fleets import ALLOWED, HOSTILE, failed, passed, prose, snapshot, text_of
 from tests.planner.world import TAINT, World, resolved
 
+DRIVER = World().inventory.driver_version
+
 
 def test_a_small_fleet_is_a_matrix_with_its_problems_first():
     text = text_of(write_status, snapshot(good=passed(), bad=failed()).overview())
     rows = [line.split() for line in text.splitlines()]
     assert rows[2] == ["failed", "Gibberish:", "chat", "on", "bad"]
-    assert rows.index(["bad", "1", "x", "L4", "unclaimed", "failed"]) + 1 == rows.index(
-        ["good", "1", "x", "L4", "unclaimed", "eligible"]
+    assert rows.index(["bad", "1", "x", "L4", DRIVER, "unclaimed", "failed"]) + 1 == rows.index(
+        ["good", "1", "x", "L4", DRIVER, "unclaimed", "eligible"]
     )
 
 
@@ -94,3 +97,41 @@ def test_the_html_report_has_the_evidence_as_text_and_loads_nothing():
     assert reader.names.isdisjoint({"script", "link", "img", "src", "href"})
     assert reader.text.count("<script>alert(1)</script>") == 4
     assert "0.002, limit 0.05" in reader.text
+
+
+def mixed_fleet(presets=("small", "big"), nodes=3):
+    """Every Preset fits the first node. Only the first Preset fits the others."""
+    too_few = Cell("", "refused", "GpuCount", "it needs 8 GPUs and the node has 1")
+
+    def row(n):
+        cells = (
+            Cell(p, "eligible") if n == 0 or p == presets[0] else too_few._replace(preset=p) for p in presets
+        )
+        return NodeRow(f"node-{n:02}", "1 x L4", "verified", tuple(cells), driver="580.95.05")
+
+    return Overview(presets, tuple(map(row, range(nodes))))
+
+
+def test_a_refusal_is_a_problem_only_where_it_leaves_a_preset_no_node():
+    fleet = mixed_fleet()
+    assert problems(fleet) == []
+    assert "2 refusals where the GPUs are" in prose(text_of(write_status, fleet))
+    for narrowed in (replace(fleet, nodes=fleet.nodes[1:]), fleet.only(["refused"])):
+        assert [(p.cause, p.presets) for p in problems(narrowed)] == [("GpuCount", ["big"])]
+
+
+def test_twenty_presets_on_twenty_nodes_are_still_a_matrix():
+    presets = tuple(f"a-model-name-{n:02}" for n in range(20))
+    lines = text_of(write_status, mixed_fleet(presets, 20)).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert ["20", "node-00", "1", "x", "L4", "580.95.05", "verified"] in map(str.split, lines)
+    assert [presets[7], *["R"] * 19, "ok"] in map(str.split, lines)
+    assert "R = refused; ok = eligible" in lines
+
+
+def test_nodes_on_different_drivers_are_not_alike():
+    fleet = mixed_fleet(("chat",), 30)
+    nodes = (replace(fleet.nodes[0], driver="590.44.01"), *fleet.nodes[1:])
+    text = prose(text_of(write_status, replace(fleet, nodes=nodes)))
+    assert "node-01 +28 alike 1 x L4 580.95.05" in text
+    assert "node-00 1 x L4 590.44.01" in text

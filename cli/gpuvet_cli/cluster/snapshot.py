@@ -13,12 +13,12 @@ from gpuvet.kube.resources import INVENTORIES, NODES, REPORTS
 from gpuvet.objects.node import Node
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import Report
+from gpuvet.records.report import Entry, Report
 from gpuvet_cli.cluster.installation import read_installation
 from gpuvet_cli.cluster.lookup import explaining, find_node, named_presets
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, explain_node
-from gpuvet_cli.fleet.overview import NodeRow, Overview, Scope, node_row, overview_of
+from gpuvet_cli.fleet.overview import NodeRow, Overview, Scope, entries_on, node_row, overview_of
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Snapshot:
     def explain(self, name: str, only: Sequence[str] = ()) -> NodeExplanation:
         presets = [preset for preset in self.presets if not only or preset.name in only]
         return explain_node(self.view(self.nodes[name]), presets, self.installation, load_catalog())
+
+    def entries(self) -> Iterator[tuple[str, dict[str, Entry]]]:
+        """Each GPU node's name, and its entries by Preset."""
+        views = map(self.view, self.nodes.values())
+        return ((v.node.name, entries_on(v, self.presets)) for v in views if v.inventory or v.report)
 
     def overview(self) -> Overview:
         rows = filter(None, map(self.row, self.nodes.values()))

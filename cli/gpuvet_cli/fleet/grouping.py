@@ -1,6 +1,6 @@
 """Like problems and like nodes put together, the gravest first, so that a large fleet fits a screen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ GRAVITY = (
     "light",
 )
 
-_HELD = "the startup taint keeps pods off until the Presets that the node was born with are judged"
+_HELD = "the startup taint keeps pods off until the Presets that its pool labelled eligible are judged"
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Problem:
 
 def gravity(word: str) -> int:
     return GRAVITY.index(word) if word in GRAVITY else len(GRAVITY)
+
+
+def summary(words: Sequence[str]) -> str:
+    counts = Counter(words)
+    return ", ".join(f"{counts[word]:,} {word}" for word in sorted(counts, key=gravity))
 
 
 def gist(cell: Cell) -> tuple[str, str | None, str]:
@@ -83,13 +88,13 @@ def _of_replicas(overview: Overview) -> Iterator[Problem]:
 
 
 def _of_verdicts(overview: Overview, coarse: bool) -> Iterator[Problem]:
-    by_preset = defaultdict(list)
+    by_preset, placed = defaultdict(list), overview.expected_refusals()
     for node in overview.nodes:
         for cell in node.cells:
             is_told = node.claim_problem and (cell.cause or cell.wait) in OF_THE_NODE
-            if cell.word not in ("eligible", "light") and not (
-                is_told or (cell.is_vacant and not cell.needs_revert)
-            ):
+            is_unused = cell.is_vacant and not cell.needs_revert
+            is_expected = cell.is_misfit and cell.preset in placed and not cell.needs_revert
+            if cell.word not in ("eligible", "light") and not (is_told or is_unused or is_expected):
                 by_preset[cell.preset, gist(cell)].append((node.name, cell))
     merged: dict[object, list[tuple[str, Cell]]] = defaultdict(list)
     for (_, alike), members in sorted(by_preset.items(), key=lambda item: item[0][0]):
@@ -106,7 +111,8 @@ def like_nodes(overview: Overview, *, each_alone: bool, coarse: bool = False) ->
     groups: dict[object, list[NodeRow]] = defaultdict(list)
     for node in overview.nodes:
         words = tuple(sorted(("" if coarse else cell.preset, cell.word) for cell in node.cells))
-        groups[node.name if each_alone else (node.gpus, node.claim, node.is_held, words)].append(node)
+        kind = node.gpus, node.driver, node.claim, node.is_held, words
+        groups[node.name if each_alone else kind].append(node)
     return sorted(groups.values(), key=lambda group: (_gravest(group[0]), -len(group)))
 
 

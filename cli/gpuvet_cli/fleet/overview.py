@@ -27,6 +27,7 @@ NO_AGENT = "no agent has reported this node's GPUs"
 _UNSEEN = "the controller has not looked at it yet"
 _NAMED_WAITS = (Cause.SUSPECT_PRESET, Cause.HARDWARE_CHANGED)
 """Those that are more than the usual course of a test."""
+_MISFITS = (Cause.CAPABILITY, Cause.MEMORY, Cause.GPU_COUNT)
 OF_THE_NODE = (Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.NO_AGENT)
 
 
@@ -61,6 +62,11 @@ class Cell(NamedTuple):
         return self.revert_cures and (self.state != "pending" or self.code is not None)
 
     @property
+    def is_misfit(self) -> bool:
+        """The hardware is too old or too small for the model, as some is in any mixed fleet."""
+        return self.word == "refused" and self.cause in _MISFITS
+
+    @property
     def code(self) -> str | None:
         """The one word to show for its reason."""
         return self.cause or (self.wait if self.wait in _NAMED_WAITS else None)
@@ -87,6 +93,7 @@ class NodeRow:
     """The agent has yet to describe and label it, so more Presets may come to select it."""
     coverage: str | None = None
     gpu_count: int = 0
+    driver: str = "-"
 
     @property
     def gpus(self) -> str:
@@ -121,6 +128,11 @@ class Overview:
             for status in cell.replicas
         )
         return sorted(rows, key=lambda r: (r.status.verdict != "fail", not r.status.drift, r.status.pod))
+
+    def expected_refusals(self) -> Counter[str]:
+        """By Preset, its misfits. They are no problem while it has a node of another kind."""
+        has_a_place = {cell.preset for cell in self.cells() if not cell.is_misfit}
+        return Counter(cell.preset for cell in self.cells() if cell.is_misfit and cell.preset in has_a_place)
 
     def totals(self) -> dict[str, dict[str, int]]:
         """Nodes by preset and state. The marks count again some of those that are eligible."""
@@ -184,6 +196,7 @@ def node_row(
         is_held=installation.holds(view),
         is_new=inventory is None or (claim != "unknown" and not view.is_labelled),
         coverage=coverage_of(view),
+        driver=sys.intern((inventory and inventory.driver_version) or "-"),
         gpu_count=len(inventory.gpus) if inventory else 0,
     )
 

@@ -41,8 +41,8 @@ def _probe_rows(probes: tuple[Probe, ...]) -> Iterator[tuple[str, str]]:
 
 
 def _evidence_rows(result: CanaryResult) -> Iterator[tuple[str, str]]:
-    if result.engine.version:
-        yield "engine", f"{result.engine.name or 'vLLM'} {result.engine.version}"
+    if result.engine.release:
+        yield "engine", result.engine.release
     yield from (("kernel", kernel) for kernel in result.engine.kernels)
     yield from (("fallback", fallback) for fallback in result.engine.fallbacks)
     for outcome, uuids in (result.gpus.to_json() if result.gpus else {}).items():

@@ -20,7 +20,7 @@ def phases(seconds: Mapping[str, float]) -> str:
 
 
 def engine_facts(engine: Engine) -> Iterator[tuple[str, str]]:
-    if parts := [*([f"{engine.name or 'vLLM'} {engine.version}"] if engine.version else []), *engine.kernels]:
+    if parts := list(filter(None, (engine.release, *engine.kernels))):
         yield "engine", "; ".join(parts)
     yield from (("fallback", fallback) for fallback in engine.fallbacks)
 

@@ -22,6 +22,8 @@ _COLOURS = {
     **dict.fromkeys(("error", "unknown", "allowed", "stale", "outlier", "drift", "note", "revert"), "yellow"),
     **dict.fromkeys(("refused", "unsuited", "unselected", "unlabelled"), "magenta"),
     **dict.fromkeys(("pending", "held"), "cyan"),
+    # The short forms in a wide matrix.
+    **{"ok": "green", "F": "red", "R": "magenta", "P": "cyan"} | dict.fromkeys("EASO", "yellow"),
 }
 
 

@@ -54,6 +54,7 @@ def _node(row: NodeRow, view: NodeView, presets: list[ResolvedPreset]) -> Json:
     return {
         "name": row.name,
         "hardware": row.hardware,
+        **({"driver": row.driver} if row.driver != "-" else {}),
         "claim": row.claim,
         **({"claimReason": row.claim_problem} if row.claim_problem else {}),
         **({"coverage": row.coverage} if row.coverage else {}),

@@ -15,9 +15,10 @@ from gpuvet_cli.fleet.overview import MARKS, Overview
 from gpuvet_cli.fleet.replicas import ReplicaRow, describe, explain_command
 from gpuvet_cli.fleet.waiting import Answer
 from gpuvet_cli.render.evidence import facts, measure
+from gpuvet_cli.render.node_matrix import MOST_NODES_ONE_BY_ONE
 from gpuvet_cli.render.status_text import (
-    MOST_NODES_ONE_BY_ONE,
     about_presets,
+    about_refusals,
     about_replicas,
     headline,
     nothing_to_show,
@@ -125,6 +126,8 @@ def _body(
     if overview.nodes:
         yield _tag("h2", "Nodes")
         yield from _matrix(overview)
+    if note := about_refusals(overview):
+        yield _tag("p", note, kind="faint")
     if notes := about_replicas(overview):
         yield _tag("h2", "Replicas")
         yield from (_tag("p", note) for note in notes)
@@ -203,7 +206,7 @@ def _names(title: str, names: Iterable[str]) -> _Markup:
 
 def _matrix(overview: Overview) -> Iterator[_Markup]:
     is_dense = len(overview.presets) > _MOST_LEVEL_HEADINGS
-    headings = [_tag("th", text) for text in ("Node", "GPUs", "Claim")]
+    headings = [_tag("th", text) for text in ("Node", "GPUs", "Driver", "Claim")]
     headings += [_tag("th", _tag("span", name), kind="upright" * is_dense) for name in overview.presets]
     rows = [_tag("tr", *headings)]
     for group in like_nodes(overview, each_alone=len(overview.nodes) <= MOST_NODES_ONE_BY_ONE):
@@ -211,7 +214,12 @@ def _matrix(overview: Overview) -> Iterator[_Markup]:
         title = f"{node.name} and {len(group) - 1:,} alike"
         name = _names(title, (each.name for each in group)) if len(group) > 1 else node.name
         held = (" ", _word("held")) if node.is_held else ()
-        start = _tag("td", name, *held), _tag("td", node.gpus), _tag("td", _word(node.claim))
+        start = (
+            _tag("td", name, *held),
+            _tag("td", node.gpus),
+            _tag("td", node.driver),
+            _tag("td", _word(node.claim)),
+        )
         rows.append(_tag("tr", *start, *(_cell(words.get(name), is_dense) for name in overview.presets)))
     if is_dense:
         keys = (_tag("span", f"{_letter(word)} {word}", kind=f"word {word}") for word in (*STATES, *MARKS))

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from gpuvet.base.text import briefly, counted, shorten
 from gpuvet.records.report import STATES
 from gpuvet_cli.fleet.advice import about_gpuvet
-from gpuvet_cli.fleet.grouping import Problem, gravity, like_nodes, problems
-from gpuvet_cli.fleet.overview import MARKS, NodeRow, Overview
+from gpuvet_cli.fleet.grouping import Problem, problems, summary
+from gpuvet_cli.fleet.overview import MARKS, Overview
 from gpuvet_cli.fleet.replicas import describe, explain_command, verdict_of
+from gpuvet_cli.render.node_matrix import MOST_NODES_ONE_BY_ONE, write_nodes
 from gpuvet_cli.render.page import Page
 
-MOST_NODES_ONE_BY_ONE = 20
 _MOST_PROBLEMS, _MOST_OF_A_KIND, _MOST_GROUPS = 12, 3, 6
 _LONGEST_REASON, _LONGEST_LIST = 320, 60
 _MARGIN = 10
@@ -21,11 +21,6 @@ def headline(overview: Overview) -> str:
     words = summary([cell.word for cell in overview.cells()])
     size = f"{counted(len(overview.nodes), 'GPU node')}, {counted(len(overview.presets), 'Preset')}"
     return f"{size}: {words}" if words else size
-
-
-def summary(words: Sequence[str]) -> str:
-    counts = Counter(words)
-    return ", ".join(f"{counts[word]:,} {word}" for word in sorted(counts, key=gravity))
 
 
 def about_replicas(overview: Overview) -> list[str]:
@@ -55,6 +50,12 @@ def about_presets(overview: Overview) -> list[tuple[str, str]]:
     ]
 
 
+def about_refusals(overview: Overview) -> str | None:
+    if not (count := overview.expected_refusals().total()):
+        return None
+    return f"Not counted as a problem: {counted(count, 'refusal')} where the GPUs are too old, small or few."
+
+
 def nothing_to_show(overview: Overview, *, is_filtered: bool) -> str | None:
     if not overview.nodes and is_filtered:
         return "No GPU node matches these filters."
@@ -82,7 +83,10 @@ def write_status(page: Page, overview: Overview, *, filters: str = "", in_full: 
     if overview.presets:
         _write_totals(page, overview)
     if overview.nodes:
-        _write_nodes(page, overview, in_full)
+        write_nodes(page, overview, in_full)
+    if note := about_refusals(overview):
+        page.text(note)
+        page.command("gpuvet status --state refused", 2)
     _write_replicas(page, overview, in_full)
     if found:
         page.gap()
@@ -159,42 +163,3 @@ def _write_totals(page: Page, overview: Overview) -> None:
     used = [state for state in STATES if state == "eligible" or any(n[state] for n in totals.values())]
     page.gap()
     page.table(table(STATES if page.fits(table(STATES)) else used), right=range(1, len(STATES) + 1))
-
-
-def _write_nodes(page: Page, overview: Overview, in_full: bool) -> None:
-    each_alone = in_full or len(overview.nodes) <= MOST_NODES_ONE_BY_ONE
-    groups = like_nodes(overview, each_alone=each_alone)
-    matrix = [["NODE", "GPUS", "CLAIM", *overview.presets]]
-    for group in groups:
-        words = {cell.preset: cell.word for cell in group[0].cells}
-        matrix.append([*_start(group), *(words.get(name, "-") for name in overview.presets)])
-    page.gap()
-    if page.fits(matrix) and (each_alone or len(groups) <= MOST_NODES_ONE_BY_ONE):
-        page.table(matrix)
-    else:
-        _write_summaries(page, like_nodes(overview, each_alone=each_alone, coarse=True), each_alone)
-
-
-def _write_summaries(page: Page, groups: Sequence[Sequence[NodeRow]], in_full: bool) -> None:
-    # The gravest say what is wrong, and the largest what is usual.
-    kept = groups if in_full else [*groups[:_MOST_GROUPS], *sorted(groups, key=len)[-_MOST_GROUPS:]]
-    names = {group[0].name for group in kept}
-    rows = [
-        [*_start(group), summary([cell.word for cell in group[0].cells]) or "-"]
-        for group in groups
-        if group[0].name in names
-    ]
-    if page.fits(table := [["NODE", "GPUS", "CLAIM", "PRESETS"], *rows]):
-        page.table(table)
-    else:
-        page.text("NODES")
-        for title, hardware, claim, states in rows:
-            page.text(title)
-            page.text(f"{hardware}, {claim}: {states}", 2)
-    if left_out := sum(len(group) for group in groups if group[0].name not in names):
-        page.text(f"And {counted(left_out, 'more node')}. See --all or the filters.")
-
-
-def _start(group: Sequence[NodeRow]) -> list[str]:
-    node, more = group[0], f" +{len(group) - 1:,} alike" if len(group) > 1 else ""
-    return [f"{node.name}{more}{' (held)' if node.is_held else ''}", node.gpus, node.claim]

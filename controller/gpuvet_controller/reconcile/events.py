@@ -19,8 +19,8 @@ _log = logging.getLogger(__name__)
 _BACKLOG = 1000
 _MESSAGE_LENGTH = 1000
 _BIRTHS = {
-    "passed": "every preset that the node was born with has passed, so it is released",
-    "failed": "the node was born eligible for a preset that it cannot serve, and is released without it",
+    "passed": "every Preset that the node's pool labelled eligible has passed, so the taint is lifted",
+    "failed": "the node's pool labelled it eligible for a Preset that it cannot serve; that label is gone",
     "deadline": "the node was not judged in time. It is released without the labels that it has not earned",
 }
 

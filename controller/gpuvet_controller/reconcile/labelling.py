@@ -54,7 +54,7 @@ def condition(node: Node, planned: Plan, policy: Policy, now: datetime) -> Json 
         return None
     reason, message = ("Vetted", "every preset label is backed by a report")
     if not planned.vetted:
-        reason, message = "AwaitingVerdict", "the presets that the node was born with are being tested"
+        reason, message = "AwaitingVerdict", "the Presets that its pool labelled eligible are being tested"
     return {
         "type": keys.VETTED,
         "status": str(planned.vetted),

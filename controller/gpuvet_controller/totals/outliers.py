@@ -4,7 +4,6 @@ The result is only reported, and never decides: identically broken nodes could o
 """
 
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from statistics import median_low
 
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import Entry
-from gpuvet.records.result import STEPS_PER_NAT, steps_of
+from gpuvet.records.result import distance, steps_of
 
 FEWEST_NODES = 3
 """Of two nodes that differ, either could be the odd one."""
@@ -53,10 +52,6 @@ def distances_from_fleet(samples: Mapping[str, Sample]) -> dict[str, float]:
             # Names sort by pool, so an even stride hears every pool.
             voters = list(group.values())[:: -(-len(group) // _MOST_VOTERS)]
             usual = bytes(map(median_low, zip(*voters, strict=True)))
-            known = {steps: _distance(steps, usual) for steps in set(group.values())}
+            known = {steps: distance(steps, usual) for steps in set(group.values())}
             distances |= {node: known[steps] for node, steps in group.items()}
     return distances
-
-
-def _distance(one: bytes, other: bytes) -> float:
-    return round(sum(map(abs, map(operator.sub, one, other))) / len(one) / STEPS_PER_NAT, 2)

@@ -43,7 +43,7 @@ def pool_findings(
             object=str(manifest),
             severity="error",
             rule="taint",
-            message=f"its nodes are born eligible for {', '.join(names)}, and no startup taint {taint} keeps "
+            message=f"its nodes start as eligible for {', '.join(names)}, and no startup taint {taint} keeps "
             "pods off until the canary has run",
             fix=f"add to spec.template.spec.startupTaints: {{key: {taint}, effect: NoSchedule}}",
         )
@@ -52,8 +52,8 @@ def pool_findings(
             object=str(manifest),
             severity="error",
             rule="limits",
-            message=f"it promises {', '.join(names)} and has no limits, so Karpenter may buy node after node "
-            "while canaries hold the new GPUs, or fail on them",
+            message=f"it labels new nodes eligible for {', '.join(names)} and has no limits, so Karpenter "
+            "may buy node after node while canaries hold the new GPUs, or fail on them",
             fix=f"set spec.limits, such as {{{keys.WHOLE_GPU}: 8}}, or use `testBy: replica`",
         )
     for name in names:
@@ -64,7 +64,7 @@ def pool_findings(
 def _broken_promises(
     pool: NodePool, name: str, subject: Subject | None, judge: Judge
 ) -> Iterator[tuple[Severity, str, str | None]]:
-    promise = f"it promises {name}"
+    promise = f"it labels new nodes eligible for {name}"
     if not pool.instance_types and not pool.has_unknown_gpus:
         yield "error", f"{promise}, and its requirements allow no instance type with a GPU", None
         return

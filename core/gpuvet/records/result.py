@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -39,12 +40,16 @@ class Cost(Model):
 
 
 class Engine(Model):
-    name: str | None = Field(default=None, description="Absent for vLLM.")
     """Evidence from the engine's log and API. It decides nothing where the checkpoint is known."""
 
+    name: str | None = Field(default=None, description="Absent for vLLM.")
     version: str | None = None
     kernels: tuple[str, ...] = ()
     fallbacks: tuple[str, ...] = Field(default=(), description="Signs that a format did not run natively.")
+
+    @property
+    def release(self) -> str | None:
+        return self.version and f"{self.name or 'vLLM'} {self.version}"
 
 
 class GpuOutcomes(Model):
@@ -103,6 +108,7 @@ class CanaryResult(Model):
             return text and shorten(text, width)
 
         engine = Engine(
+            name=self.engine.name,
             version=cut(self.engine.version),
             kernels=tuple(shorten(kernel, width) for kernel in self.engine.kernels[:4]),
             fallbacks=tuple(shorten(fallback, width) for fallback in self.engine.fallbacks[:2]),
@@ -139,3 +145,8 @@ def steps_of(sketch: str) -> bytes:
         return base64.b64decode(sketch, validate=True)
     except (binascii.Error, ValueError):
         return b""
+
+
+def distance(one: bytes, other: bytes) -> float:
+    """Between two sketches of the same length, in nats a token."""
+    return round(sum(map(abs, map(operator.sub, one, other))) / len(one) / STEPS_PER_NAT, 2)
