@@ -80,7 +80,7 @@ def main() -> None:
             dtype="float32",
             recall=True,
         )
-    if not (scores.get("inChat") and scores.get("copy")):
+    if not (scores.get("inChat") and scores.get("copies")):
         sys.exit("a reading was left out, so the peak would be too low")
     own, child = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     peak = round((own.ru_maxrss + child.ru_maxrss) / 2**10)
@@ -89,7 +89,7 @@ def main() -> None:
         "weights_mib": round(size / 2**20),
         "peak_mib": peak,
         "target_mib": TARGET_MIB,
-        "recall_distance": scores["distance"],
+        "recall_distance": max(distance for distance, _ in scores["copies"]),
         "seconds": round(time.monotonic() - started),
         "cpu_seconds": round(child.ru_utime + child.ru_stime),
     }

@@ -165,7 +165,7 @@ def _recall(
     start, stop = min(ends.values()) - scored, max(ends.values())
     reading = passes.Reading(tokens[:stop], stop - start)
     try:
-        passes.read_long(network, reading, lambda done: _say(f"read {done:,} of {end:,} tokens for recall"))
+        passes.read_long(network, reading, lambda done: _say(f"read {done:,} of {stop:,} tokens for recall"))
     except Exception as error:
         # The other readings make a reference without it, and they may have taken an hour.
         return {"noRecall": _one_line(error)}
