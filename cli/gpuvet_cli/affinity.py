@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuvet.base.documents import read_objects
 from gpuvet.base.errors import BadInput, CouldNotTell
-from gpuvet.base.schema import parse
+from gpuvet.base.schema import Json, parse
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import Target, target_of_instance_type
-from gpuvet.objects.preset import Metadata, read_preset
+from gpuvet.objects.labels import GROUP
+from gpuvet.objects.preset import Metadata, Preset, read_preset
 from gpuvet_cli import hardware
-from gpuvet_cli.manifests import Syntax, SyntaxOption, print_document
+from gpuvet_cli.manifests import Syntax, SyntaxOption, print_document, read_manifests
 from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import Exit, progress, say
 
 if TYPE_CHECKING:
     from gpuvet.lint.fits import Judge, Subject
+    from gpuvet.stacks.draft import Draft
 
 _CLUSTER_SECONDS = 5
 
@@ -25,6 +28,10 @@ _CLUSTER_SECONDS = 5
 class Stack(StrEnum):
     POD = "pod"
     DEPLOYMENT = "deployment"
+    STATEFULSET = "statefulset"
+    ROLLOUT = "rollout"
+    KNATIVE = "knative"
+    LEADERWORKERSET = "leaderworkerset"
     KSERVE = "kserve"
     LLMISVC = "llmisvc"
     KAITO = "kaito"
@@ -35,8 +42,14 @@ class Stack(StrEnum):
 
 def affinity(
     name: Annotated[str | None, typer.Argument(metavar="[PRESET]", help="A Preset in the cluster.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", "-f", help="A file with a Preset, instead.")] = None,
-    stack: Annotated[Stack, typer.Option("--for", help="The kind of workload.")] = Stack.POD,
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", "-f", help="A file or folder with a Preset or a workload, instead."),
+    ] = None,
+    stack: Annotated[
+        Stack | None,
+        typer.Option("--for", help="The kind of workload; by default the one in -f, or else pod."),
+    ] = None,
     cloud: Annotated[
         str | None, typer.Option(help="Also require one of this cloud's types that fit: aws, azure or gcp.")
     ] = None,
@@ -48,12 +61,15 @@ def affinity(
     """Print the placement block for a Preset, and the instance types that fit it."""
     from gpuvet.hub import read_checkpoint
     from gpuvet.lint.fits import Judge
-    from gpuvet.stacks.placement import can_list_types, placement
+    from gpuvet.stacks.placement import can_list_types, placement, stack_of
 
     if (name is None) == (file is None):
         raise BadInput("give either PRESET or -f FILE")
     targets, is_narrowed = _candidates(cloud, instance_types), bool(cloud or instance_types)
-    judge, preset = Judge(load_catalog(), read_checkpoint), read_preset(file) if file else None
+    judge = Judge(load_catalog(), read_checkpoint)
+    preset, draft = _from_files(file, judge) if file else (None, None)
+    pod_at = draft.pod_at if draft and not stack else ()
+    stack = stack or Stack(stack_of(draft.origin) if draft else Stack.POD)
     name = preset.name if preset else parse(Metadata, {"name": name}, "PRESET").name
     fitting, reason, spec = None, None, preset.spec if preset else None
     try:
@@ -78,7 +94,7 @@ def affinity(
         )
     if spec is None:
         progress("warning: the Preset was not read; this block is wrong if it has `testBy: replica`")
-    block = placement(stack, name, required, by_replica)
+    block = placement(stack, name, required, by_replica, pod_at)
     if output is Syntax.JSON:
         print_document(
             {"preset": name, "placement": block, "instanceTypes": fitting, "reason": reason}, output
@@ -103,6 +119,26 @@ def _candidates(cloud: str | None, instance_types: list[str] | None) -> list[Tar
         clouds = ", ".join(sorted({kind.cloud for kind in known}))
         raise BadInput(f"{cloud!r} is not a known cloud", fix=f"--cloud takes one of {clouds}")
     return [target_of_instance_type(name, catalog) for name in names]
+
+
+def _from_files(path: Path, judge: "Judge") -> tuple[Preset, "Draft | None"]:
+    """Their one Preset, or else the one that `gpuvet import` makes of their one workload."""
+    from gpuvet.stacks.conversion import IMPORTABLE, convert
+    from gpuvet.stacks.ome_matching import Pairing
+
+    if path.is_file() and any(item.get("kind") == "Preset" for item in read_objects(path)):
+        return read_preset(path), None
+    files = read_manifests([path])
+    found: list[tuple[Json, Draft | None]] = [(one.fields.json(), None) for one in files.of(GROUP, "Preset")]
+    for one in () if found else convert(files, judge.catalog, Pairing(files, judge.read)):
+        if one.preset is None:
+            raise BadInput(f"{one.draft.origin} can have no Preset: {one.draft.gaps[0][1]}")
+        found.append((one.preset, one.draft))
+    if not found:
+        raise files.nothing_to("place", f"an object with `kind: Preset`, or {IMPORTABLE}")
+    if len(found) > 1:
+        raise BadInput(f"{path} holds {len(found)} Presets or workloads", fix="give a file with one")
+    return parse(Preset, found[0][0], str(path)), found[0][1]
 
 
 def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "Subject":

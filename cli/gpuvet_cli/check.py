@@ -8,13 +8,13 @@ import typer
 from gpuvet.base.errors import BadInput
 from gpuvet.objects.labels import STARTUP_TAINT
 from gpuvet_cli import hardware
-from gpuvet_cli.manifests import Files, read_manifests
+from gpuvet_cli.manifests import Places, Runtime, read_manifests
 from gpuvet_cli.options import NodeLabels, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, say, undecided_as
 
 
 def check(
-    files: Files,
+    files: Places,
     instance_types: hardware.InstanceTypes = None,
     gpus: hardware.Gpus = None,
     compute_capability: hardware.ComputeCapability = None,
@@ -23,6 +23,7 @@ def check(
         str | None, typer.Option(metavar="KEY", help="The startup taint that the controller lifts.")
     ] = None,
     output: OutputOption = Format.TEXT,
+    runtime: Runtime = "",
 ) -> None:
     """Lint Presets, serving manifests and NodePools against hardware, by default what each names itself."""
     from gpuvet.gpus.catalog import load_catalog
@@ -39,7 +40,7 @@ def check(
         for warning in hardware.known_types(instance_types)[1]:
             progress(f"warning: {warning}")
         where = rules.Hardware(given, labels, functools.cache(hardware.this_machine))
-        findings = rules.check(manifests, where, read_checkpoint, load_catalog(), taint)
+        findings = rules.check(manifests, where, read_checkpoint, load_catalog(), taint, runtime.strip())
 
     severities: list[str] = [finding.severity for finding in findings]
     if output is Format.JSON:

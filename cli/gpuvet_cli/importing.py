@@ -2,17 +2,19 @@
 
 import typer
 
-from gpuvet_cli.manifests import Files, Syntax, SyntaxOption, print_document, read_manifests
+from gpuvet_cli.manifests import Places, Runtime, Syntax, SyntaxOption, print_document, read_manifests
 from gpuvet_cli.output import Exit, progress
 
 
-def import_presets(files: Files, output: SyntaxOption = Syntax.YAML) -> None:
-    """Turn KAITO, KServe, OME and Giant Swarm manifests into Presets, for `kubectl apply -f -`."""
+def import_presets(files: Places, output: SyntaxOption = Syntax.YAML, runtime: Runtime = "") -> None:
+    """Turn Deployments and KAITO, KServe or OME manifests into Presets, for `kubectl apply -f -`."""
     from gpuvet.gpus.catalog import load_catalog
+    from gpuvet.hub import read_checkpoint
     from gpuvet.stacks.conversion import IMPORTABLE, convert
+    from gpuvet.stacks.ome_matching import Pairing
 
     manifests = read_manifests(files)
-    conversions = convert(manifests, load_catalog())
+    conversions = convert(manifests, load_catalog(), Pairing(manifests, read_checkpoint, runtime.strip()))
     if not conversions:
         raise manifests.nothing_to("import", IMPORTABLE)
     for draft in (conversion.draft for conversion in conversions):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuvet.base.schema import Json
-from gpuvet_cli.output import print_json
+from gpuvet_cli.output import print_json, progress
 
 if TYPE_CHECKING:
     from gpuvet.stacks.manifests import Manifests
@@ -22,18 +22,29 @@ class Syntax(StrEnum):
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="YAML or JSON manifests; - is standard input.")
 ]
+Places = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="YAML or JSON manifests, or folders of them; - is standard input."
+    ),
+]
+Runtime = Annotated[
+    str, typer.Option(metavar="NAME", help="The OME runtime for models whose manifests leave it open.")
+]
 SyntaxOption = Annotated[Syntax, typer.Option("--output", "-o", help="How to print the result.")]
 
 
 def read_manifests(files: Sequence[Path]) -> "Manifests":
-    from gpuvet.base.documents import read_objects
+    from gpuvet.stacks.folders import objects_in
     from gpuvet.stacks.manifests import Manifests
 
-    return Manifests(
-        ("standard input" if str(path) == "-" else str(path), item)
-        for path in dict.fromkeys(files)
-        for item in read_objects(path)
-    )
+    def warn(text: str) -> None:
+        progress(f"warning: {text}")
+
+    manifests = Manifests(objects_in(files, warn))
+    for duplicate in manifests.dropped:
+        warn(duplicate)
+    return manifests
 
 
 def print_document(document: Json, output: Syntax) -> None:

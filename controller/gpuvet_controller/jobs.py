@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import flags_of
 from gpuvet.kube.objects import owned_by
-from gpuvet.models.sources import HubSource, OciSource, PvcSource
+from gpuvet.models.sources import MOUNT, HubSource, OciSource, PvcSource, mounted_at
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.objects.preset import PodOptions, PresetSpec
@@ -26,7 +26,6 @@ CONTAINER = "canary"
 
 _CODE = "/gpuvet/code"
 _HOME = "/gpuvet/home"
-_MODEL = "/gpuvet/model"
 _CACHE = "/gpuvet/cache"
 _CACHED = {"HF_HUB_CACHE": "hub", "VLLM_CACHE_ROOT": "vllm", "TRITON_CACHE_DIR": "triton"}
 _HUB_MODEL, _GIVEN = "GPUVET_HUB_MODEL", "GPUVET_GIVEN_VARIABLES"
@@ -205,14 +204,15 @@ def _copier(settings: Settings) -> Json:
 
 def _model(assignment: Assignment) -> tuple[str, list[_Mount]]:
     """What the engine is to load, and the volume that holds it."""
-    match assignment.preset.source:
-        case PvcSource(claim, path):
-            volume = {"persistentVolumeClaim": {"claimName": claim, "readOnly": True}}
-            return f"{_MODEL}/{path}".rstrip("/"), [_Mount("gpuvet-model", _MODEL, volume)]
+    source = assignment.preset.source
+    match source:
+        case PvcSource(claim):
+            volume: Json = {"persistentVolumeClaim": {"claimName": claim, "readOnly": True}}
         case OciSource(image):
-            # KServe's model images keep the checkpoint in /models.
-            return f"{_MODEL}/models", [_Mount("gpuvet-model", _MODEL, {"image": {"reference": image}})]
-    return assignment.spec.model, []
+            volume = {"image": {"reference": image}}
+        case _:
+            return assignment.spec.model, []
+    return mounted_at(source) or MOUNT, [_Mount("gpuvet-model", MOUNT, volume)]
 
 
 def _arguments(launch: Launch, model: str, settings: Settings) -> list[str]:

@@ -17,9 +17,15 @@ GROUP = "vllm.general_plugins"
 OURS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][GROUP]
 
 
+@pytest.fixture(scope="module")
+def repository():
+    """Made before the stand-in becomes the only Hub."""
+    return Repository({file.name: file for file in gguf_checkpoint().iterdir()})
+
+
 @pytest.fixture
-def canary(hub, run_gpuvet, tmp_path):
-    hub.repositories["acme/Smol-GGUF"] = Repository({file.name: file for file in gguf_checkpoint().iterdir()})
+def canary(repository, hub, run_gpuvet, tmp_path):
+    hub.repositories["acme/Smol-GGUF"] = repository
 
     def run(plugins):
         (metadata := tmp_path / "site" / "lab-1.dist-info").mkdir(parents=True)

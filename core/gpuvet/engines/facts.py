@@ -127,6 +127,7 @@ class Names:
     revision: str = "--revision"
     served_name: str = "--served-model-name"
     dtype: str = "--dtype"
+    cache_dtype: str = "--kv-cache-dtype"
     quantization: str = "--quantization"
     pipeline: str = "--pipeline-parallel-size"
     data: str = "--data-parallel-size"

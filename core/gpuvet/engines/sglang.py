@@ -45,7 +45,7 @@ _INCIDENTAL = (
     *("--host", "--port", "--served-model-name", "--api-key", "--admin-api-key", "--model-path"),
     *("--revision", "--enable-cache-report", "--collect-tokens-histogram", "--nccl-port", "-m"),
 )
-_INCIDENTAL_VARIABLES = ("SGLANG_HOST_IP", "SGLANG_LOGGING", "SGLANG_CACHE_DIR")
+_INCIDENTAL_VARIABLES = ("SGLANG_HOST_IP", "SGLANG_LOGGING", "SGLANG_CACHE_DIR", "NCCL_DEBUG")
 
 
 def _long_name(name: str) -> str:

@@ -34,8 +34,20 @@ _NOT_HTTP = ("--uds", "--grpc")
 _INCIDENTAL = (
     *("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision", "-m", "--hf-token"),
     *("--download-dir", "--otlp-traces-endpoint", "--shutdown-timeout", "--disable-fastapi-docs"),
+    *("--root-path", "--allowed-origins", "--allowed-methods", "--allowed-headers", "--allow-credentials"),
+    *("--enable-request-id-headers", "--enable-prompt-tokens-details", "--enable-server-load-tracking"),
+    *("--collect-detailed-traces", "--disable-uvicorn-access-log", "--use-tqdm-on-load"),
 )
-_INCIDENTAL_VARIABLES = ("VLLM_API_KEY", "VLLM_LOG", "VLLM_NO_USAGE", "VLLM_HOST_IP", "VLLM_CACHE_ROOT")
+_INCIDENTAL_VARIABLES = (
+    "VLLM_API_KEY",
+    "VLLM_LOG",
+    "VLLM_NO_USAGE",
+    "VLLM_HOST_IP",
+    "VLLM_CACHE_ROOT",
+    "VLLM_DO_NOT_TRACK",
+    "VLLM_CONFIGURE_LOGGING",
+    "NCCL_DEBUG",
+)
 
 
 def _long_name(name: str) -> str:

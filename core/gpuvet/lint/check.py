@@ -11,7 +11,7 @@ from gpuvet.gpus.accelerator_classes import KIND
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.nodepools import nodepool_from
 from gpuvet.gpus.target import Target
-from gpuvet.lint import nodepools, ome_classes
+from gpuvet.lint import drift, nodepools, ome_classes
 from gpuvet.lint.findings import RuleFinding, Severity
 from gpuvet.lint.fits import Judge, Reader, Subject, targets_named
 from gpuvet.models.sources import parse_source
@@ -22,6 +22,7 @@ from gpuvet.stacks import kaito, ome, ome_runtimes
 from gpuvet.stacks.conversion import IMPORTABLE, Conversion, convert
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifest, Manifests
+from gpuvet.stacks.ome_matching import Pairing
 
 
 def _no_machine() -> Target:
@@ -37,17 +38,22 @@ class Hardware:
 
 
 def check(
-    files: Manifests, hardware: Hardware, read: Reader, catalog: Catalog, taint: str | None = None
+    files: Manifests,
+    hardware: Hardware,
+    read: Reader,
+    catalog: Catalog,
+    taint: str | None = None,
+    runtime: str = "",
 ) -> list[RuleFinding]:
     """Raises BadInput for a malformed object, and where there is nothing to check."""
     names = (manifest.name for manifest in files.of(ome_runtimes.GROUP, KIND))
     classes = {name: found for name in names if (found := ome.find_class(name, files))}
-    checker = _Checker(files, hardware, Judge(catalog, read, classes, hardware.node_labels))
+    checker = _Checker(files, hardware, Judge(catalog, read, classes, hardware.node_labels), runtime)
     return list(dict.fromkeys(checker.findings(taint)))
 
 
 class _Checker:
-    def __init__(self, files: Manifests, hardware: Hardware, judge: Judge) -> None:
+    def __init__(self, files: Manifests, hardware: Hardware, judge: Judge, runtime: str) -> None:
         self._files, self._hardware, self._judge = files, hardware, judge
         self._presets = [
             (manifest, parse(Preset, manifest.fields.value, manifest.fields.source))
@@ -55,8 +61,9 @@ class _Checker:
         ]
         for _, preset in self._presets:
             parse_source(preset.spec.model)
-        self._conversions = convert(files, judge.catalog)
-        self._services = {str(service.origin): service for service in ome_runtimes.services(files)}
+        pairing = Pairing(files, judge.read, runtime)
+        self._conversions = convert(files, judge.catalog, pairing)
+        self._services = {str(service.origin): service for service in ome_runtimes.services(files, pairing)}
         self._pools = files.of(nodepools.GROUP, "NodePool")
         if not (self._presets or self._conversions or self._pools):
             raise files.nothing_to("check", f"Presets, Karpenter NodePools, {IMPORTABLE}")
@@ -82,6 +89,12 @@ class _Checker:
         draft, origin = conversion.draft, conversion.draft.origin
         service = self._services.get(str(origin)) if origin.group == ome_runtimes.GROUP else None
         yield from _coverage(draft)
+        presets = drift.presets_of(draft, [preset for _, preset in self._presets], self._files)
+        for preset in presets:
+            yield from drift.drift_findings(draft, preset)
+        if presets and not (self._hardware.given or targets_named(draft.placement, self._judge.catalog)):
+            # It goes where its Preset is eligible, and that Preset's fit has been judged.
+            return
         if service and ome_classes.has_a_choice(service):
             targets = self._targets(conversion.name, draft.placement)
             yield from ome_classes.class_findings(service, draft, targets, self._files, self._judge)

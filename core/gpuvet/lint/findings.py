@@ -11,6 +11,6 @@ Severity = Literal["error", "unknown", "warning"]
 class RuleFinding(Model):
     object: str
     severity: Severity
-    rule: Literal["fit", "class", "taint", "limits", "pool", "coverage"]
+    rule: Literal["fit", "class", "taint", "limits", "pool", "coverage", "drift"]
     message: str
     fix: str | None = None

@@ -59,6 +59,8 @@ class Checkpoint(Model):
         default=None, description="What a quantization flag must agree with; `none` for plain weights."
     )
     tables: Tables | None = Field(default=None, description="Weights that may stay in host memory.")
+    architecture: str | None = Field(default=None, description="The first that config.json names.")
+    transformers_version: str | None = Field(default=None, description="The one that wrote config.json.")
     notes: tuple[str, ...] = Field(default=(), description="What about its files may stop the engine.")
 
 
@@ -126,7 +128,7 @@ def _binding_method(config: Json, settings: Json, names: set[str]) -> str | None
 
 
 def _architecture(config: Json, files: Files, cache_bits: int = 16) -> Checkpoint:
-    name, language = config.get("model_type"), _language(config)
+    listed, language = config.get("architectures"), _language(config)
     cache = kv_cache_of(language, cache_bits)
     if cache and "sentence_bert_config.json" in files.sizes:
         # That file sets a context of its own, usually a shorter one.
@@ -135,11 +137,17 @@ def _architecture(config: Json, files: Files, cache_bits: int = 16) -> Checkpoin
     return Checkpoint(
         commit=files.commit,
         committed_at=files.committed_at,
-        model_type=name if isinstance(name, str) and re.fullmatch(r"[\w.-]{1,60}", name, re.ASCII) else None,
+        model_type=_name(config.get("model_type")),
+        architecture=_name(listed[0]) if isinstance(listed, list) and listed else None,
+        transformers_version=_name(config.get("transformers_version")),
         attention_heads=positive(language.get("num_attention_heads")),
         dense=cache is not None and not any("expert" in word or "moe" in word for word in words),
         kv_cache=cache,
     )
+
+
+def _name(value: object) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,60}", value, re.ASCII) else None
 
 
 def _unnamed_model(config: Json, place: Files) -> str | None:

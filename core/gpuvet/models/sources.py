@@ -9,6 +9,9 @@ from gpuvet.engines.flags import flags_of
 from gpuvet.models import gguf
 from gpuvet.objects.preset import PresetSpec
 
+MOUNT = "/gpuvet/model"
+"""Where a canary mounts a claim or an image that holds the weights."""
+
 _NAME = r"\w(?:[\w.-]{0,94}\w)?"
 _REPO = re.compile(rf"(?:{_NAME}/)?{_NAME}", re.ASCII)
 _HUB_FILE = re.compile(rf"({_NAME}/{_NAME})/((?:\w[\w.+-]*/)*\w[\w.+-]*\.gguf)", re.ASCII)
@@ -68,6 +71,17 @@ def parse_source(model: str) -> Source:
 def wanted_revision(source: HubSource, spec: PresetSpec) -> str | None:
     """`spec.revision` comes first, since that is where the controller pins the commit."""
     return spec.revision or flags_of(spec).facts.revision or source.revision
+
+
+def mounted_at(source: Source) -> str | None:
+    """The checkpoint's folder in a canary's pod, where the canary mounts it."""
+    match source:
+        case PvcSource(_, path):
+            return f"{MOUNT}/{path}".rstrip("/")
+        case OciSource():
+            # KServe's model images keep the checkpoint in /models.
+            return f"{MOUNT}/models"
+    return None
 
 
 def is_commit(revision: str) -> bool:

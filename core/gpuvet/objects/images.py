@@ -16,3 +16,15 @@ def repository_of(reference: str) -> str:
 def pinnable(asked: str, pulled: str | None) -> str | None:
     """A runtime may name another repository, as `import-DATE` after `kind load`, that no node could pull."""
     return pulled if pulled and repository_of(pulled) == repository_of(asked) else None
+
+
+def is_same_image(one: str, other: str) -> bool:
+    """Digests decide where both have one, and otherwise the tags do."""
+    (name, _, digest), (other_name, _, other_digest) = one.partition("@"), other.partition("@")
+    if digest and other_digest:
+        return digest == other_digest
+    return repository_of(one) == repository_of(other) and _tag(name, digest) == _tag(other_name, other_digest)
+
+
+def _tag(name: str, digest: str) -> str:
+    return name.rpartition("/")[2].partition(":")[2] or digest or "latest"

@@ -130,7 +130,7 @@ class PresetSpec(_Part):
     namespace: str = Field(default="", description="Where its Jobs, Secrets and claims are.")
     node_selector: dict[str, Text] = Field(default={}, description="Which nodes to try.")
     fallback: Literal["refuse", "test"] = Field(
-        "refuse", description="With `test`, the canary decides below the native capability."
+        default="refuse", description="With `test`, the canary decides below the native capability."
     )
     requirements: Requirements = Field(
         default=Requirements(), description="Needs that the checkpoint does not show."
@@ -154,7 +154,7 @@ class PresetSpec(_Part):
         default="standard", description="`deep` adds a prompt near the context limit and a long generation."
     )
     on_change: Literal["keep", "withdraw"] = Field(
-        "keep", description="Whether a node stays eligible while edited flags are retested."
+        default="keep", description="Whether a node stays eligible while edited flags are retested."
     )
     test_by: Literal["job", "replica"] = Field(
         default="job", description="With `replica`, no Job runs: the guard of a pod in servingPods decides."

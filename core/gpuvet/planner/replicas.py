@@ -3,22 +3,18 @@
 Only then do its answers, or its guard's verdict, say anything about that Preset. Any doubt is a no.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from gpuvet.base.errors import BadInput
-from gpuvet.engines.facts import Dialect
-from gpuvet.engines.flags import DIALECTS, Flags, flags_of
-from gpuvet.engines.tokenizer import fields_as_flags
-from gpuvet.models.sources import HubSource, LocalSource, PvcSource, parse_source
-from gpuvet.objects.preset import EnvVar
+from gpuvet.engines.differences import differing, settings_in, settings_of
+from gpuvet.engines.flags import DIALECTS, Flags
+from gpuvet.models.sources import HubSource, LocalSource, PvcSource, mounted_at, parse_source
 from gpuvet.objects.selectors import has_labels
 from gpuvet.objects.volumes import stored_at
 from gpuvet.planner.assignment import Assignment
 from gpuvet.records.binding import names_commit
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
-
-_LIBRARY_VARIABLES = ("NCCL_", "CUDA_", "TORCH", "PYTORCH_", "FLASHINFER_", "TRITON_")
 
 
 def is_selected(replica: Replica, preset: ResolvedPreset) -> bool:
@@ -49,7 +45,7 @@ def _needs_full_canary(assignment: Assignment, has_failed: bool) -> str | None:
 
 def drift_of(replica: Replica, assignment: Assignment) -> str | None:
     """How it differs from the Preset. Flags and variables may hold secrets, so no value is quoted."""
-    spec, pinned = assignment.spec, assignment.binding.image_digest
+    spec, preset, pinned = assignment.spec, assignment.preset, assignment.binding.image_digest
     dialect = DIALECTS[spec.engine]
     if replica.model is None:
         return f"its command is not a plain start of {dialect.title}"
@@ -66,15 +62,13 @@ def drift_of(replica: Replica, assignment: Assignment) -> str | None:
     is_claimed = spec.device_class_name and replica.has_claims
     if not is_claimed and replica.gpus.get(spec.resource_name) != str(spec.gpus):
         return f"it does not hold {spec.gpus} {spec.resource_name}"
-    if difference := _other_weights(replica, assignment.preset):
+    if difference := _other_weights(replica, preset):
         return difference
-    wanted = flags_of(spec).as_dict() | {flag: [value] for flag, value in fields_as_flags(spec).items()}
-    found = Flags(replica.args, replica.engine).as_dict()
-    if flags := _differing(_that_matter(wanted, dialect), _that_matter(found, dialect)):
-        return f"it differs in {', '.join(flags)}"
-    if variables := _differing(_engine_settings(spec.env, dialect), _engine_settings(replica.env, dialect)):
-        return f"it differs in {', '.join(variables)}"
-    return None
+    # The Preset names a file of the checkpoint by where a canary mounts it.
+    folder = preset.source and mounted_at(preset.source)
+    args = [arg.replace(replica.model, folder) for arg in replica.args] if folder else replica.args
+    names = differing(settings_of(spec), settings_in(Flags(args, replica.engine), replica.env))
+    return f"it differs in {', '.join(names)}" if names else None
 
 
 def _other_weights(replica: Replica, preset: ResolvedPreset) -> str | None:
@@ -107,16 +101,3 @@ def _other_commit(replica: Replica, served: str, source: HubSource, preset: Reso
     if preset.commit and not (made and made < replica.started):
         return f"it may have loaded an older commit than {preset.commit[:12]}; give it that --revision"
     return None
-
-
-def _that_matter(flags: Mapping[str, list[str]], dialect: Dialect) -> dict[str, list[str]]:
-    return {name: values for name, values in flags.items() if not dialect.incidental(name)}
-
-
-def _engine_settings(env: Sequence[EnvVar], dialect: Dialect) -> dict[str, EnvVar]:
-    read = (*dialect.variables, *_LIBRARY_VARIABLES)
-    return {one.name: one for one in env if one.name.startswith(read) and not dialect.incidental(one.name)}
-
-
-def _differing(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
-    return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))

@@ -3,16 +3,20 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import command_line, credentials, giantswarm, kaito, kserve, ome, pods
+from gpuvet.stacks import command_line, credentials, giantswarm, kaito, kserve, ome, pods, workloads
 from gpuvet.stacks.draft import Draft
+from gpuvet.stacks.go_templates import has_placeholder
 from gpuvet.stacks.manifests import Manifests
+from gpuvet.stacks.ome_matching import Pairing
 
 IMPORTABLE = (
+    "Deployments or other workloads that run a model server, "
     "KAITO Workspaces or InferenceSets, KServe InferenceServices or LLMInferenceServices, "
     "OME models with their runtimes, or Giant Swarm ServingPresets"
 )
@@ -39,24 +43,26 @@ class Conversion:
         }
 
 
-def convert(files: Manifests, catalog: Catalog) -> list[Conversion]:
+def convert(files: Manifests, catalog: Catalog, pairing: Pairing | None = None) -> list[Conversion]:
     """Raises BadInput for a malformed object."""
     drafts = [
         *kaito.drafts(files, catalog),
         *kserve.drafts(files),
-        *ome.drafts(files, catalog),
+        *ome.drafts(files, catalog, pairing),
         *giantswarm.drafts(files),
+        *workloads.drafts(files),
     ]
     for draft in drafts:
         if not draft.origin.name:
             raise draft.origin.fields.at("metadata.name").wrong("is required")
         _finish(draft)
     wanted = [_wanted_name(draft) for draft in drafts]
+    claimants = Counter(wanted)
     taken: set[str] = set()
     conversions = []
     for name, draft in zip(wanted, drafts, strict=True):
         # Every claimant gets a suffix, so that no name depends on the order of the files.
-        while wanted.count(name) > 1 or name in taken or len(name) > keys.MAX_LENGTH:
+        while claimants[name] > 1 or name in taken or len(name) > keys.MAX_LENGTH:
             identity = f"{name} {draft.origin.group} {draft.origin}".encode(errors="replace")
             name = f"{name[: keys.MAX_LENGTH - 7].rstrip('-.')}-{hashlib.sha256(identity).hexdigest()[:6]}"
         if name != draft.origin.name:
@@ -69,6 +75,8 @@ def convert(files: Manifests, catalog: Catalog) -> list[Conversion]:
 def _finish(draft: Draft) -> None:
     command_line.review_flags(draft)
     pods.settle_gpus(draft)
+    if not draft.pod_at and has_placeholder(json.dumps(draft.to_json())):
+        draft.block("unsupported", "it has a Go template that gpuvet cannot fill in; write the value out")
     if draft.gaps:
         return
     spec, notes = _public(draft)
@@ -90,6 +98,7 @@ def _public(draft: Draft) -> tuple[Json, list[str]]:
 
 def _wanted_name(draft: Draft) -> str:
     """A workload that already waits for a verdict has named its Preset."""
-    name = min(draft.awaited) if len(draft.awaited) == 1 else draft.origin.name
+    named = draft.awaited or draft.selected
+    name = min(named) if len(named) == 1 else draft.origin.name
     parts = (re.sub(r"[^a-z0-9-]+", "-", part).strip("-") for part in name.lower().split("."))
     return ".".join(filter(None, parts)) or "preset"

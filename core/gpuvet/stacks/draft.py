@@ -43,8 +43,8 @@ class Draft:
     _notes: list[str] = field(default_factory=list)
     _gaps: dict[str, Gap] = field(default_factory=dict)
     engine: str = "vllm"
-    labels: dict[str, str] = field(default_factory=dict)
-    """Those of its pods."""
+    pod_at: tuple[str | int, ...] = ()
+    """The keys that lead to its pod's spec, where it holds a whole pod template."""
 
     @property
     def dialect(self) -> Dialect:
@@ -62,6 +62,16 @@ class Draft:
             for term in self.placement
         ]
         return {key.removeprefix(keys.PRESET_PREFIX) for key in set.intersection(*terms or [set()])}
+
+    @property
+    def selected(self) -> set[str]:
+        """The Presets whose verdicts place it: those awaited, and those whose failures it avoids."""
+        needs = (need for term in self.placement for need in term if keys.is_a_verdict(need.key))
+        return {
+            need.key.removeprefix(keys.PRESET_PREFIX)
+            for need in needs
+            if (need.operator, "eligible" in need.values) in (("In", True), ("NotIn", False))
+        }
 
     @property
     def notes(self) -> list[str]:

@@ -8,6 +8,7 @@ from gpuvet.base.schema import Json
 from gpuvet.objects import labels as keys
 from gpuvet.stacks import kserve, pods
 from gpuvet.stacks.draft import Draft
+from gpuvet.stacks.go_templates import filled
 from gpuvet.stacks.manifests import CORE, Manifest, Manifests, merged
 
 GROUP = "agent-platform.giantswarm.io"
@@ -40,8 +41,7 @@ def _draft(manifest: Manifest, files: Manifests) -> Draft:
         container = kserve.runtime_container(runtime, pods.main_container(pod, "main"))
         pod = merged(runtime.spec, pod)
         pod = Fields(pod.json() | {"containers": [container.json()]}, pod.source)
-    kserve.read_llm_template(draft, pod, uri or hub_id, files)
-    draft.args[:] = [arg.replace("{{.Name}}", manifest.name) for arg in draft.args]
+    kserve.read_llm_template(draft, filled(pod, kserve.identity_of(manifest)), uri or hub_id, files)
     if hub_id and hub_id != draft.spec.get("model"):
         draft.aliases.append(hub_id)
         draft.hub_id = hub_id

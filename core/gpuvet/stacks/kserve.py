@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from gpuvet.base.fields import Fields
+from gpuvet.base.schema import Json
 from gpuvet.engines.flags import parallel_gpus
 from gpuvet.stacks import command_line, pods, servers
 from gpuvet.stacks.draft import Draft
+from gpuvet.stacks.go_templates import filled
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 from gpuvet.stacks.shell import UNKNOWN
 
@@ -20,6 +22,8 @@ _SERVER_OF_FORMAT = {
     "vllm": servers.VLLM.entrypoint,
     "sglang": servers.SGLANG.entrypoint,
 }
+_DEFAULT_CONFIG = "kserve-config-llm-template"
+_OWN_CERTIFICATES = "-kserve-self-signed-certs"
 _SHIPPED_RUNTIMES = {"kserve-huggingfaceserver": "huggingface", "kserve-vllmserver": "vllm"}
 
 
@@ -75,7 +79,38 @@ def with_configs(manifest: Manifest, files: Manifests) -> tuple[Fields, list[str
             spec = merged(spec, config.spec)
         else:
             absent.append(name)
-    return merged(spec, manifest.spec), absent
+    spec = merged(spec, manifest.spec)
+    if "worker" not in spec and "prefill" not in spec:
+        spec = merged(_default_config(files), spec)
+    # The model is served under the service's name unless it has its own.
+    known = merged(Fields({"model": {"name": manifest.name}}, spec.source), spec)
+    metadata = identity_of(manifest)
+    return filled(spec, metadata | {"objectMeta": metadata, "spec": known.value}), absent
+
+
+def identity_of(manifest: Manifest) -> Json:
+    """What a runtime's placeholders are filled from."""
+    return {"namespace": "default"} | manifest.fields["metadata"].json()
+
+
+def _default_config(files: Manifests) -> Fields:
+    """What KServe puts under each single-node service. Its own script adds only logging and TLS flags."""
+    configs = files.of(GROUP, "LLMInferenceServiceConfig")
+    config = next((found for found in reversed(configs) if found.name.endswith(_DEFAULT_CONFIG)), None)
+    if config is None:
+        return Fields(None, _DEFAULT_CONFIG)
+    pod = config.spec["template"]
+    main = pods.main_container(pod, "main")
+    volumes = [one.json() for one in pod["volumes"].each() if _OWN_CERTIFICATES not in str(one.value)]
+    kept = {volume.get("name") for volume in volumes}
+    container = main.json() | {
+        "volumeMounts": [one.json() for one in main["volumeMounts"].each() if one["name"].word() in kept]
+    }
+    if any(MORE_FLAGS in word for word in main["command"].texts()):
+        del container["command"]
+    return Fields(
+        {"template": pod.json() | {"volumes": volumes, "containers": [container]}}, pod.source, "spec"
+    )
 
 
 def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
@@ -121,7 +156,9 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     format_name = "huggingface" if "huggingface" in predictor else model.at("modelFormat.name").word().lower()
     pod, container = predictor, model or pods.main_container(predictor, _CONTAINER)
     wanted = model["runtime"].word()
-    if model and (runtime := runtime_for(files, wanted, format_name, manifest.namespace)):
+    if model and (
+        runtime := runtime_for(files, wanted, format_name, manifest.namespace, "workerSpec" in pod)
+    ):
         pod, container = merged(runtime.spec, predictor), runtime_container(runtime, container)
     elif not container or (model and not wanted and format_name not in _SERVER_OF_FORMAT):
         draft.block(
@@ -132,8 +169,8 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
         draft.lacks(f"the ServingRuntime {wanted}, which holds its image and flags,")
         format_name = "vllm"
     declared = shipped_server(wanted, format_name) or _SERVER_OF_FORMAT.get(format_name, ())
+    container = filled(container, identity_of(manifest))
     named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files), declared)
-    draft.args[:] = [arg.replace("{{.Name}}", manifest.name) for arg in draft.args]
     _read_storage(draft, predictor, model, named)
     if (gpus := draft.spec.get("gpus", 1)) > parallel_gpus(draft.flags) and format_name == "huggingface":
         draft.note(
@@ -147,13 +184,17 @@ def shipped_server(runtime_name: str, format_name: str) -> tuple[str, ...]:
     return _SERVER_OF_FORMAT.get(_SHIPPED_RUNTIMES.get(runtime_name, "") if runtime_name else format_name, ())
 
 
-def runtime_for(files: Manifests, name: str, format_name: str, namespace: str) -> Manifest | None:
+def runtime_for(
+    files: Manifests, name: str, format_name: str, namespace: str, has_workers: bool = False
+) -> Manifest | None:
+    """KServe gives a multi-node runtime only to a service with a `workerSpec`."""
     if name:
         return files.find(GROUP, _RUNTIMES, name, namespace)
     ranked = [
         ((runtime.kind == "ServingRuntime", supported["priority"].count()), runtime)
         for runtime in files.of(GROUP, *_RUNTIMES)
         if not runtime.spec["disabled"].is_true()
+        and ("workerSpec" in runtime.spec) == has_workers
         and runtime.namespace in ("", namespace or runtime.namespace)
         for supported in runtime.spec["supportedModelFormats"].each()
         if supported["name"].word().lower() == format_name and supported["autoSelect"].is_true()

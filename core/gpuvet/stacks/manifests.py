@@ -13,6 +13,8 @@ CORE = ""
 
 _KINDS_READ = {
     "gpuvet.io": ("Preset",),
+    "apps": ("Deployment", "StatefulSet"),
+    "leaderworkerset.x-k8s.io": ("LeaderWorkerSet",),
     "karpenter.sh": ("NodePool",),
     "kaito.sh": ("Workspace", "InferenceSet"),
     "serving.kserve.io": ("InferenceService", "LLMInferenceService"),
@@ -43,9 +45,17 @@ class Manifests:
     def __init__(self, objects: Iterable[tuple[str, Json]]) -> None:
         """Each object comes with the name of its file."""
         self._kinds: dict[tuple[str, str], dict[tuple[str, str], Manifest]] = {}
+        self._by_name: dict[tuple[str, str, str], dict[str, Manifest]] = {}
+        self.dropped: list[str] = []
+        """A sentence on each object that a different one of the same name replaced."""
+        files: dict[tuple[str, ...], str] = {}
         for source, item in objects:
             found = _manifest(Fields(item, source))
-            self._kinds.setdefault((found.group, found.kind), {})[found.namespace, found.name] = found
+            named, key = self._kinds.setdefault((found.group, found.kind), {}), (found.group, str(found))
+            if (earlier := named.get((found.namespace, found.name))) and earlier.fields.value != item:
+                self.dropped.append(f"{found} in {files[key]} is dropped for the later duplicate in {source}")
+            named[found.namespace, found.name], files[key] = found, source
+            self._by_name.setdefault((found.group, found.kind, found.name), {})[found.namespace] = found
 
     def __iter__(self) -> Iterator[Manifest]:
         return (found for named in self._kinds.values() for found in named.values())
@@ -56,11 +66,11 @@ class Manifests:
     def find(self, group: str, kinds: Iterable[str], name: str, namespace: str) -> Manifest | None:
         """An object with no namespace lands wherever it is applied, so it may be the one."""
         for kind in kinds:
-            named = self._kinds.get((group, kind), {})
-            if found := named.get((namespace, name)) or named.get(("", name)):
+            named = self._by_name.get((group, kind, name), {})
+            if found := named.get(namespace) or named.get(""):
                 return found
-            if not namespace and len(anywhere := [m for m in named.values() if m.name == name]) == 1:
-                return anywhere[0]
+            if not namespace and len(named) == 1:
+                return next(iter(named.values()))
         return None
 
     def nothing_to(self, verb: str, wanted: str) -> BadInput:

@@ -12,15 +12,18 @@ from gpuvet.gpus.matching import size_in_name
 from gpuvet.objects import labels as keys
 from gpuvet.stacks import command_line, pods, servers
 from gpuvet.stacks.draft import SOURCES, Draft
+from gpuvet.stacks.go_templates import filled
+from gpuvet.stacks.kserve import identity_of
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
+from gpuvet.stacks.ome_matching import Pairing
 from gpuvet.stacks.ome_runtimes import GROUP, Service, services
 
 _CONTAINER = "ome-container"
 _DEFAULT_PATH = "/opt/ml/model"
 
 
-def drafts(files: Manifests, catalog: Catalog) -> Iterator[Draft]:
-    return (_draft(service, files, catalog) for service in services(files))
+def drafts(files: Manifests, catalog: Catalog, pairing: Pairing | None = None) -> Iterator[Draft]:
+    return (_draft(service, files, catalog) for service in services(files, pairing))
 
 
 def find_class(name: str, files: Manifests) -> AcceleratorClass | None:
@@ -55,6 +58,7 @@ def _draft(service: Service, files: Manifests, catalog: Catalog) -> Draft:
         draft.note(f"it is paired with {runtime}, the best match in these files")
     runtime_spec = runtime.spec if runtime else Fields(None, service.spec.source)
     pod, container = _engine(service, runtime_spec)
+    container = filled(container, identity_of(service.origin))
     _read_topology(draft, service, runtime_spec, pod)
 
     storage = service.model.spec["storage"] if service.model else Fields(None, service.spec.source)
@@ -77,11 +81,13 @@ def _draft(service: Service, files: Manifests, catalog: Catalog) -> Draft:
 def _explain_runtime(draft: Draft, service: Service) -> None:
     if service.runtimes:
         names = ", ".join(runtime.name for runtime in service.runtimes)
-        draft.block("missing", f"several runtimes match it ({names}); give only the one that serves it")
+        draft.block("missing", f"several runtimes match it ({names}); name one with --runtime")
     elif service.runtime_name:
         draft.lacks(f"the runtime {service.runtime_name}")
     elif service.model:
-        draft.lacks("a runtime that matches it")
+        is_known = service.traits and service.traits.architecture
+        why = "matches it" if is_known else "is known to match it, since its config.json was not read"
+        draft.block("missing", f"no runtime in these files {why}; add one, or name it with --runtime")
 
 
 def _engine(service: Service, runtime: Fields) -> tuple[Fields, Fields]:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from gpuvet.base.schema import Json
 from gpuvet.objects import labels as keys
+from gpuvet.stacks.manifests import Manifest
 
 _AFFINITY_AT = {
     "pod": "spec",
-    "deployment": "spec.template.spec",
+    **dict.fromkeys(("deployment", "statefulset", "rollout", "knative"), "spec.template.spec"),
+    "leaderworkerset": "spec.leaderWorkerTemplate.workerTemplate.spec",
     "kserve": "spec.predictor",
     "llmisvc": "spec.template",
 }
@@ -18,16 +20,34 @@ _SELECTOR_AT = {
     "ome": "spec.engine.nodeSelector",
     "giantswarm": "spec.scheduling.nodeSelector",
 }
+_STACKS = {
+    ("serving.kserve.io", "InferenceService"): "kserve",
+    ("serving.kserve.io", "LLMInferenceService"): "llmisvc",
+    ("kaito.sh", "Workspace"): "kaito",
+    ("kaito.sh", "InferenceSet"): "inferenceset",
+    ("agent-platform.giantswarm.io", "ServingPreset"): "giantswarm",
+}
+
+
+def stack_of(workload: Manifest) -> str:
+    return "ome" if workload.group == "ome.io" else _STACKS.get((workload.group, workload.kind), "pod")
 
 
 def can_list_types(stack: str) -> bool:
     return stack in _AFFINITY_AT
 
 
-def placement(stack: str, preset: str, instance_types: Sequence[str] = (), by_replica: bool = False) -> Json:
+def placement(
+    stack: str,
+    preset: str,
+    instance_types: Sequence[str] = (),
+    by_replica: bool = False,
+    pod_at: Sequence[str | int] = (),
+) -> Json:
     """A stack that has only equality is held to the first of `instance_types`.
 
     With `by_replica` a node becomes eligible only once a pod runs there, so the pod cannot wait for that.
+    `pod_at` leads to the pod's spec in a workload that has been read.
     """
     label = keys.PRESET_PREFIX + preset
     if not can_list_types(stack):
@@ -39,7 +59,8 @@ def placement(stack: str, preset: str, instance_types: Sequence[str] = (), by_re
     expressions = [
         {"key": key, "operator": operator, "values": values} for key, operator, values in wanted if values
     ]
-    path = f"{_AFFINITY_AT[stack]}.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+    pod = ".".join(map(str, pod_at)) or _AFFINITY_AT[stack]
+    path = f"{pod}.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
     return _nested(path, {"nodeSelectorTerms": [{"matchExpressions": expressions}]})
 
 

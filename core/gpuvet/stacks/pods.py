@@ -1,11 +1,13 @@
 """What a Preset takes from a serving pod: image, environment, GPUs, volumes and placement."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import parallel_gpus
+from gpuvet.models.sources import LocalSource, mounted_at, parse_source
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Affinity, read_affinity
 from gpuvet.stacks import command_line
@@ -16,6 +18,9 @@ from gpuvet.stacks.shell import UNKNOWN
 _OTHER_ACCELERATOR = re.compile(
     r"amd\.com/gpu|habana\.ai/.*|google\.com/tpu|aws\.amazon\.com/neuron.*|.*intel\.com/(i915|xe)"
 )
+_COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)")
+_SHARE_OF_A_GPU = re.compile(r"nvidia\.com/gpu(mem|mem-percentage|cores)")
+_GPU_CLASS = re.compile(r"gpu|mig")
 _HOLDS_FLAGS = re.compile(r"ARGS|FLAGS|OPTS|OPTIONS")
 _MOST_CHARACTERS = 2**17
 
@@ -44,6 +49,7 @@ def read_pod(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> 
         "imagePullSecrets": [secret.json() for secret in pod["imagePullSecrets"].each()],
         "runtimeClassName": pod["runtimeClassName"].word(),
     }
+    _read_claims(draft, pod, container, files)
     draft.spec["pod"] = {key: value for key, value in options.items() if value}
     others = [*pod["initContainers"].each(), *pod["containers"].each()]
     names = [other["name"].word() for other in others if other["name"].word() != container["name"].word()]
@@ -100,8 +106,30 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
     if uri and mount:
         if (draft.flags.facts.tokenizer or "").rstrip("/") == mount:
             command_line.take(draft, draft.dialect.names.tokenizer)
-        if any(f"{mount}/" in arg for arg in draft.args):
-            draft.note(f"a flag names a file under {mount}, which a canary does not have; mount it there")
+        if not draft.gaps:
+            _move(draft, mount, uri)
+
+
+def _move(draft: Draft, mount: str, uri: str) -> None:
+    """Point what names the stack's folder for the weights at the place where a canary has them."""
+    source = parse_source(uri.removeprefix("file://"))
+    folder = source.path if isinstance(source, LocalSource) else mounted_at(source)
+    # A model from the Hub has a name, and no folder to find a file in.
+    ending = r"(?![\w.-])" if folder else r"/?(?![\w./-])"
+    named = re.compile(rf"(?<![\w.-]){re.escape(mount)}{ending}")
+
+    def moved(text: str) -> str:
+        return named.sub(lambda _: folder or str(source), text)
+
+    draft.args[:] = map(moved, draft.args)
+    for name, variable in list(draft.env.items()):
+        if "value" in variable:
+            variable["value"] = moved(variable["value"])
+            if not folder and f"{mount}/" in variable["value"]:
+                del draft.env[name]
+                draft.note(f"left out {name}, since a canary does not have the download folder that it names")
+    if not folder and any(f"{mount}/" in arg for arg in draft.args):
+        draft.note(f"a flag names a file under {mount}, which a canary does not have; mount it there")
 
 
 def settle_gpus(draft: Draft) -> None:
@@ -120,7 +148,7 @@ def _volume_under(draft: Draft, path: str) -> Json:
 
 def gpu_resources(container: Fields) -> dict[str, Fields]:
     amounts = container.at("resources.requests").entries() | container.at("resources.limits").entries()
-    return {name: amount for name, amount in amounts.items() if re.match(r"nvidia\.com/(gpu|mig-)", name)}
+    return {name: amount for name, amount in amounts.items() if _COUNTS_GPUS.fullmatch(name)}
 
 
 def _read_resources(draft: Draft, container: Fields) -> Json:
@@ -128,8 +156,6 @@ def _read_resources(draft: Draft, container: Fields) -> Json:
     for name, amount in gpus.items():
         if amount.count():
             draft.spec |= {"gpus": amount.count(), "resourceName": "" if name == keys.WHOLE_GPU else name}
-    if container.at("resources.claims"):
-        draft.note("its resource claims are not carried over; set deviceClassName and gpus to match them")
     resources = {}
     for kind in ("requests", "limits"):
         amounts = container["resources"][kind].text_map()
@@ -137,7 +163,39 @@ def _read_resources(draft: Draft, container: Fields) -> Json:
             draft.block("unsupported", f"it runs on {name}, and gpuvet knows only NVIDIA GPUs")
         if rest := {name: amount for name, amount in amounts.items() if name not in gpus}:
             resources[kind] = rest
+        if any(map(_SHARE_OF_A_GPU.fullmatch, amounts)):
+            draft.note("it takes a share of a GPU, as its canary will; set testSharedGpus to let that run")
     return resources
+
+
+def _read_claims(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> None:
+    """The GPUs that it gets through Dynamic Resource Allocation."""
+    declared = {claim["name"].word(): claim for claim in pod["resourceClaims"].each()}
+    counts: Counter[str] = Counter()
+    for used in container.at("resources.claims").each():
+        claim = declared.get(used["name"].word(), used)
+        kind = "ResourceClaimTemplate" if claim["resourceClaimTemplateName"] else "ResourceClaim"
+        name = (claim["resourceClaimTemplateName"] or claim["resourceClaimName"] or used["name"]).word()
+        if (found := files.find("resource.k8s.io", [kind], name, draft.origin.namespace)) is None:
+            draft.note(f"the {kind} {name} is not in these files; add it, or set deviceClassName and gpus")
+            continue
+        for request in (found.spec["spec"] or found.spec).at("devices.requests").each():
+            # Before v1, a request had no `exactly`.
+            wanted = request["exactly"] or next(iter(request["firstAvailable"].each()), request)
+            if used["request"].word() not in ("", request["name"].word()):
+                continue
+            if _GPU_CLASS.search(device_class := wanted["deviceClassName"].word()):
+                counts[device_class] += wanted["count"].count() or 1
+                if (
+                    wanted["selectors"]
+                    or request["firstAvailable"]
+                    or wanted["allocationMode"].word() == "All"
+                ):
+                    draft.note(f"only the class and the count of {name} are carried over; check gpus")
+    if len(counts) > 1:
+        draft.block("unsupported", f"it claims GPUs of several classes ({', '.join(counts)})")
+    for device_class, count in counts.items():
+        draft.spec |= {"deviceClassName": device_class, "gpus": count}
 
 
 def read_env(draft: Draft, container: Fields, files: Manifests) -> dict[str, str]:

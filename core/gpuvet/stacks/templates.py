@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, mapping
 from gpuvet.stacks import kserve, ome_runtimes, pods
+from gpuvet.stacks.go_templates import filled
 from gpuvet.stacks.manifests import Manifest, Manifests, merged
 
 Place = tuple[str | int, ...]
@@ -111,8 +112,9 @@ def _predictor(owner: Manifest, files: Manifests) -> list[Template]:
     if name not in _LLM_FORMATS:
         return []
     wanted, uri = model["runtime"].word(), model["storageUri"].word()
-    if runtime := kserve.runtime_for(files, wanted, name, owner.namespace):
-        return [Template(owner, place, place, kserve.runtime_container(runtime, model), _SERVICE_PORT, uri)]
+    if runtime := kserve.runtime_for(files, wanted, name, owner.namespace, "workerSpec" in predictor):
+        engine = filled(kserve.runtime_container(runtime, model), kserve.identity_of(owner))
+        return [Template(owner, place, place, engine, _SERVICE_PORT, uri)]
     server = kserve.shipped_server(wanted, name)
     engine = merged(Fields({"command": list(server)}, model.source), model)
     unseen = "" if server else f"its ServingRuntime {wanted}".strip()

@@ -399,6 +399,12 @@ spec:
                       sizeBytes:
                         type: integer
                         description: The most that they take, if known.
+                  architecture:
+                    type: string
+                    description: The first that config.json names.
+                  transformersVersion:
+                    type: string
+                    description: The one that wrote config.json.
                   notes:
                     type: array
                     description: What about its files may stop the engine.
