@@ -65,7 +65,7 @@ def test_the_image_comes_from_kserves_default_config():
     )
     stock = config("kserve-config-llm-template", image="llm-d-cuda:1", command=["bash", "-c", script])
     stock["metadata"]["namespace"] = "kserve"
-    spec, _ = imported(llm(main={"args": ["--seed=1"]}, namespace="team"), stock)
+    spec, _ = imported(llm(main={"image": None, "args": ["--seed=1"]}, namespace="team"), stock)
     assert (spec["image"], spec["args"]) == ("llm-d-cuda:1", ["--seed=1"])
 
 

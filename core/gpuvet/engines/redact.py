@@ -35,6 +35,9 @@ class Redactor:
         ]
         self._known = re.compile("|".join(patterns)) if patterns else None
 
+    def finds(self, text: str) -> bool:
+        return any(pattern and pattern.search(text) for pattern in (self._known, *_SHAPES))
+
     def redact(self, text: str) -> str:
         if self._known:
             text = self._known.sub(MASK, text)

@@ -24,7 +24,7 @@ def withheld(draft: Draft, secret: str) -> tuple[Json, list[str]]:
     literal = {name: variable["value"] for name, variable in draft.env.items() if variable.get("value")}
     literal = {n: v for n, v in literal.items() if not (_REFERENCE.fullmatch(v) or _PATH.fullmatch(v))}
     redactor = Redactor(literal, draft.args)
-    moved = {name: value for name, value in literal.items() if redactor.redact(value) != value}
+    moved = {name: value for name, value in literal.items() if redactor.finds(value)}
     has_key = moved.pop(_KEY_VARIABLE, None) is not None
     env = {name: variable for name, variable in draft.env.items() if not has_key or name != _KEY_VARIABLE}
 
@@ -48,7 +48,7 @@ def withheld(draft: Draft, secret: str) -> tuple[Json, list[str]]:
             f"kubectl create secret generic {options}"
         )
     left = Redactor({}, args)
-    if any(left.redact(arg) != arg for arg in args if not _REFERENCE.search(arg)):
+    if any(left.finds(arg) for arg in args if not _REFERENCE.search(arg)):
         notes.append("a flag seems to hold a secret, and is copied; put it in a Secret and write $(NAME)")
     return replace(draft, args=args, env=env, spec=draft.spec | {"overrides": overrides}).to_json(), notes
 
