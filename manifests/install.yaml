@@ -194,8 +194,10 @@ spec:
             properties:
               summary:
                 type: string
+                description: The count of Presets in each state.
               presets:
                 type: object
+                description: Each Preset's state on this node, by name.
                 additionalProperties:
                   type: object
                   description: The fields from `lastVerdict` on are facts. The rest
@@ -203,6 +205,7 @@ spec:
                   properties:
                     state:
                       type: string
+                      description: The value of the node's label.
                       enum:
                       - eligible
                       - pending
@@ -211,6 +214,7 @@ spec:
                       - error
                     reason:
                       type: string
+                      description: Why, as a sentence.
                     cause:
                       type: string
                       description: One word for the reason.
@@ -225,15 +229,18 @@ spec:
                       description: Reverting would bring the label back.
                     allowance:
                       type: object
+                      description: An operator's `gpuvet allow`.
                       required:
                       - until
                       - reason
                       properties:
                         until:
                           type: string
+                          description: When it ends.
                           format: date-time
                         reason:
                           type: string
+                          description: As the operator gave it.
                           minLength: 1
                     override:
                       type: string
@@ -284,6 +291,7 @@ spec:
                           description: A hash of the slices that the labels show.
                         driver:
                           type: string
+                          description: The driver's version.
                         weights:
                           type: string
                           description: A hash of where the weights come from.
@@ -292,10 +300,13 @@ spec:
                           description: The revision that was asked for.
                         commit:
                           type: string
+                          description: The Hub commit.
                         image:
                           type: string
+                          description: As the Preset names it.
                         imageDigest:
                           type: string
+                          description: As it was pulled.
                         settings:
                           type: string
                           description: A hash of the Preset after overrides.
@@ -324,6 +335,7 @@ spec:
                           description: A hash of the slices that the labels show.
                         driver:
                           type: string
+                          description: The driver's version.
                         weights:
                           type: string
                           description: A hash of where the weights come from.
@@ -332,10 +344,13 @@ spec:
                           description: The revision that was asked for.
                         commit:
                           type: string
+                          description: The Hub commit.
                         image:
                           type: string
+                          description: As the Preset names it.
                         imageDigest:
                           type: string
+                          description: As it was pulled.
                         settings:
                           type: string
                           description: A hash of the Preset after overrides.
@@ -363,6 +378,7 @@ spec:
                             description: The same, with when its engine started.
                           guarded:
                             type: boolean
+                            description: Whether the pod has a guard.
                           verdict:
                             type: string
                             description: Its guard's.
@@ -373,8 +389,10 @@ spec:
                             - error
                           cause:
                             type: string
+                            description: One word for its guard's verdict.
                           reason:
                             type: string
+                            description: The same, as a sentence.
                           whole:
                             type: boolean
                             description: Its guard ran the whole suite.
@@ -401,10 +419,10 @@ spec:
                 properties:
                   preset:
                     type: string
+                    description: The Preset under test.
                   binding:
                     type: object
-                    description: A field is absent while it is not known, and what
-                      is not known is never taken to have changed.
+                    description: What its verdict will be bound to.
                     properties:
                       products:
                         type: string
@@ -423,6 +441,7 @@ spec:
                         description: A hash of the slices that the labels show.
                       driver:
                         type: string
+                        description: The driver's version.
                       weights:
                         type: string
                         description: A hash of where the weights come from.
@@ -431,10 +450,13 @@ spec:
                         description: The revision that was asked for.
                       commit:
                         type: string
+                        description: The Hub commit.
                       image:
                         type: string
+                        description: As the Preset names it.
                       imageDigest:
                         type: string
+                        description: As it was pulled.
                       settings:
                         type: string
                         description: A hash of the Preset after overrides.
@@ -443,6 +465,7 @@ spec:
                         description: The requests to test again that this run answers.
                   job:
                     type: object
+                    description: Its Job.
                     required:
                     - namespace
                     - name
@@ -450,24 +473,29 @@ spec:
                     properties:
                       namespace:
                         type: string
+                        description: The Job's namespace.
                       name:
                         type: string
+                        description: Its name.
                       uid:
                         type: string
+                        description: Only the Job with this UID is believed.
                   replica:
                     type: string
+                    description: The live replica that it asks, if it starts no engine.
                   hadPod:
                     type: boolean
+                    description: Whether its pod has been seen.
                   holding:
                     type: object
-                    description: The GPUs that a canary takes, where it aims at certain
-                      ones.
+                    description: The GPUs that it aims at.
                     required:
                     - count
                     - uuids
                     properties:
                       count:
                         type: integer
+                        description: How many GPUs it takes.
                       uuids:
                         type: array
                         description: Those that it is meant to reach.
@@ -479,15 +507,17 @@ spec:
                 format: date-time
               birth:
                 type: object
-                description: A node's time behind its startup taint.
+                description: The node's time behind its startup taint.
                 required:
                 - heldSince
                 properties:
                   heldSince:
                     type: string
+                    description: When the taint was first seen.
                     format: date-time
                   outcome:
                     type: string
+                    description: How that ended.
                     enum:
                     - passed
                     - failed
@@ -506,6 +536,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
               rechecks:
                 type: object
+                description: The last requests to test again, by Preset.
                 additionalProperties:
                   type: object
                   description: The last request to test again in each annotation,
@@ -515,10 +546,13 @@ spec:
                   properties:
                     ofPreset:
                       type: string
+                      description: The request for this Preset on every node.
                     ofNode:
                       type: string
+                      description: The request for every Preset on this node.
                     ofBoth:
                       type: string
+                      description: The request for this Preset on this node.
                     stamp:
                       type: string
                       description: Grows with every request. A run answers those up
@@ -534,12 +568,16 @@ spec:
                   properties:
                     uuid:
                       type: string
+                      description: The GPU's UUID.
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     pciAddress:
                       type: string
+                      description: Where it is plugged in.
                     serial:
                       type: string
+                      description: The number on its board.
                     passedOn:
                       type: array
                       description: The last drivers on which it passed.
@@ -556,12 +594,16 @@ spec:
                       properties:
                         preset:
                           type: string
+                          description: The Preset that found the fault.
                         cause:
                           type: string
+                          description: One word for the fault.
                         reason:
                           type: string
+                          description: The same, as a sentence.
                         at:
                           type: string
+                          description: When it was found.
                           format: date-time
                         exam:
                           type: string
@@ -583,9 +625,11 @@ spec:
                   properties:
                     preset:
                       type: string
+                      description: The Preset that failed.
                     run:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: That run.
             x-kubernetes-map-type: atomic
 
 ---
@@ -640,6 +684,7 @@ spec:
             properties:
               gpus:
                 type: array
+                description: The GPUs that can serve.
                 items:
                   type: object
                   required:
@@ -647,29 +692,37 @@ spec:
                   properties:
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     uuid:
                       type: string
+                      description: It identifies the GPU wherever it is plugged in.
                     name:
                       type: string
+                      description: As NVML gives it.
                     computeCapability:
+                      description: Such as 8.9.
                       x-kubernetes-preserve-unknown-fields: true
                     memoryMiB:
                       type: integer
                       description: Absent on unified memory, or where it is hidden.
                     migEnabled:
                       type: boolean
+                      description: Whether it is split into MIG slices.
                     migDevices:
                       type: array
+                      description: Those slices.
                       items:
                         type: object
                         properties:
                           uuid:
                             type: string
+                            description: The slice's own.
                           profile:
                             type: string
                             description: Such as 1g.10gb.
                           memoryMiB:
                             type: integer
+                            description: The slice's memory.
                     lost:
                       type: boolean
                       description: The driver no longer reaches this GPU.
@@ -686,8 +739,10 @@ spec:
                       description: The board's. Consumer cards have none.
               driverVersion:
                 type: string
+                description: As NVML gives it.
               cudaVersion:
                 type: string
+                description: The newest CUDA that the driver supports.
               error:
                 type: string
                 description: Why NVML could not be read at all.
@@ -696,6 +751,7 @@ spec:
                 description: One word for that error.
               displayOnly:
                 type: array
+                description: Cards beside them that only drive a screen.
                 items:
                   type: object
                   required:
@@ -703,29 +759,37 @@ spec:
                   properties:
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     uuid:
                       type: string
+                      description: It identifies the GPU wherever it is plugged in.
                     name:
                       type: string
+                      description: As NVML gives it.
                     computeCapability:
+                      description: Such as 8.9.
                       x-kubernetes-preserve-unknown-fields: true
                     memoryMiB:
                       type: integer
                       description: Absent on unified memory, or where it is hidden.
                     migEnabled:
                       type: boolean
+                      description: Whether it is split into MIG slices.
                     migDevices:
                       type: array
+                      description: Those slices.
                       items:
                         type: object
                         properties:
                           uuid:
                             type: string
+                            description: The slice's own.
                           profile:
                             type: string
                             description: Such as 1g.10gb.
                           memoryMiB:
                             type: integer
+                            description: The slice's memory.
                     lost:
                       type: boolean
                       description: The driver no longer reaches this GPU.
@@ -742,12 +806,14 @@ spec:
                       description: The board's. Consumer cards have none.
               claim:
                 type: object
+                description: The result of all the claims together.
                 required:
                 - status
                 - reason
                 properties:
                   status:
                     type: string
+                    description: The value of the label `gpuvet.io/claim`.
                     enum:
                     - verified
                     - mismatch
@@ -755,8 +821,10 @@ spec:
                     - unknown
                   reason:
                     type: string
+                    description: Why, as a sentence.
               claims:
                 type: array
+                description: Each thing that the node's labels say of its GPUs.
                 items:
                   type: object
                   required:
@@ -769,14 +837,17 @@ spec:
                       description: The label or class that makes the claim.
                     claimed:
                       type: string
+                      description: What the label says.
                     result:
                       type: string
+                      description: Whether NVML agrees.
                       enum:
                       - verified
                       - mismatch
                       - unrecognised
                     reason:
                       type: string
+                      description: Why it does not.
               classes:
                 type: array
                 description: The AcceleratorClasses that the GPUs satisfy.
@@ -793,8 +864,10 @@ spec:
                 properties:
                   bootId:
                     type: string
+                    description: It changes at each reboot.
                   driverLabel:
                     type: string
+                    description: The driver's version in the Node's labels.
             x-kubernetes-map-type: atomic
 
 ---
@@ -882,7 +955,8 @@ spec:
                 description: A Hub id, for a repository with no config.json.
               image:
                 type: string
-                description: The engine's image. The chart names a default.
+                description: The engine's image. The chart names a default for each
+                  engine.
               args:
                 type: array
                 description: The serving flags, passed on as they are.
@@ -890,12 +964,13 @@ spec:
                   type: string
               command:
                 type: array
-                description: The default is the engine's `serve` command.
+                description: What starts the engine. The model and `args` follow it.
                 minItems: 1
                 items:
                   type: string
               env:
                 type: array
+                description: As in a container, `valueFrom` included.
                 items:
                   type: object
                   required:
@@ -903,18 +978,22 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The variable's name.
                     value:
                       type: string
+                      description: Its value.
                     valueFrom:
                       type: object
+                      description: A Secret, ConfigMap or field that holds the value.
                       x-kubernetes-preserve-unknown-fields: true
               gpus:
                 type: integer
+                description: How many GPUs one engine takes.
                 minimum: 1
                 maximum: 1024
               resourceName:
                 type: string
-                description: Or a MIG resource.
+                description: The resource that `gpus` counts, which may be a MIG slice.
                 minLength: 1
               deviceClassName:
                 type: string
@@ -922,10 +1001,11 @@ spec:
                   Resource Allocation.
               namespace:
                 type: string
-                description: Where its Jobs, Secrets and claims are.
+                description: 'Where its Jobs, Secrets and claims are: gpuvet''s own,
+                  or one in `canary.namespaces`.'
               nodeSelector:
                 type: object
-                description: Which nodes to try.
+                description: Which nodes to try. By default, every GPU node is.
                 additionalProperties:
                   type: string
               fallback:
@@ -936,12 +1016,15 @@ spec:
                 - test
               requirements:
                 type: object
-                description: Needs that the checkpoint does not show.
+                description: Needs that the checkpoint does not show, or for when
+                  the Hub is out of reach.
                 properties:
                   minComputeCapability:
+                    description: Refuse GPUs below this, such as "8.9".
                     x-kubernetes-preserve-unknown-fields: true
                   weightsGiB:
                     type: number
+                    description: It replaces the size of the checkpoint's files.
                     minimum: 0
                   overheadGiB:
                     type: number
@@ -949,7 +1032,8 @@ spec:
                     minimum: 0
               overrides:
                 type: array
-                description: Chosen by verified hardware, never by order.
+                description: Settings for one kind of GPU. Two that match one node
+                  are an error.
                 items:
                   type: object
                   required:
@@ -961,6 +1045,7 @@ spec:
                       minLength: 1
                     gpus:
                       type: integer
+                      description: It replaces the Preset's own.
                       minimum: 1
                       maximum: 1024
                     args:
@@ -979,6 +1064,7 @@ spec:
                   properties:
                     prompt:
                       type: string
+                      description: A question for the model.
                       minLength: 1
                     expect:
                       type: string
@@ -1027,6 +1113,7 @@ spec:
                 properties:
                   matchLabels:
                     type: object
+                    description: The labels of its pods, in the Preset's namespace.
                     additionalProperties:
                       type: string
               testSharedGpus:
@@ -1040,47 +1127,59 @@ spec:
                 properties:
                   download:
                     type: number
+                    description: For fetching the weights.
                     maximum: 604800
                   load:
                     type: number
+                    description: For the rest of the engine's start.
                     maximum: 604800
                   probes:
                     type: number
+                    description: For all the probes.
                     maximum: 604800
               pod:
                 type: object
+                description: Added to the chart's `canary.pod`.
                 properties:
                   volumes:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
                     type: array
+                    description: As in a container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   resources:
                     type: object
+                    description: CPU, memory and the like. The GPUs come from `gpus`.
                     x-kubernetes-preserve-unknown-fields: true
                   tolerations:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   imagePullSecrets:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   runtimeClassName:
                     type: string
+                    description: It replaces the chart's.
                   labels:
                     type: object
+                    description: For the canary's pod.
                     additionalProperties:
                       type: string
                   annotations:
                     type: object
+                    description: For the canary's pod.
                     additionalProperties:
                       type: string
                   securityContext:
@@ -1108,7 +1207,7 @@ spec:
                 description: The Hub commit that every Job serves.
               checkpoint:
                 type: object
-                description: Small enough to keep in a Preset's status.
+                description: What the fit read of the model.
                 properties:
                   commit:
                     type: string
@@ -1161,6 +1260,7 @@ spec:
                           properties:
                             count:
                               type: integer
+                              description: How many layers are of this kind.
                             heads:
                               type: integer
                               description: KV heads. Tensor parallelism beyond this
@@ -1219,6 +1319,7 @@ spec:
                 description: spec.image when it was resolved.
               image:
                 type: string
+                description: The image that was resolved.
               imageDigest:
                 type: string
                 description: The first digest that was pinned.
@@ -1230,16 +1331,20 @@ spec:
                   type: string
               requirement:
                 type: object
+                description: The compute capability that follows from the checkpoint.
                 required:
                 - computeCapability
                 - why
                 properties:
                   computeCapability:
+                    description: The lowest that runs the model natively.
                     x-kubernetes-preserve-unknown-fields: true
                   why:
                     type: string
+                    description: What needs it.
                   origin:
                     type: string
+                    description: Where that need was found.
                     enum:
                     - engine
                     - dtype
@@ -1251,21 +1356,26 @@ spec:
                 description: Why no canary can run for this Preset.
               nodes:
                 type: object
+                description: How many nodes are in each state.
                 properties:
                   eligible:
                     type: integer
+                    description: Nodes that may serve it.
                   pending:
                     type: integer
+                    description: Nodes that have not been judged.
                   refused:
                     type: integer
+                    description: Nodes that were ruled out without a run.
                   failed:
                     type: integer
+                    description: Nodes that answered wrongly.
                   error:
                     type: integer
+                    description: Nodes where a run could not tell.
               refusal:
                 type: object
-                description: Every known node and declared pool refuses or fails this
-                  Preset.
+                description: Why admission denies services for this model.
                 required:
                 - message
                 - models
@@ -1273,6 +1383,7 @@ spec:
                 properties:
                   message:
                     type: string
+                    description: What the API server answers.
                   models:
                     type: array
                     description: How a service may spell the model, in lower case.
@@ -1288,6 +1399,7 @@ spec:
                       type: string
                   validUntil:
                     type: string
+                    description: When it lapses, unless the controller renews it.
                     format: date-time
               answered:
                 type: string
@@ -1323,13 +1435,14 @@ spec:
                     description: The same JSON as a --save-reference file holds.
               referenceJob:
                 type: object
-                description: The work on a reference that a Preset still lacks.
+                description: The work on a reference that the Preset still lacks.
                 required:
                 - basis
                 - asked
                 properties:
                   basis:
                     type: string
+                    description: A hash of what the reference is made from.
                   asked:
                     type: string
                     description: A hash of the Preset and its recheck, as they were
@@ -1344,14 +1457,19 @@ spec:
                     properties:
                       namespace:
                         type: string
+                        description: The Job's namespace.
                       name:
                         type: string
+                        description: Its name.
                       uid:
                         type: string
+                        description: Only the Job with this UID is believed.
                   pod:
                     type: string
+                    description: The Job's pod.
                   running:
                     type: boolean
+                    description: Whether that pod has started.
                   failure:
                     type: object
                     description: It stays during the retry.
@@ -1363,21 +1481,26 @@ spec:
                     properties:
                       cause:
                         type: string
+                        description: One word for what went wrong.
                       reason:
                         type: string
+                        description: The same, as a sentence.
                       errors:
                         type: integer
                         description: How many Jobs in a row have failed.
                       retryAt:
                         type: string
+                        description: When it is tried again.
                         format: date-time
               defaultNamespace:
                 type: string
                 description: What an empty spec.namespace means.
               observedGeneration:
                 type: integer
+                description: The edit that this status answers.
               conditions:
                 type: array
+                description: '`Ready` and `Progressing`.'
                 items:
                   type: object
                   required:
@@ -1390,16 +1513,22 @@ spec:
                   properties:
                     type:
                       type: string
+                      description: '`Ready` or `Progressing`.'
                     status:
                       type: string
+                      description: '`True` or `False`.'
                     reason:
                       type: string
+                      description: One word for why.
                     message:
                       type: string
+                      description: The same, as a sentence.
                     observedGeneration:
                       type: integer
+                      description: The edit that it answers.
                     lastTransitionTime:
                       type: string
+                      description: When `status` last changed.
                       format: date-time
             x-kubernetes-map-type: atomic
         x-kubernetes-validations:

@@ -9,11 +9,13 @@ import yaml
 
 from lab.install import MANIFESTS, NAMESPACE
 from lab.tools import TOOLS_BIN, installed
-from scripts import alerts, causes_page, dashboard
+from scripts import alerts, dashboard
 from scripts.crds import definitions
+from scripts.manual import causes, objects, options, values
 from scripts.values_schema import values_schema
 
 _CHART = MANIFESTS / "chart"
+_REFERENCE = MANIFESTS.parent / "docs" / "reference"
 _HEADER = "# Written by `make manifests`. Do not edit.\n"
 
 
@@ -33,7 +35,11 @@ def generated() -> Iterator[tuple[Path, str]]:
     schema = values_schema(yaml.safe_load((_CHART / "values.yaml").read_text()))
     yield _CHART / "values.schema.json", json.dumps(schema, indent=2) + "\n"
     yield MANIFESTS / "install.yaml", _HEADER + _plain_install()
-    yield MANIFESTS.parent / "docs" / "causes.md", causes_page.as_text()
+    yield _REFERENCE / "causes.md", causes.as_text()
+    yield _REFERENCE / "chart-values.md", values.as_text((_CHART / "values.yaml").read_text())
+    yield _REFERENCE / "options.md", options.as_text()
+    for name, text in objects.pages():
+        yield _REFERENCE / f"{name}.md", text
 
 
 def _plain_install() -> str:

@@ -73,7 +73,7 @@ def _request(client: "Client", preset: str | None, nodes: list[str]) -> tuple[Js
 
 
 def allow(
-    preset: str,
+    preset: Annotated[str, typer.Argument(help="The Preset that those nodes may then serve.")],
     node: Annotated[list[str], _NODE_OPTION],
     duration: Annotated[
         str | None, typer.Option("--for", metavar="TIME", help="Such as 90m, 4h or 2d.")

@@ -22,7 +22,7 @@ def agent(
     address: Annotated[
         str | None, typer.Option(help="Where to answer a readiness probe, if anywhere.")
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8081,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For its readiness probe.")] = 8081,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -41,7 +41,7 @@ def agent(
 def controller(
     config: Annotated[Path, typer.Option(help="The settings that the chart writes.")],
     address: Annotated[str, typer.Option(help="Where to serve metrics and health.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535)] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For its metrics and probes.")] = 8080,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:

@@ -20,7 +20,7 @@ _OWNER_ONLY = 0o600
 
 
 def evidence(
-    node: Annotated[str, typer.Argument(metavar="NODE")],
+    node: Annotated[str, typer.Argument(metavar="NODE", help="The node to collect the evidence of.")],
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file. Default: gpuvet-NODE-TIME.tar.gz.")
     ] = None,

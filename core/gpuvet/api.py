@@ -1,4 +1,4 @@
-"""What other programs may import. docs/python-api.md has examples, and the rest of `gpuvet` is internal."""
+"""What other programs may import. The rest is internal. See docs/reference/python-api.md."""
 
 from gpuvet.base.errors import BadInput, CouldNotTell, GpuvetError
 from gpuvet.fitting.fit import Fit, judge_fit

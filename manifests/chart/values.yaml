@@ -2,6 +2,7 @@
 image:
   repository: gpuvet
   tag: "" # the chart's appVersion
+# For pulling gpuvet's own image.
 imagePullSecrets: []
 
 # The runtime class that gives a container the NVIDIA driver. Set "" where that is the default runtime.
@@ -10,14 +11,17 @@ runtimeClassName: nvidia
 # Name no user id in any pod, for a platform that assigns its own, as OpenShift does.
 platformAssignsUser: false
 
-# More GPU products, aliases and instance types. docs/claims.md has the format.
+# More GPU products, aliases and instance types. docs/concepts/claims.md has the format.
 catalog: {}
 
 agent:
+  # How often it reads the GPUs.
   intervalSeconds: 60
+  # How long a reading may take before the GPUs count as unreadable.
   nvmlTimeoutSeconds: 20
   # For its readiness probe.
   port: 8081
+  # It runs only on nodes that have these labels too.
   nodeSelector: {}
   # Any one of these marks a node with an NVIDIA GPU.
   affinity:
@@ -31,18 +35,25 @@ agent:
           - matchExpressions: [{key: kubernetes.azure.com/accelerator, operator: In, values: [nvidia]}]
           - matchExpressions: [{key: cloud.google.com/gke-accelerator, operator: Exists}]
           - matchExpressions: [{key: gpuvet.io/claimed-class, operator: Exists}]
+  # By default it tolerates every taint.
   tolerations:
     - operator: Exists
+  # The priority of its pods.
   priorityClassName: ""
+  # Its requests and limits.
   resources:
     requests: {cpu: 10m, memory: 96Mi}
     limits: {memory: 256Mi}
+  # Its container's.
   securityContext:
     allowPrivilegeEscalation: false
     readOnlyRootFilesystem: true
     capabilities: {drop: [ALL]}
+  # More variables for its container.
   env: []
+  # For a platform that offers the driver as a folder.
   volumes: []
+  # Where its container sees those volumes.
   volumeMounts: []
 
 controller:
@@ -50,10 +61,15 @@ controller:
   replicas: 2
   # How long a dead leader keeps its place.
   leaseSeconds: 30
+  # For its metrics and probes.
   port: 8080
+  # Where it runs. It needs no GPU.
   nodeSelector: {}
+  # The taints that it tolerates.
   tolerations: []
+  # The priority of its pods.
   priorityClassName: ""
+  # Its requests and limits.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
@@ -103,23 +119,28 @@ canary:
   scratchGiB: 100
   # The Job that computes the reference of a Preset with `referenceFrom: cpu`. It takes no GPU.
   reference:
+    # The cores that it requests, and the threads that it uses.
     cpus: 2
+    # Its request and its limit.
     memoryGiB: 6
     # For the pull, the download and the computation together.
     deadlineSeconds: 86400
     # Where it runs. A model at a plain path is read on the Preset's own nodes instead.
     nodeSelector: {}
-  # These two are added to by each Preset's own.
+  # Variables for every canary. A Preset's own are added to these.
   env: []
+  # The same fields as a Preset's `pod`, which adds to these.
   pod:
     tolerations:
       - {key: nvidia.com/gpu, operator: Exists}
+  # For each canary's pod.
   podSecurityContext:
     runAsNonRoot: true
     runAsUser: 65532
     # vLLM's images support a user other than root only in this group.
     runAsGroup: 0
     seccompProfile: {type: RuntimeDefault}
+  # For each canary's container.
   securityContext:
     allowPrivilegeEscalation: false
     readOnlyRootFilesystem: true
@@ -127,6 +148,7 @@ canary:
 
 # Deny a KServe, KAITO or OME service whose model every known node and declared pool refuses or fails.
 admission:
+  # Install the policy.
   enabled: false
   # Instance types that can be launched. Karpenter's NodePools count without being listed.
   pools: []
@@ -134,8 +156,9 @@ admission:
   validSeconds: 60
 
 guard:
-  # Give each new pod labelled gpuvet.io/guard a guard. It needs MutatingAdmissionPolicy: see docs/injection.md.
+  # Give each new pod labelled gpuvet.io/guard a guard. It needs MutatingAdmissionPolicy: see docs/setup/injection.md.
   injection:
+    # Install the policy.
     enabled: false
     # Only report, and keep no pod from traffic.
     audit: false
@@ -150,8 +173,9 @@ guard:
 policy:
   # How long a verdict outlives the sight of the GPUs.
   graceSeconds: 600
-  # A run that could not tell is retried, with the delay doubling between these two.
+  # How soon a run that could not tell is retried. The delay doubles each time.
   firstRetrySeconds: 60
+  # The most that this delay grows to.
   longestRetrySeconds: 3600
   # How long a Job may be unable to create its pod or pull its image.
   stuckSeconds: 300
@@ -161,7 +185,7 @@ policy:
   requireEveryGpu: false
   # The taint that a node pool gives new nodes, so that they may start with an eligible label.
   startupTaint: gpuvet.io/unverified
-  # cluster-autoscaler gives up on a node that is still tainted after 15 minutes.
+  # When that taint is lifted whatever the verdicts. cluster-autoscaler gives up on a node after 15 minutes.
   startupDeadlineSeconds: 840
   # Set false where your own controller lifts that taint, going by the Node condition.
   liftStartupTaint: true
@@ -176,10 +200,11 @@ monitoring:
     enabled: true
     labels: {grafana_dashboard: "1"}
     namespace: "" # the release's
-  # These two need the Prometheus Operator.
-  podMonitor: # one for the controller, and one for the guards in every namespace
+  # PodMonitors for the controller and for the guards in every namespace. They need the Prometheus Operator.
+  podMonitor:
     enabled: false
     labels: {}
+  # The alerts, as a rule for the Prometheus Operator.
   prometheusRule:
     enabled: false
     labels: {}

@@ -1,4 +1,4 @@
-"""docs/python-api.md names the whole API, and its examples print what it shows."""
+"""docs/reference/python-api.md names the whole API, and its examples print what it shows."""
 
 import doctest
 import os
@@ -12,7 +12,7 @@ from lab import scripted_vllm
 from lab.nvml import A10G, nvml_env
 from tests.fit.configs import FP8, write_checkpoint
 
-PAGE = (Path(__file__).parents[2] / "docs/python-api.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/python-api.md").read_text()
 
 
 def blocks(language):

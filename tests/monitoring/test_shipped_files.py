@@ -58,9 +58,14 @@ def test_every_alert_points_to_its_entry_in_the_runbook():
 def test_the_manual_lists_exactly_the_metrics_that_are_served():
     sources = (ROOT / "controller" / "gpuvet_controller").rglob("*metrics.py")
     served = {name for path in sources for name in re.findall(r'"(gpuvet_\w+)"', path.read_text())}
-    assert set(re.findall(r"`(gpuvet_(?!guard_)\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == served
+    assert (
+        set(re.findall(r"`(gpuvet_(?!guard_)\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
+        == served
+    )
 
 
 def test_the_manual_lists_exactly_the_metrics_that_a_guard_serves():
     served = re.findall(r"# TYPE (\w+)", Metrics(audit=False).text().decode())
-    assert set(re.findall(r"`(gpuvet_guard_\w+)`", (ROOT / "docs" / "metrics.md").read_text())) == set(served)
+    assert set(re.findall(r"`(gpuvet_guard_\w+)`", (ROOT / "docs/reference/metrics.md").read_text())) == set(
+        served
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import Field
+
 from gpuvet.base.schema import Model
 from gpuvet.engines.flags import Flags, flags_of
 from gpuvet.fitting.footprint import format_at_load
@@ -15,10 +17,12 @@ _OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2
 
 
 class Requirement(Model):
-    compute_capability: Capability
-    why: str
+    compute_capability: Capability = Field(description="The lowest that runs the model natively.")
+    why: str = Field(description="What needs it.")
     """Completes "... compute capability 8.9": "its FP8 weights need"."""
-    origin: Literal["engine", "dtype", "checkpoint", "flag", "declared"] = "checkpoint"
+    origin: Literal["engine", "dtype", "checkpoint", "flag", "declared"] = Field(
+        default="checkpoint", description="Where that need was found."
+    )
 
     def __str__(self) -> str:
         return f"{self.why} compute capability {self.compute_capability}"

@@ -23,9 +23,9 @@ _GFD = f"{keys.WHOLE_GPU}."
 
 class Claim(Model):
     source: str = Field(description="The label or class that makes the claim.")
-    claimed: str
-    result: Literal["verified", "mismatch", "unrecognised"]
-    reason: str | None = None
+    claimed: str = Field(description="What the label says.")
+    result: Literal["verified", "mismatch", "unrecognised"] = Field(description="Whether NVML agrees.")
+    reason: str | None = Field(default=None, description="Why it does not.")
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,15 @@ ClaimStatus = Literal["verified", "mismatch", "unclaimed", "unknown"]
 
 
 class ClaimSummary(Model):
-    status: ClaimStatus
-    reason: str
+    status: ClaimStatus = Field(description="The value of the label `gpuvet.io/claim`.")
+    reason: str = Field(description="Why, as a sentence.")
 
 
 class Circumstances(Model):
     """What the Node said of itself when its GPUs were read. If that changes, the reading may be outdated."""
 
-    boot_id: str | None = None
-    driver_label: str | None = None
+    boot_id: str | None = Field(default=None, description="It changes at each reboot.")
+    driver_label: str | None = Field(default=None, description="The driver's version in the Node's labels.")
 
     @classmethod
     def of(cls, node: Node) -> Self:
@@ -39,9 +39,13 @@ class Circumstances(Model):
 class Inventory(Reading):
     """`gpus` are those that can serve; `displayOnly` cards beside them are set aside."""
 
-    display_only: tuple[Gpu, ...] = ()
-    claim: ClaimSummary
-    claims: tuple[Claim, ...] = ()
+    display_only: tuple[Gpu, ...] = Field(
+        default=(), description="Cards beside them that only drive a screen."
+    )
+    claim: ClaimSummary = Field(description="The result of all the claims together.")
+    claims: tuple[Claim, ...] = Field(
+        default=(), description="Each thing that the node's labels say of its GPUs."
+    )
     classes: tuple[str, ...] = Field(default=(), description="The AcceleratorClasses that the GPUs satisfy.")
     other_classes: tuple[str, ...] = Field(default=(), description="Those that they do not.")
     read_under: Circumstances | None = Field(default=None, description="At the last reading that saw GPUs.")

@@ -7,21 +7,21 @@ from gpuvet.objects.capability import Capability
 
 
 class MigDevice(Model):
-    uuid: str | None = None
+    uuid: str | None = Field(default=None, description="The slice's own.")
     profile: str | None = Field(default=None, description="Such as 1g.10gb.")
-    memory_mib: int | None = None
+    memory_mib: int | None = Field(default=None, description="The slice's memory.")
 
 
 class Gpu(Model):
-    index: int
-    uuid: str | None = None
-    name: str | None = None
-    compute_capability: Capability | None = None
+    index: int = Field(description="As nvidia-smi numbers it.")
+    uuid: str | None = Field(default=None, description="It identifies the GPU wherever it is plugged in.")
+    name: str | None = Field(default=None, description="As NVML gives it.")
+    compute_capability: Capability | None = Field(default=None, description="Such as 8.9.")
     memory_mib: int | None = Field(
         default=None, description="Absent on unified memory, or where it is hidden."
     )
-    mig_enabled: bool = False
-    mig_devices: tuple[MigDevice, ...] = ()
+    mig_enabled: bool = Field(default=False, description="Whether it is split into MIG slices.")
+    mig_devices: tuple[MigDevice, ...] = Field(default=(), description="Those slices.")
     lost: bool = Field(default=False, description="The driver no longer reaches this GPU.")
     errors: dict[str, str] = Field(default={}, description="Why each missing field could not be read.")
     pci_address: str | None = Field(default=None, description="As nvidia-smi gives it.")
@@ -39,8 +39,8 @@ class Gpu(Model):
 
 
 class Reading(Model):
-    gpus: tuple[Gpu, ...] = ()
-    driver_version: str | None = None
-    cuda_version: str | None = None
+    gpus: tuple[Gpu, ...] = Field(default=(), description="The GPUs that can serve.")
+    driver_version: str | None = Field(default=None, description="As NVML gives it.")
+    cuda_version: str | None = Field(default=None, description="The newest CUDA that the driver supports.")
     error: str | None = Field(default=None, description="Why NVML could not be read at all.")
     cause: str | None = Field(default=None, description="One word for that error.")

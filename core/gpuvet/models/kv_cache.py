@@ -37,7 +37,7 @@ _CONTEXT_KEYS = ("max_position_embeddings", "max_seq_len", "seq_length", "max_se
 
 
 class Layers(Model):
-    count: int
+    count: int = Field(description="How many layers are of this kind.")
     heads: int = Field(description="KV heads. Tensor parallelism beyond this number copies them.")
     width: int = Field(description="The numbers that one head keeps for a token, key and value together.")
     window: int | None = Field(default=None, description="The most tokens that a layer keeps.")

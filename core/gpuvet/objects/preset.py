@@ -42,25 +42,31 @@ class _Part(UserModel):
 
 
 class EnvVar(_Part):
-    name: str = Field(pattern=r"^[^=\x00]+$")
-    value: Argument | None = None
-    value_from: Json | None = None
+    name: str = Field(pattern=r"^[^=\x00]+$", description="The variable's name.")
+    value: Argument | None = Field(default=None, description="Its value.")
+    value_from: Json | None = Field(
+        default=None, description="A Secret, ConfigMap or field that holds the value."
+    )
 
 
 class Requirements(_Part):
-    min_compute_capability: Capability | None = None
-    weights_gib: float | None = Field(default=None, ge=0)
+    min_compute_capability: Capability | None = Field(
+        default=None, description='Refuse GPUs below this, such as "8.9".'
+    )
+    weights_gib: float | None = Field(
+        default=None, ge=0, description="It replaces the size of the checkpoint's files."
+    )
     overhead_gib: float | None = Field(default=None, ge=0, description="KV cache and activations.")
 
 
 class Override(_Part):
     class_: str = Field(min_length=1, description="An OME AcceleratorClass, or a product such as a100-80gb.")
-    gpus: GpuCount | None = None
+    gpus: GpuCount | None = Field(default=None, description="It replaces the Preset's own.")
     args: tuple[Argument, ...] = Field(default=(), description="Appended to the Preset's own.")
 
 
 class Prompt(_Part):
-    prompt: str = Field(min_length=1)
+    prompt: str = Field(min_length=1, description="A question for the model.")
     expect: Text = Field(min_length=1, description="A regular expression, matched in any letter case.")
 
     @field_validator("expect")
@@ -74,18 +80,20 @@ class Prompt(_Part):
 
 
 class ServingPods(_Part):
-    match_labels: dict[str, Text] = Field(default={})
+    match_labels: dict[str, Text] = Field(
+        default={}, description="The labels of its pods, in the Preset's namespace."
+    )
 
 
 class PodOptions(_Part):
-    volumes: tuple[Json, ...] = ()
-    volume_mounts: tuple[Json, ...] = ()
-    resources: Json = Field(default={})
-    tolerations: tuple[Json, ...] = ()
-    image_pull_secrets: tuple[Json, ...] = ()
-    runtime_class_name: str | None = None
-    labels: dict[str, Text] = Field(default={})
-    annotations: dict[str, Text] = Field(default={})
+    volumes: tuple[Json, ...] = Field(default=(), description="As in a pod.")
+    volume_mounts: tuple[Json, ...] = Field(default=(), description="As in a container.")
+    resources: Json = Field(default={}, description="CPU, memory and the like. The GPUs come from `gpus`.")
+    tolerations: tuple[Json, ...] = Field(default=(), description="As in a pod.")
+    image_pull_secrets: tuple[Json, ...] = Field(default=(), description="As in a pod.")
+    runtime_class_name: str | None = Field(default=None, description="It replaces the chart's.")
+    labels: dict[str, Text] = Field(default={}, description="For the canary's pod.")
+    annotations: dict[str, Text] = Field(default={}, description="For the canary's pod.")
     security_context: Json = Field(
         default={}, description="A pod's or a container's fields, where the chart allows them."
     )
@@ -100,9 +108,9 @@ class PodOptions(_Part):
 
 
 class PresetDeadlines(_Part):
-    download: Seconds | None = None
-    load: Seconds | None = None
-    probes: Seconds | None = None
+    download: Seconds | None = Field(default=None, description="For fetching the weights.")
+    load: Seconds | None = Field(default=None, description="For the rest of the engine's start.")
+    probes: Seconds | None = Field(default=None, description="For all the probes.")
 
 
 class PresetSpec(_Part):
@@ -113,30 +121,44 @@ class PresetSpec(_Part):
     revision: Text = Field(default="", description="A branch, tag or commit of the Hub repository.")
     tokenizer: str = Field(default="", description="A Hub id, for a repository with no tokenizer.")
     hf_config_path: str = Field(default="", description="A Hub id, for a repository with no config.json.")
-    image: str = Field(default="", description="The engine's image. The chart names a default.")
+    image: str = Field(
+        default="", description="The engine's image. The chart names a default for each engine."
+    )
     args: tuple[Argument, ...] = Field(default=(), description="The serving flags, passed on as they are.")
     command: tuple[Argument, ...] = Field(
-        default=("vllm", "serve"), min_length=1, description="The default is the engine's `serve` command."
+        default=("vllm", "serve"),
+        min_length=1,
+        description="What starts the engine. The model and `args` follow it.",
     )
-    env: tuple[EnvVar, ...] = ()
-    gpus: GpuCount = 1
-    resource_name: str = Field(default=labels.WHOLE_GPU, min_length=1, description="Or a MIG resource.")
+    env: tuple[EnvVar, ...] = Field(default=(), description="As in a container, `valueFrom` included.")
+    gpus: GpuCount = Field(default=1, description="How many GPUs one engine takes.")
+    resource_name: str = Field(
+        default=labels.WHOLE_GPU,
+        min_length=1,
+        description="The resource that `gpus` counts, which may be a MIG slice.",
+    )
     device_class_name: str = Field(
         default="",
         pattern=r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?$",
         max_length=253,
         description="Claim the GPUs from this DeviceClass, through Dynamic Resource Allocation.",
     )
-    namespace: str = Field(default="", description="Where its Jobs, Secrets and claims are.")
-    node_selector: dict[str, Text] = Field(default={}, description="Which nodes to try.")
+    namespace: str = Field(
+        default="",
+        description="Where its Jobs, Secrets and claims are: gpuvet's own, or one in `canary.namespaces`.",
+    )
+    node_selector: dict[str, Text] = Field(
+        default={}, description="Which nodes to try. By default, every GPU node is."
+    )
     fallback: Literal["refuse", "test"] = Field(
         default="refuse", description="With `test`, the canary decides below the native capability."
     )
     requirements: Requirements = Field(
-        default=Requirements(), description="Needs that the checkpoint does not show."
+        default=Requirements(),
+        description="Needs that the checkpoint does not show, or for when the Hub is out of reach.",
     )
     overrides: tuple[Override, ...] = Field(
-        default=(), description="Chosen by verified hardware, never by order."
+        default=(), description="Settings for one kind of GPU. Two that match one node are an error."
     )
     prompts: tuple[Prompt, ...] = Field(default=(), description="These replace the built-in known answers.")
     reference: Json = Field(
@@ -170,7 +192,7 @@ class PresetSpec(_Part):
         default=PresetDeadlines(),
         description="Seconds for each phase. By default they grow with the weights.",
     )
-    pod: PodOptions = PodOptions()
+    pod: PodOptions = Field(default=PodOptions(), description="Added to the chart's `canary.pod`.")
 
     @model_validator(mode="before")
     @classmethod

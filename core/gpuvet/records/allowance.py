@@ -13,8 +13,8 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 class Allowance(Model):
-    until: AwareDatetime
-    reason: str = Field(min_length=1, max_length=500)
+    until: AwareDatetime = Field(description="When it ends.")
+    reason: str = Field(min_length=1, max_length=500, description="As the operator gave it.")
 
 
 def allowance_on(node: Node, preset: str, now: datetime) -> Allowance | None:

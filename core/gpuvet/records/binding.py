@@ -45,12 +45,12 @@ class Binding(Model):
     mig: str | None = Field(default=None, description="A hash of the MIG layout.")
     mig_config: str | None = Field(default=None, description="The MIG manager's name for the layout.")
     mig_labels: str | None = Field(default=None, description="A hash of the slices that the labels show.")
-    driver: str | None = None
+    driver: str | None = Field(default=None, description="The driver's version.")
     weights: str | None = Field(default=None, description="A hash of where the weights come from.")
     revision: str | None = Field(default=None, description="The revision that was asked for.")
-    commit: str | None = None
-    image: str | None = None
-    image_digest: str | None = None
+    commit: str | None = Field(default=None, description="The Hub commit.")
+    image: str | None = Field(default=None, description="As the Preset names it.")
+    image_digest: str | None = Field(default=None, description="As it was pulled.")
     settings: str | None = Field(default=None, description="A hash of the Preset after overrides.")
     recheck: str = Field(default="", description="The requests to test again that this run answers.")
     other_spellings: SkipJsonSchema[frozenset[str]] = Field(default=frozenset(), exclude=True)

@@ -36,20 +36,20 @@ class KeptReference(Model):
 
 
 class ReferenceFailure(Model):
-    cause: str
-    reason: str
+    cause: str = Field(description="One word for what went wrong.")
+    reason: str = Field(description="The same, as a sentence.")
     errors: int = Field(description="How many Jobs in a row have failed.")
-    retry_at: datetime
+    retry_at: datetime = Field(description="When it is tried again.")
 
 
 class ReferenceJob(Model):
     """The work on a reference that a Preset still lacks."""
 
-    basis: str
+    basis: str = Field(description="A hash of what the reference is made from.")
     asked: str = Field(description="A hash of the Preset and its recheck, as they were for the last Job.")
     job: JobRef | None = Field(default=None, description="The one Job whose result will be believed.")
-    pod: str | None = None
-    running: bool = False
+    pod: str | None = Field(default=None, description="The Job's pod.")
+    running: bool = Field(default=False, description="Whether that pod has started.")
     failure: ReferenceFailure | None = Field(default=None, description="It stays during the retry.")
 
 

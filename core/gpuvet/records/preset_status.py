@@ -23,30 +23,30 @@ _VALID_WITH_ANY: Json = {"model": "any", "servingPods": {"matchLabels": {"any": 
 
 
 class NodeCounts(Model):
-    eligible: int = 0
-    pending: int = 0
-    refused: int = 0
-    failed: int = 0
-    error: int = 0
+    eligible: int = Field(default=0, description="Nodes that may serve it.")
+    pending: int = Field(default=0, description="Nodes that have not been judged.")
+    refused: int = Field(default=0, description="Nodes that were ruled out without a run.")
+    failed: int = Field(default=0, description="Nodes that answered wrongly.")
+    error: int = Field(default=0, description="Nodes where a run could not tell.")
 
 
 class Refusal(Model):
     """Every known node and declared pool refuses or fails this Preset."""
 
-    message: str
+    message: str = Field(description="What the API server answers.")
     models: tuple[str, ...] = Field(description="How a service may spell the model, in lower case.")
     namespace: str | None = Field(default=None, description="Where a claim's name means this model.")
     instance_types: tuple[str, ...] = Field(default=(), description="Those that refuse it, in lower case.")
-    valid_until: datetime
+    valid_until: datetime = Field(description="When it lapses, unless the controller renews it.")
 
 
 class Condition(Model):
-    type: str
-    status: str
-    reason: str
-    message: str
-    observed_generation: int
-    last_transition_time: datetime
+    type: str = Field(description="`Ready` or `Progressing`.")
+    status: str = Field(description="`True` or `False`.")
+    reason: str = Field(description="One word for why.")
+    message: str = Field(description="The same, as a sentence.")
+    observed_generation: int = Field(description="The edit that it answers.")
+    last_transition_time: datetime = Field(description="When `status` last changed.")
 
 
 class PresetStatus(Model):
@@ -54,27 +54,31 @@ class PresetStatus(Model):
     recheck: str = Field(default="", description="The last request to resolve them again.")
     repin: str | None = Field(default=None, description="Why that request has yet to pin a commit.")
     commit: str | None = Field(default=None, description="The Hub commit that every Job serves.")
-    checkpoint: Checkpoint | None = None
+    checkpoint: Checkpoint | None = Field(default=None, description="What the fit read of the model.")
     unreadable: str | None = Field(default=None, description="Why the canary does the fit instead.")
     requested_image: str | None = Field(default=None, description="spec.image when it was resolved.")
-    image: str | None = None
+    image: str | None = Field(default=None, description="The image that was resolved.")
     image_digest: str | None = Field(default=None, description="The first digest that was pinned.")
     image_digests: dict[str, str] | None = Field(
         default=None, description="The image that Jobs run on each architecture. Without it, imageDigest."
     )
-    requirement: Requirement | None = None
+    requirement: Requirement | None = Field(
+        default=None, description="The compute capability that follows from the checkpoint."
+    )
     problem: str | None = Field(default=None, description="Why no canary can run for this Preset.")
-    nodes: NodeCounts | None = None
-    refusal: Refusal | None = None
+    nodes: NodeCounts | None = Field(default=None, description="How many nodes are in each state.")
+    refusal: Refusal | None = Field(default=None, description="Why admission denies services for this model.")
     answered: str | None = Field(
         default=None, description="A hash of the weights that have answered the built-in question."
     )
     reference: KeptReference | None = Field(default=None, description="What `referenceFrom: cpu` computed.")
     earlier_reference: KeptReference | None = Field(default=None, description="Kept for a revert.")
-    reference_job: ReferenceJob | None = None
+    reference_job: ReferenceJob | None = Field(
+        default=None, description="The work on a reference that the Preset still lacks."
+    )
     default_namespace: str | None = Field(default=None, description="What an empty spec.namespace means.")
-    observed_generation: int | None = None
-    conditions: tuple[Condition, ...] | None = None
+    observed_generation: int | None = Field(default=None, description="The edit that this status answers.")
+    conditions: tuple[Condition, ...] | None = Field(default=None, description="`Ready` and `Progressing`.")
 
 
 @dataclass(frozen=True)

@@ -19,32 +19,32 @@ MOST_PRESETS = 100
 
 
 class JobRef(Model):
-    namespace: str
-    name: str
-    uid: str
+    namespace: str = Field(description="The Job's namespace.")
+    name: str = Field(description="Its name.")
+    uid: str = Field(description="Only the Job with this UID is believed.")
 
 
 class Holding(Model):
     """The GPUs that a canary takes, where it aims at certain ones."""
 
-    count: int
+    count: int = Field(description="How many GPUs it takes.")
     uuids: tuple[str, ...] = Field(description="Those that it is meant to reach.")
 
 
 class Run(Model):
     """A finished canary."""
 
-    evidence: CanaryResult
-    tested_on: Binding
-    tested_at: datetime
+    evidence: CanaryResult = Field(description="What the canary reported.")
+    tested_on: Binding = Field(description="What the verdict is bound to.")
+    tested_at: datetime = Field(description="When the run ended.")
     job: JobRef | None = Field(default=None, description="Kept, with its log, unless the canary passed.")
     replica: str | None = Field(
         default=None, description="The live pod that was asked, in place of a new engine."
     )
     by_guard: bool | None = Field(default=None, description="That pod's guard asked, and no Job.")
     whole: bool | None = Field(default=None, description="The guard ran the whole suite.")
-    superseded_at: datetime | None = None
-    holding: Holding | None = None
+    superseded_at: datetime | None = Field(default=None, description="When an edit set it aside.")
+    holding: Holding | None = Field(default=None, description="The GPUs that it aimed at.")
 
     @property
     def is_light(self) -> bool:
@@ -57,10 +57,10 @@ class ReplicaStatus(Model):
 
     pod: str = Field(description="Its namespace and name.")
     identity: str = Field(description="The same, with when its engine started.")
-    guarded: bool = False
+    guarded: bool = Field(default=False, description="Whether the pod has a guard.")
     verdict: GuardState | None = Field(default=None, description="Its guard's.")
-    cause: str | None = None
-    reason: str | None = None
+    cause: str | None = Field(default=None, description="One word for its guard's verdict.")
+    reason: str | None = Field(default=None, description="The same, as a sentence.")
     whole: bool | None = Field(default=None, description="Its guard ran the whole suite.")
     audit: bool | None = Field(default=None, description="Its guard only reports.")
     drift: str | None = Field(default=None, description="How it differs from the Preset, if it does.")
@@ -71,13 +71,13 @@ class ReplicaStatus(Model):
 class Entry(Model):
     """The fields from `lastVerdict` on are facts. The rest follows from them."""
 
-    state: State = "pending"
-    reason: str = ""
+    state: State = Field(default="pending", description="The value of the node's label.")
+    reason: str = Field(default="", description="Why, as a sentence.")
     cause: str | None = Field(default=None, description="One word for the reason.")
     wait: str | None = Field(default=None, description="One word for what a pending or stale node awaits.")
     stale: bool | None = Field(default=None, description="Eligible by an earlier run, until the retest.")
     passed_before_edit: bool | None = Field(default=None, description="Reverting would bring the label back.")
-    allowance: Allowance | None = None
+    allowance: Allowance | None = Field(default=None, description="An operator's `gpuvet allow`.")
     override: str | None = Field(default=None, description="The class of the override that applies.")
     override_reason: str | None = Field(default=None, description="Why that one, or none.")
     differs_from_fleet: float | None = Field(
@@ -106,33 +106,35 @@ class Entry(Model):
 
 
 class Running(Model):
-    preset: str
-    binding: Binding
-    job: JobRef
-    replica: str | None = None
-    had_pod: bool = False
-    holding: Holding | None = None
+    preset: str = Field(description="The Preset under test.")
+    binding: Binding = Field(description="What its verdict will be bound to.")
+    job: JobRef = Field(description="Its Job.")
+    replica: str | None = Field(
+        default=None, description="The live replica that it asks, if it starts no engine."
+    )
+    had_pod: bool = Field(default=False, description="Whether its pod has been seen.")
+    holding: Holding | None = Field(default=None, description="The GPUs that it aims at.")
 
 
 class PastFailure(Model):
-    preset: str
-    run: Run
+    preset: str = Field(description="The Preset that failed.")
+    run: Run = Field(description="That run.")
 
 
 class GpuFailure(Model):
-    preset: str
-    cause: str | None = None
-    reason: str
-    at: datetime
+    preset: str = Field(description="The Preset that found the fault.")
+    cause: str | None = Field(default=None, description="One word for the fault.")
+    reason: str = Field(description="The same, as a sentence.")
+    at: datetime = Field(description="When it was found.")
     exam: str = Field(description="A hash of the driver, weights, image and settings.")
     bad: bool | None = Field(default=None, description="The fault is this GPU's, and fails every Preset.")
 
 
 class GpuRecord(Model):
-    uuid: str
-    index: int
-    pci_address: str | None = None
-    serial: str | None = None
+    uuid: str = Field(description="The GPU's UUID.")
+    index: int = Field(description="As nvidia-smi numbers it.")
+    pci_address: str | None = Field(default=None, description="Where it is plugged in.")
+    serial: str | None = Field(default=None, description="The number on its board.")
     passed_on: tuple[str, ...] = Field(default=(), description="The last drivers on which it passed.")
     failure: GpuFailure | None = Field(default=None, description="Until this GPU passes.")
     absent: bool | None = Field(default=None, description="It has left the node.")
@@ -156,32 +158,34 @@ class GpuRecord(Model):
 class Birth(Model):
     """A node's time behind its startup taint."""
 
-    held_since: datetime
-    outcome: BirthOutcome | None = None
+    held_since: datetime = Field(description="When the taint was first seen.")
+    outcome: BirthOutcome | None = Field(default=None, description="How that ended.")
 
 
 class Recheck(Model):
     """The last request to test again in each annotation, for one Preset on one node."""
 
-    of_preset: str | None = None
-    of_node: str | None = None
-    of_both: str | None = None
+    of_preset: str | None = Field(default=None, description="The request for this Preset on every node.")
+    of_node: str | None = Field(default=None, description="The request for every Preset on this node.")
+    of_both: str | None = Field(default=None, description="The request for this Preset on this node.")
     stamp: str = Field(description="Grows with every request. A run answers those up to its own.")
 
 
 class Report(Model):
-    summary: str = ""
-    presets: dict[str, Entry] = Field(default={})
+    summary: str = Field(default="", description="The count of Presets in each state.")
+    presets: dict[str, Entry] = Field(default={}, description="Each Preset's state on this node, by name.")
     running: Running | None = Field(default=None, description="The one Job whose result will be believed.")
     blind_since: datetime | None = Field(default=None, description="Since when the GPUs cannot be seen.")
-    birth: Birth | None = None
+    birth: Birth | None = Field(default=None, description="The node's time behind its startup taint.")
     doubt: str | None = Field(
         default=None, description="A sign of other hardware that no reading has settled."
     )
     superseded: dict[str, tuple[Run, ...]] | None = Field(
         default=None, description="By Preset, the last three verdicts that were set aside, for seven days."
     )
-    rechecks: dict[str, Recheck] | None = None
+    rechecks: dict[str, Recheck] | None = Field(
+        default=None, description="The last requests to test again, by Preset."
+    )
     gpus: tuple[GpuRecord, ...] | None = Field(default=None, description="Once a canary has named any.")
     failures: tuple[PastFailure, ...] | None = Field(
         default=None, description="The last five that are no longer a Preset's verdict."

@@ -23,13 +23,13 @@ MOST_TOKENS = 300
 
 
 class Probe(Model):
-    name: str
-    outcome: Outcome
+    name: str = Field(description="Which test this was.")
+    outcome: Outcome = Field(description="How it ended.")
     detail: str | None = Field(default=None, description="What was seen, or why the probe was skipped.")
     figure: float | None = Field(default=None, description="What was measured, where the probe has a limit.")
-    limit: float | None = None
+    limit: float | None = Field(default=None, description="What its figure was held to.")
     excerpt: str | None = Field(default=None, description="The start of what the model wrote.")
-    seconds: float | None = None
+    seconds: float | None = Field(default=None, description="How long it took.")
 
 
 class Cost(Model):
@@ -43,8 +43,8 @@ class Engine(Model):
     """Evidence from the engine's log and API. It decides nothing where the checkpoint is known."""
 
     name: str | None = Field(default=None, description="Absent for vLLM.")
-    version: str | None = None
-    kernels: tuple[str, ...] = ()
+    version: str | None = Field(default=None, description="As the engine gives it.")
+    kernels: tuple[str, ...] = Field(default=(), description="Those that its log names.")
     fallbacks: tuple[str, ...] = Field(default=(), description="Signs that a format did not run natively.")
 
     @property
@@ -55,27 +55,31 @@ class Engine(Model):
 class GpuOutcomes(Model):
     """The UUIDs of the GPUs that a run used, each in one list. A MIG slice counts as its GPU."""
 
-    passed: tuple[str, ...] | None = None
+    passed: tuple[str, ...] | None = Field(
+        default=None, description="The UUIDs of those that answered correctly."
+    )
     bad: tuple[str, ...] | None = Field(
         default=None, description="They failed the arithmetic, or failed where another GPU passed."
     )
     failed: tuple[str, ...] | None = Field(default=None, description="They failed, and none passed.")
-    unjudged: tuple[str, ...] | None = None
+    unjudged: tuple[str, ...] | None = Field(
+        default=None, description="The UUIDs of those that got no verdict."
+    )
 
 
 class CanaryResult(Model):
-    verdict: Verdict
-    reason: str
+    verdict: Verdict = Field(description="The outcome of the whole run.")
+    reason: str = Field(description="Why, as a sentence.")
     cause: str | None = Field(
         default=None, description="One word for the reason, such as WrongAnswer or OutOfMemory."
     )
-    probes: tuple[Probe, ...] = ()
-    engine: Engine = Engine()
+    probes: tuple[Probe, ...] = Field(default=(), description="Each test, in the order in which they ran.")
+    engine: Engine = Field(default=Engine(), description="What the engine said of itself.")
     seconds: dict[str, float] = Field(default={}, description="Time spent in each phase.")
-    cost: Cost | None = None
+    cost: Cost | None = Field(default=None, description="What the probes asked of the engine.")
     sketch: str | None = Field(default=None, description="The fingerprint in brief, to compare nodes by.")
     tolerance: float | None = Field(default=None, description="How far a healthy peer's sketch may be.")
-    gpus: GpuOutcomes | None = None
+    gpus: GpuOutcomes | None = Field(default=None, description="The GPUs that it used.")
 
     def termination_message(self) -> str:
         """The result as JSON of under MESSAGE_BYTES, giving up the least useful evidence first."""

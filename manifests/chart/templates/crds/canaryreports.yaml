@@ -38,8 +38,10 @@ spec:
             properties:
               summary:
                 type: string
+                description: The count of Presets in each state.
               presets:
                 type: object
+                description: Each Preset's state on this node, by name.
                 additionalProperties:
                   type: object
                   description: The fields from `lastVerdict` on are facts. The rest
@@ -47,6 +49,7 @@ spec:
                   properties:
                     state:
                       type: string
+                      description: The value of the node's label.
                       enum:
                       - eligible
                       - pending
@@ -55,6 +58,7 @@ spec:
                       - error
                     reason:
                       type: string
+                      description: Why, as a sentence.
                     cause:
                       type: string
                       description: One word for the reason.
@@ -69,15 +73,18 @@ spec:
                       description: Reverting would bring the label back.
                     allowance:
                       type: object
+                      description: An operator's `gpuvet allow`.
                       required:
                       - until
                       - reason
                       properties:
                         until:
                           type: string
+                          description: When it ends.
                           format: date-time
                         reason:
                           type: string
+                          description: As the operator gave it.
                           minLength: 1
                     override:
                       type: string
@@ -128,6 +135,7 @@ spec:
                           description: A hash of the slices that the labels show.
                         driver:
                           type: string
+                          description: The driver's version.
                         weights:
                           type: string
                           description: A hash of where the weights come from.
@@ -136,10 +144,13 @@ spec:
                           description: The revision that was asked for.
                         commit:
                           type: string
+                          description: The Hub commit.
                         image:
                           type: string
+                          description: As the Preset names it.
                         imageDigest:
                           type: string
+                          description: As it was pulled.
                         settings:
                           type: string
                           description: A hash of the Preset after overrides.
@@ -168,6 +179,7 @@ spec:
                           description: A hash of the slices that the labels show.
                         driver:
                           type: string
+                          description: The driver's version.
                         weights:
                           type: string
                           description: A hash of where the weights come from.
@@ -176,10 +188,13 @@ spec:
                           description: The revision that was asked for.
                         commit:
                           type: string
+                          description: The Hub commit.
                         image:
                           type: string
+                          description: As the Preset names it.
                         imageDigest:
                           type: string
+                          description: As it was pulled.
                         settings:
                           type: string
                           description: A hash of the Preset after overrides.
@@ -207,6 +222,7 @@ spec:
                             description: The same, with when its engine started.
                           guarded:
                             type: boolean
+                            description: Whether the pod has a guard.
                           verdict:
                             type: string
                             description: Its guard's.
@@ -217,8 +233,10 @@ spec:
                             - error
                           cause:
                             type: string
+                            description: One word for its guard's verdict.
                           reason:
                             type: string
+                            description: The same, as a sentence.
                           whole:
                             type: boolean
                             description: Its guard ran the whole suite.
@@ -245,10 +263,10 @@ spec:
                 properties:
                   preset:
                     type: string
+                    description: The Preset under test.
                   binding:
                     type: object
-                    description: A field is absent while it is not known, and what
-                      is not known is never taken to have changed.
+                    description: What its verdict will be bound to.
                     properties:
                       products:
                         type: string
@@ -267,6 +285,7 @@ spec:
                         description: A hash of the slices that the labels show.
                       driver:
                         type: string
+                        description: The driver's version.
                       weights:
                         type: string
                         description: A hash of where the weights come from.
@@ -275,10 +294,13 @@ spec:
                         description: The revision that was asked for.
                       commit:
                         type: string
+                        description: The Hub commit.
                       image:
                         type: string
+                        description: As the Preset names it.
                       imageDigest:
                         type: string
+                        description: As it was pulled.
                       settings:
                         type: string
                         description: A hash of the Preset after overrides.
@@ -287,6 +309,7 @@ spec:
                         description: The requests to test again that this run answers.
                   job:
                     type: object
+                    description: Its Job.
                     required:
                     - namespace
                     - name
@@ -294,24 +317,29 @@ spec:
                     properties:
                       namespace:
                         type: string
+                        description: The Job's namespace.
                       name:
                         type: string
+                        description: Its name.
                       uid:
                         type: string
+                        description: Only the Job with this UID is believed.
                   replica:
                     type: string
+                    description: The live replica that it asks, if it starts no engine.
                   hadPod:
                     type: boolean
+                    description: Whether its pod has been seen.
                   holding:
                     type: object
-                    description: The GPUs that a canary takes, where it aims at certain
-                      ones.
+                    description: The GPUs that it aims at.
                     required:
                     - count
                     - uuids
                     properties:
                       count:
                         type: integer
+                        description: How many GPUs it takes.
                       uuids:
                         type: array
                         description: Those that it is meant to reach.
@@ -323,15 +351,17 @@ spec:
                 format: date-time
               birth:
                 type: object
-                description: A node's time behind its startup taint.
+                description: The node's time behind its startup taint.
                 required:
                 - heldSince
                 properties:
                   heldSince:
                     type: string
+                    description: When the taint was first seen.
                     format: date-time
                   outcome:
                     type: string
+                    description: How that ended.
                     enum:
                     - passed
                     - failed
@@ -350,6 +380,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
               rechecks:
                 type: object
+                description: The last requests to test again, by Preset.
                 additionalProperties:
                   type: object
                   description: The last request to test again in each annotation,
@@ -359,10 +390,13 @@ spec:
                   properties:
                     ofPreset:
                       type: string
+                      description: The request for this Preset on every node.
                     ofNode:
                       type: string
+                      description: The request for every Preset on this node.
                     ofBoth:
                       type: string
+                      description: The request for this Preset on this node.
                     stamp:
                       type: string
                       description: Grows with every request. A run answers those up
@@ -378,12 +412,16 @@ spec:
                   properties:
                     uuid:
                       type: string
+                      description: The GPU's UUID.
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     pciAddress:
                       type: string
+                      description: Where it is plugged in.
                     serial:
                       type: string
+                      description: The number on its board.
                     passedOn:
                       type: array
                       description: The last drivers on which it passed.
@@ -400,12 +438,16 @@ spec:
                       properties:
                         preset:
                           type: string
+                          description: The Preset that found the fault.
                         cause:
                           type: string
+                          description: One word for the fault.
                         reason:
                           type: string
+                          description: The same, as a sentence.
                         at:
                           type: string
+                          description: When it was found.
                           format: date-time
                         exam:
                           type: string
@@ -427,7 +469,9 @@ spec:
                   properties:
                     preset:
                       type: string
+                      description: The Preset that failed.
                     run:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: That run.
             x-kubernetes-map-type: atomic

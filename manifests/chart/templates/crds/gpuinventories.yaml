@@ -48,6 +48,7 @@ spec:
             properties:
               gpus:
                 type: array
+                description: The GPUs that can serve.
                 items:
                   type: object
                   required:
@@ -55,29 +56,37 @@ spec:
                   properties:
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     uuid:
                       type: string
+                      description: It identifies the GPU wherever it is plugged in.
                     name:
                       type: string
+                      description: As NVML gives it.
                     computeCapability:
+                      description: Such as 8.9.
                       x-kubernetes-preserve-unknown-fields: true
                     memoryMiB:
                       type: integer
                       description: Absent on unified memory, or where it is hidden.
                     migEnabled:
                       type: boolean
+                      description: Whether it is split into MIG slices.
                     migDevices:
                       type: array
+                      description: Those slices.
                       items:
                         type: object
                         properties:
                           uuid:
                             type: string
+                            description: The slice's own.
                           profile:
                             type: string
                             description: Such as 1g.10gb.
                           memoryMiB:
                             type: integer
+                            description: The slice's memory.
                     lost:
                       type: boolean
                       description: The driver no longer reaches this GPU.
@@ -94,8 +103,10 @@ spec:
                       description: The board's. Consumer cards have none.
               driverVersion:
                 type: string
+                description: As NVML gives it.
               cudaVersion:
                 type: string
+                description: The newest CUDA that the driver supports.
               error:
                 type: string
                 description: Why NVML could not be read at all.
@@ -104,6 +115,7 @@ spec:
                 description: One word for that error.
               displayOnly:
                 type: array
+                description: Cards beside them that only drive a screen.
                 items:
                   type: object
                   required:
@@ -111,29 +123,37 @@ spec:
                   properties:
                     index:
                       type: integer
+                      description: As nvidia-smi numbers it.
                     uuid:
                       type: string
+                      description: It identifies the GPU wherever it is plugged in.
                     name:
                       type: string
+                      description: As NVML gives it.
                     computeCapability:
+                      description: Such as 8.9.
                       x-kubernetes-preserve-unknown-fields: true
                     memoryMiB:
                       type: integer
                       description: Absent on unified memory, or where it is hidden.
                     migEnabled:
                       type: boolean
+                      description: Whether it is split into MIG slices.
                     migDevices:
                       type: array
+                      description: Those slices.
                       items:
                         type: object
                         properties:
                           uuid:
                             type: string
+                            description: The slice's own.
                           profile:
                             type: string
                             description: Such as 1g.10gb.
                           memoryMiB:
                             type: integer
+                            description: The slice's memory.
                     lost:
                       type: boolean
                       description: The driver no longer reaches this GPU.
@@ -150,12 +170,14 @@ spec:
                       description: The board's. Consumer cards have none.
               claim:
                 type: object
+                description: The result of all the claims together.
                 required:
                 - status
                 - reason
                 properties:
                   status:
                     type: string
+                    description: The value of the label `gpuvet.io/claim`.
                     enum:
                     - verified
                     - mismatch
@@ -163,8 +185,10 @@ spec:
                     - unknown
                   reason:
                     type: string
+                    description: Why, as a sentence.
               claims:
                 type: array
+                description: Each thing that the node's labels say of its GPUs.
                 items:
                   type: object
                   required:
@@ -177,14 +201,17 @@ spec:
                       description: The label or class that makes the claim.
                     claimed:
                       type: string
+                      description: What the label says.
                     result:
                       type: string
+                      description: Whether NVML agrees.
                       enum:
                       - verified
                       - mismatch
                       - unrecognised
                     reason:
                       type: string
+                      description: Why it does not.
               classes:
                 type: array
                 description: The AcceleratorClasses that the GPUs satisfy.
@@ -201,6 +228,8 @@ spec:
                 properties:
                   bootId:
                     type: string
+                    description: It changes at each reboot.
                   driverLabel:
                     type: string
+                    description: The driver's version in the Node's labels.
             x-kubernetes-map-type: atomic

@@ -81,7 +81,8 @@ spec:
                 description: A Hub id, for a repository with no config.json.
               image:
                 type: string
-                description: The engine's image. The chart names a default.
+                description: The engine's image. The chart names a default for each
+                  engine.
               args:
                 type: array
                 description: The serving flags, passed on as they are.
@@ -89,12 +90,13 @@ spec:
                   type: string
               command:
                 type: array
-                description: The default is the engine's `serve` command.
+                description: What starts the engine. The model and `args` follow it.
                 minItems: 1
                 items:
                   type: string
               env:
                 type: array
+                description: As in a container, `valueFrom` included.
                 items:
                   type: object
                   required:
@@ -102,18 +104,22 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The variable's name.
                     value:
                       type: string
+                      description: Its value.
                     valueFrom:
                       type: object
+                      description: A Secret, ConfigMap or field that holds the value.
                       x-kubernetes-preserve-unknown-fields: true
               gpus:
                 type: integer
+                description: How many GPUs one engine takes.
                 minimum: 1
                 maximum: 1024
               resourceName:
                 type: string
-                description: Or a MIG resource.
+                description: The resource that `gpus` counts, which may be a MIG slice.
                 minLength: 1
               deviceClassName:
                 type: string
@@ -121,10 +127,11 @@ spec:
                   Resource Allocation.
               namespace:
                 type: string
-                description: Where its Jobs, Secrets and claims are.
+                description: 'Where its Jobs, Secrets and claims are: gpuvet''s own,
+                  or one in `canary.namespaces`.'
               nodeSelector:
                 type: object
-                description: Which nodes to try.
+                description: Which nodes to try. By default, every GPU node is.
                 additionalProperties:
                   type: string
               fallback:
@@ -135,12 +142,15 @@ spec:
                 - test
               requirements:
                 type: object
-                description: Needs that the checkpoint does not show.
+                description: Needs that the checkpoint does not show, or for when
+                  the Hub is out of reach.
                 properties:
                   minComputeCapability:
+                    description: Refuse GPUs below this, such as "8.9".
                     x-kubernetes-preserve-unknown-fields: true
                   weightsGiB:
                     type: number
+                    description: It replaces the size of the checkpoint's files.
                     minimum: 0
                   overheadGiB:
                     type: number
@@ -148,7 +158,8 @@ spec:
                     minimum: 0
               overrides:
                 type: array
-                description: Chosen by verified hardware, never by order.
+                description: Settings for one kind of GPU. Two that match one node
+                  are an error.
                 items:
                   type: object
                   required:
@@ -160,6 +171,7 @@ spec:
                       minLength: 1
                     gpus:
                       type: integer
+                      description: It replaces the Preset's own.
                       minimum: 1
                       maximum: 1024
                     args:
@@ -178,6 +190,7 @@ spec:
                   properties:
                     prompt:
                       type: string
+                      description: A question for the model.
                       minLength: 1
                     expect:
                       type: string
@@ -226,6 +239,7 @@ spec:
                 properties:
                   matchLabels:
                     type: object
+                    description: The labels of its pods, in the Preset's namespace.
                     additionalProperties:
                       type: string
               testSharedGpus:
@@ -239,47 +253,59 @@ spec:
                 properties:
                   download:
                     type: number
+                    description: For fetching the weights.
                     maximum: 604800
                   load:
                     type: number
+                    description: For the rest of the engine's start.
                     maximum: 604800
                   probes:
                     type: number
+                    description: For all the probes.
                     maximum: 604800
               pod:
                 type: object
+                description: Added to the chart's `canary.pod`.
                 properties:
                   volumes:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   volumeMounts:
                     type: array
+                    description: As in a container.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   resources:
                     type: object
+                    description: CPU, memory and the like. The GPUs come from `gpus`.
                     x-kubernetes-preserve-unknown-fields: true
                   tolerations:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   imagePullSecrets:
                     type: array
+                    description: As in a pod.
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   runtimeClassName:
                     type: string
+                    description: It replaces the chart's.
                   labels:
                     type: object
+                    description: For the canary's pod.
                     additionalProperties:
                       type: string
                   annotations:
                     type: object
+                    description: For the canary's pod.
                     additionalProperties:
                       type: string
                   securityContext:
@@ -307,7 +333,7 @@ spec:
                 description: The Hub commit that every Job serves.
               checkpoint:
                 type: object
-                description: Small enough to keep in a Preset's status.
+                description: What the fit read of the model.
                 properties:
                   commit:
                     type: string
@@ -360,6 +386,7 @@ spec:
                           properties:
                             count:
                               type: integer
+                              description: How many layers are of this kind.
                             heads:
                               type: integer
                               description: KV heads. Tensor parallelism beyond this
@@ -418,6 +445,7 @@ spec:
                 description: spec.image when it was resolved.
               image:
                 type: string
+                description: The image that was resolved.
               imageDigest:
                 type: string
                 description: The first digest that was pinned.
@@ -429,16 +457,20 @@ spec:
                   type: string
               requirement:
                 type: object
+                description: The compute capability that follows from the checkpoint.
                 required:
                 - computeCapability
                 - why
                 properties:
                   computeCapability:
+                    description: The lowest that runs the model natively.
                     x-kubernetes-preserve-unknown-fields: true
                   why:
                     type: string
+                    description: What needs it.
                   origin:
                     type: string
+                    description: Where that need was found.
                     enum:
                     - engine
                     - dtype
@@ -450,21 +482,26 @@ spec:
                 description: Why no canary can run for this Preset.
               nodes:
                 type: object
+                description: How many nodes are in each state.
                 properties:
                   eligible:
                     type: integer
+                    description: Nodes that may serve it.
                   pending:
                     type: integer
+                    description: Nodes that have not been judged.
                   refused:
                     type: integer
+                    description: Nodes that were ruled out without a run.
                   failed:
                     type: integer
+                    description: Nodes that answered wrongly.
                   error:
                     type: integer
+                    description: Nodes where a run could not tell.
               refusal:
                 type: object
-                description: Every known node and declared pool refuses or fails this
-                  Preset.
+                description: Why admission denies services for this model.
                 required:
                 - message
                 - models
@@ -472,6 +509,7 @@ spec:
                 properties:
                   message:
                     type: string
+                    description: What the API server answers.
                   models:
                     type: array
                     description: How a service may spell the model, in lower case.
@@ -487,6 +525,7 @@ spec:
                       type: string
                   validUntil:
                     type: string
+                    description: When it lapses, unless the controller renews it.
                     format: date-time
               answered:
                 type: string
@@ -522,13 +561,14 @@ spec:
                     description: The same JSON as a --save-reference file holds.
               referenceJob:
                 type: object
-                description: The work on a reference that a Preset still lacks.
+                description: The work on a reference that the Preset still lacks.
                 required:
                 - basis
                 - asked
                 properties:
                   basis:
                     type: string
+                    description: A hash of what the reference is made from.
                   asked:
                     type: string
                     description: A hash of the Preset and its recheck, as they were
@@ -543,14 +583,19 @@ spec:
                     properties:
                       namespace:
                         type: string
+                        description: The Job's namespace.
                       name:
                         type: string
+                        description: Its name.
                       uid:
                         type: string
+                        description: Only the Job with this UID is believed.
                   pod:
                     type: string
+                    description: The Job's pod.
                   running:
                     type: boolean
+                    description: Whether that pod has started.
                   failure:
                     type: object
                     description: It stays during the retry.
@@ -562,21 +607,26 @@ spec:
                     properties:
                       cause:
                         type: string
+                        description: One word for what went wrong.
                       reason:
                         type: string
+                        description: The same, as a sentence.
                       errors:
                         type: integer
                         description: How many Jobs in a row have failed.
                       retryAt:
                         type: string
+                        description: When it is tried again.
                         format: date-time
               defaultNamespace:
                 type: string
                 description: What an empty spec.namespace means.
               observedGeneration:
                 type: integer
+                description: The edit that this status answers.
               conditions:
                 type: array
+                description: '`Ready` and `Progressing`.'
                 items:
                   type: object
                   required:
@@ -589,16 +639,22 @@ spec:
                   properties:
                     type:
                       type: string
+                      description: '`Ready` or `Progressing`.'
                     status:
                       type: string
+                      description: '`True` or `False`.'
                     reason:
                       type: string
+                      description: One word for why.
                     message:
                       type: string
+                      description: The same, as a sentence.
                     observedGeneration:
                       type: integer
+                      description: The edit that it answers.
                     lastTransitionTime:
                       type: string
+                      description: When `status` last changed.
                       format: date-time
             x-kubernetes-map-type: atomic
         x-kubernetes-validations:
