@@ -69,6 +69,30 @@ def test_the_image_comes_from_kserves_default_config():
     assert (spec["image"], spec["args"]) == ("llm-d-cuda:1", ["--seed=1"])
 
 
+def test_the_sglang_runtime_brings_its_own_template():
+    script = """args=(
+      python3 -m sglang.launch_server --model-path /mnt/models
+      {{- if .Spec.TrustRemoteCode }} --trust-remote-code{{- end }}
+    )
+    exec "${args[@]}" "$@"
+    """
+    stock = config("kserve-config-sglang-template", command=["bash", "-c", script, "--"])
+    pod = {"containers": [{"name": "main", "image": "lmsysorg/sglang:1"}]}
+    runtime = thing("serving.kserve.io/v1alpha1", "ClusterServingRuntime", "kserve-llm-sglang", spec=pod)
+    service = llm(main={"image": None, "args": ["--tp=1"]}, runtime="kserve-llm-sglang", trustRemoteCode=True)
+    spec, _ = imported(service, stock, runtime, config("kserve-config-llm-template", image="llm-d-cuda:1"))
+    assert (spec["engine"], spec["image"], spec["model"]) == ("sglang", "lmsysorg/sglang:1", "org/plain")
+    assert spec["args"] == ["--trust-remote-code", "--tp=1"]
+    for rest in ([stock], [runtime]):
+        assert [kind for kind, _ in converted(service, *rest)[0].draft.gaps] == ["missing"]
+
+
+def test_an_image_that_kustomize_has_yet_to_replace_is_left_out():
+    spec, notes = imported(predictor(storageUri="hf://org/m", image="huggingfaceserver:replace"))
+    assert "image" not in spec
+    assert "kustomize" in notes
+
+
 def test_a_single_node_service_never_gets_the_multi_node_runtime():
     def runtime(name, priority, **more):
         formats = [{"name": "huggingface", "autoSelect": True, "priority": priority}]

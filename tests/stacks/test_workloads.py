@@ -72,6 +72,15 @@ def test_what_serves_no_model_is_passed_over():
         leader_worker_set(2),
         deployment(image="lmsysorg/sglang", args=["--model-path=org/plain", "--disaggregation-mode=decode"]),
         deployment(image="ollama/ollama", args=[]),
+        deployment(args=["org/plain", '--kv-transfer-config={"kv_connector":"NixlConnector"}']),
+        thing(
+            "ray.io/v1",
+            "RayCluster",
+            spec={
+                "headGroupSpec": {"template": template()},
+                "workerGroupSpecs": [{"template": template(command=["ray", "start"], args=[])}],
+            },
+        ),
     ],
 )
 def test_what_a_canary_cannot_serve_is_sent_to_the_guard(workload):
@@ -104,6 +113,75 @@ def test_a_share_of_a_gpu_is_no_count_of_gpus():
     spec, notes = imported(deployment(resources={"limits": {"nvidia.com/gpu": 1, **shares}}))
     assert (spec["gpus"], spec.get("resourceName"), spec["pod"]["resources"]) == (1, None, {"limits": shares})
     assert "testSharedGpus" in notes
+
+
+def test_volcanos_virtual_gpus_are_counted():
+    spec, _ = imported(deployment(resources={"limits": {"volcano.sh/vgpu-number": 2}}))
+    assert (spec["gpus"], spec["resourceName"]) == (2, "volcano.sh/vgpu-number")
+
+
+def gaps(*objects):
+    return [kind for kind, _ in converted(*objects)[0].draft.gaps]
+
+
+def test_another_makers_claimed_gpu_gives_no_preset():
+    devices = {"requests": [{"name": "g", "deviceClassName": "gpu.amd.com"}]}
+    claim = thing("resource.k8s.io/v1", "ResourceClaim", "c", spec={"devices": devices})
+    assert gaps(deployment(resources={"claims": [{"name": "c"}]}), claim) == ["unsupported"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'A=(--seed 1\n  --dtype half)\nvllm serve org/plain "${A[@]}"',
+        'declare -a A=(vllm serve org/plain); A+=(--seed 1 --dtype half); exec "${A[@]}"',
+        'A="--seed 1"; A+=" --dtype half"; vllm serve org/plain $A',
+        '[ -d /x ] || exit 1; A="--seed 1 --dtype half"; vllm serve org/plain $A',
+    ],
+)
+def test_flags_that_a_script_collects_are_all_read(script):
+    spec, _ = imported(deployment(command=["bash", "-c"], args=[script]))
+    assert spec["args"] == ["--seed", "1", "--dtype", "half"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '[ -n "$X" ] && A=--enforce-eager; vllm serve org/plain $A',
+        'A=(); if [ -n "$X" ]; then A+=(--enforce-eager); fi; vllm serve org/plain "${A[@]}"',
+        "A=(x);" + 'A+=("${A[@]}");' * 99 + "vllm serve org/plain",
+    ],
+)
+def test_flags_that_only_running_would_tell_give_no_preset(script):
+    assert gaps(deployment(command=["bash", "-c"], args=[script])) == ["unsupported"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"args": ["--model=${MODEL_ID}"]},
+        {"args": ["<your-model>"]},
+        {"args": ["org/plain", "--seed=$SEED"]},
+        {"image": "vllm/vllm-openai:${TAG}"},
+    ],
+)
+def test_a_samples_placeholder_holds_up_only_its_own_workload(change):
+    sample, other = converted(deployment(**change), deployment(name="other"))
+    assert ([kind for kind, _ in sample.draft.gaps], other.draft.gaps) == (["missing"], [])
+
+
+def test_weights_on_a_path_are_followed_to_their_volume():
+    mounts = [{"name": "m", "mountPath": "/models"}]
+    own_claims = deployment(args=["/models/a"], volumeMounts=mounts)
+    own_claims["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "m"}}]
+    assert gaps(own_claims) == ["storage"]
+    assert "no volume holds /models/a" in imported(deployment(args=["/models/a"]))[1]
+
+    pod = {"volumes": [{"name": "m", "csi": {"driver": "gcsfuse.csi.storage.gke.io"}}]}
+    bucket = deployment(pod, args=["--model=./a"], workingDir="/models", volumeMounts=mounts)
+    bucket["spec"]["template"]["metadata"]["annotations"] = {"gke-gcsfuse/volumes": "true", "team": "x"}
+    spec, _ = imported(bucket)
+    assert (spec["model"], spec["pod"]["annotations"]) == ("/models/a", {"gke-gcsfuse/volumes": "true"})
 
 
 def test_a_folder_is_read_without_what_is_no_manifest(gpuvet, tmp_path):
@@ -193,6 +271,30 @@ def test_another_spelling_is_no_drift(change):
 def test_a_workload_may_follow_an_override():
     workload = deployment({"nodeSelector": GATE}, args=["org/plain", "--seed=1", "--max-model-len=8K"])
     assert drift(workload, overrides=[{"class": "h100", "args": ["--max_model_len", "8192"]}]) == []
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "flags", "differs"),
+    [
+        ("p5.48xlarge", ["--dtype=half"], False),
+        ("p5.48xlarge", [], True),
+        ("g6.xlarge", ["--dtype=half"], True),
+        ("g6.xlarge", [], False),
+    ],
+)
+def test_a_workload_that_names_its_gpu_must_follow_that_gpus_override(instance_type, flags, differs):
+    workload = deployment(
+        {"nodeSelector": GATE | {TYPE: instance_type}}, args=["org/plain", "--seed=1", *flags]
+    )
+    assert bool(drift(workload, overrides=[{"class": "h100", "args": ["--dtype=half"]}])) == differs
+
+
+def test_what_gets_no_preset_is_compared_or_said_not_to_be():
+    ((severity, message),) = drift(deployment({"nodeSelector": GATE}, args=["s3://b/m", "--seed=2"]))
+    assert (severity, "--seed" in message) == ("error", True)
+    script = {"command": ["sh", "-c"], "args": ["pip install x; vllm serve org/plain"]}
+    ((severity, message),) = drift(deployment({"nodeSelector": GATE}, **script))
+    assert (severity, "not compared" in message) == ("warning", True)
 
 
 def test_serving_pods_and_not_in_select_a_preset_too():

@@ -57,7 +57,8 @@ def _long_name(name: str) -> str:
 
 def _read(words: Words) -> Facts:
     is_sized_in_bytes = "--kv-cache-memory-bytes" in words
-    is_split = re.search(r"kv_(producer|consumer)", words.mentioning("--kv-transfer-config"))
+    # llm-d and AIBrix give both halves of a split the role kv_both.
+    is_split = re.search(r"kv_(producer|consumer)|NixlConnector", words.mentioning("--kv-transfer-config"))
     tables_are_on_gpus = words.key("--engram-config", "cpu_offload") in ("false", "0")
     return Facts(
         parallelism=_parallelism(words),

@@ -91,7 +91,7 @@ class _Checker:
         yield from _coverage(draft)
         presets = drift.presets_of(draft, [preset for _, preset in self._presets], self._files)
         for preset in presets:
-            yield from drift.drift_findings(draft, preset)
+            yield from drift.drift_findings(draft, preset, self._applied(draft, preset))
         if presets and not (self._hardware.given or targets_named(draft.placement, self._judge.catalog)):
             # It goes where its Preset is eligible, and that Preset's fit has been judged.
             return
@@ -110,6 +110,13 @@ class _Checker:
         fits = [self._workload_fit(draft, subject, target) for target in targets]
         yield from _fit_findings(origin, fits, needs_all=not (self._hardware.given or draft.awaited))
         yield from _unread(origin, subject, fits)
+
+    def _applied(self, draft: Draft, preset: Preset) -> list[Override | None]:
+        try:
+            named = targets_named(draft.placement, self._judge.catalog)
+        except CouldNotTell:
+            return []
+        return [self._judge.override_on(preset.spec, target) for target in named if target.product]
 
     def _workload_fit(self, draft: Draft, subject: Subject, target: Target) -> Fit:
         if draft.fills_node:

@@ -7,7 +7,7 @@ from gpuvet.engines.flags import DIALECTS
 from gpuvet.lint.findings import RuleFinding
 from gpuvet.models.sources import HubSource, LocalSource, is_commit, parse_source, wanted_revision
 from gpuvet.objects.images import is_same_image
-from gpuvet.objects.preset import Preset, PresetSpec
+from gpuvet.objects.preset import Override, Preset, PresetSpec
 from gpuvet.objects.selectors import has_labels
 from gpuvet.objects.volumes import stored_at
 from gpuvet.stacks.draft import Draft
@@ -29,12 +29,18 @@ def presets_of(draft: Draft, presets: Sequence[Preset], files: Manifests) -> lis
     return [preset for preset in presets if preset.name in selected]
 
 
-def drift_findings(draft: Draft, preset: Preset) -> Iterator[RuleFinding]:
+def drift_findings(
+    draft: Draft, preset: Preset, applied: Sequence[Override | None] = ()
+) -> Iterator[RuleFinding]:
+    """`applied` is what the Preset is tested with on each GPU that the workload names."""
     origin, tested = str(draft.origin), preset.spec
     served = draft.to_spec(draft.spec.get("model") or tested.model)
     differences = list(_what_is_served(served, tested, draft.hub_id))
-    if not draft.gaps:
-        differences += _how_it_is_served(served, tested)
+    if all(kind == "storage" for kind, _ in draft.gaps):
+        differences += _how_it_is_served(served, tested, applied)
+    else:
+        message = f"its engine, GPUs and flags are not compared with the Preset {preset.name}"
+        yield RuleFinding(object=origin, severity="warning", rule="drift", message=message)
     if differences:
         yield RuleFinding(
             object=origin,
@@ -59,10 +65,14 @@ def _what_is_served(served: PresetSpec, tested: PresetSpec, hub_id: str) -> Iter
         yield f"it runs the image {served.image}, not {tested.image}"
 
 
-def _how_it_is_served(served: PresetSpec, tested: PresetSpec) -> list[str]:
-    """A workload with one set of flags may follow any of the Preset's overrides, each for its own GPU."""
+def _how_it_is_served(
+    served: PresetSpec, tested: PresetSpec, applied: Sequence[Override | None]
+) -> list[str]:
+    """A workload that names no GPU may follow any of the Preset's overrides."""
     if served.engine != tested.engine:
         return [f"it runs {DIALECTS[served.engine].title}, not {DIALECTS[tested.engine].title}"]
+    if applied and not served.overrides:
+        return max((list(_settings(served, tested.with_override(one))) for one in applied), key=len)
     theirs = {override.class_: override for override in tested.overrides}
     ours = served.with_override(None)
     found = min(

@@ -65,16 +65,18 @@ class Judge:
 
     def fit(self, subject: Subject, target: Target, *, must_start: bool = False) -> Fit:
         """With `must_start`, what stops vLLM refuses too. Raises BadInput where two overrides match."""
-        overrides = (self._override(subject, sized) for sized in target.in_each_size())
-        spec = subject.spec.with_override(next(filter(None, overrides), None))
+        spec = subject.spec.with_override(self.override_on(subject.spec, target))
         fit = judge_fit(subject.name, subject.checkpoint, spec, target, self.catalog)
         causes = fit.blockers if parallelism_is_known(spec) else fit.rejections
         return fit.stopped_by(causes, subject.name, target) if must_start else fit
 
-    def _override(self, subject: Subject, target: Target) -> Override | None:
-        labelled = {name for name in (o.class_ for o in subject.spec.overrides) if self._is_labelled(name)}
+    def override_on(self, spec: PresetSpec, target: Target) -> Override | None:
+        return next(filter(None, (self._override(spec, sized) for sized in target.in_each_size())), None)
+
+    def _override(self, spec: PresetSpec, target: Target) -> Override | None:
+        labelled = {name for name in (o.class_ for o in spec.overrides) if self._is_labelled(name)}
         satisfied = labelled | {name for name in self.classes if self.satisfies(target, name)}
-        return choose_override(subject.spec, target, self.catalog, satisfied, self.classes)
+        return choose_override(spec, target, self.catalog, satisfied, self.classes)
 
     def satisfies(self, target: Target, class_name: str) -> bool | None:
         """A class that the files lack is read as a product's name. Of open sizes, any will do."""

@@ -77,6 +77,9 @@ def _finish(draft: Draft) -> None:
     pods.settle_gpus(draft)
     if not draft.pod_at and has_placeholder(json.dumps(draft.to_json())):
         draft.block("unsupported", "it has a Go template that gpuvet cannot fill in; write the value out")
+    for value in (draft.spec.get("image", ""), *(arg.split("=", 1)[-1] for arg in draft.args)):
+        if pods.is_placeholder(value):
+            draft.block("missing", f"{value[:80]} is a placeholder that Kubernetes does not fill in")
     if draft.gaps:
         return
     spec, notes = _public(draft)

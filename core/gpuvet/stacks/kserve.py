@@ -23,6 +23,8 @@ _SERVER_OF_FORMAT = {
     "sglang": servers.SGLANG.entrypoint,
 }
 _DEFAULT_CONFIG = "kserve-config-llm-template"
+_CONFIG_OF_RUNTIME = {"kserve-llm-sglang": "kserve-config-sglang-template"}
+_BEFORE_KUSTOMIZE = ":replace"
 _OWN_CERTIFICATES = "-kserve-self-signed-certs"
 _SHIPPED_RUNTIMES = {"kserve-huggingfaceserver": "huggingface", "kserve-vllmserver": "vllm"}
 
@@ -41,7 +43,8 @@ def read_llm_template(draft: Draft, pod: Fields, uri: str, files: Manifests) -> 
     if container["command"]:
         named = pods.read_container(draft, container, variables)
     else:
-        if (kind := servers.kind_of_image(container["image"].word())) and kind.engine != servers.VLLM.engine:
+        kind = servers.kind_of_image(container["image"].word())
+        if kind and kind.engine != servers.VLLM.engine and not draft.gaps:
             draft.block(
                 "unsupported", f"KServe starts vLLM unless it has a command, and its image is {kind.title}'s"
             )
@@ -68,7 +71,7 @@ def _pasted_flags(draft: Draft, container: Fields, variables: Mapping[str, str])
 
 
 def with_configs(manifest: Manifest, files: Manifests) -> tuple[Fields, list[str]]:
-    """An LLMInferenceService's spec over those of its baseRefs, and the names of any that the files lack."""
+    """An LLMInferenceService's spec over those of its baseRefs and its runtime, and what the files lack."""
     spec, absent = Fields(None, manifest.fields.source), []
     for name in (reference["name"].word() for reference in manifest.spec["baseRefs"].each()):
         # A config may also be in KServe's own namespace.
@@ -78,10 +81,19 @@ def with_configs(manifest: Manifest, files: Manifests) -> tuple[Fields, list[str
         if config := next(filter(None, configs), None):
             spec = merged(spec, config.spec)
         else:
-            absent.append(name)
+            absent.append(f"LLMInferenceServiceConfig {name}")
     spec = merged(spec, manifest.spec)
+    wanted = spec["runtime"].word()
     if "worker" not in spec and "prefill" not in spec:
-        spec = merged(_default_config(files), spec)
+        name = _CONFIG_OF_RUNTIME.get(wanted, _DEFAULT_CONFIG)
+        spec = merged(_default_config(files, name), spec)
+        if name != _DEFAULT_CONFIG and not pods.main_container(spec["template"], "main")["command"]:
+            absent.append(f"LLMInferenceServiceConfig {name}")
+    if wanted and (runtime := files.find(GROUP, _RUNTIMES, wanted, manifest.namespace)):
+        pod = {"containers": runtime.spec["containers"].value}
+        spec = merged(Fields({"template": pod}, runtime.fields.source, "spec"), spec)
+    elif wanted and not pods.main_container(spec["template"], "main")["image"]:
+        absent.append(f"ServingRuntime {wanted}")
     # The model is served under the service's name unless it has its own.
     known = merged(Fields({"model": {"name": manifest.name}}, spec.source), spec)
     metadata = identity_of(manifest)
@@ -93,12 +105,12 @@ def identity_of(manifest: Manifest) -> Json:
     return {"namespace": "default"} | manifest.fields["metadata"].json()
 
 
-def _default_config(files: Manifests) -> Fields:
+def _default_config(files: Manifests, name: str) -> Fields:
     """What KServe puts under each single-node service. Its own script adds only logging and TLS flags."""
     configs = files.of(GROUP, "LLMInferenceServiceConfig")
-    config = next((found for found in reversed(configs) if found.name.endswith(_DEFAULT_CONFIG)), None)
+    config = next((found for found in reversed(configs) if found.name.endswith(name)), None)
     if config is None:
-        return Fields(None, _DEFAULT_CONFIG)
+        return Fields(None, name)
     pod = config.spec["template"]
     main = pods.main_container(pod, "main")
     volumes = [one.json() for one in pod["volumes"].each() if _OWN_CERTIFICATES not in str(one.value)]
@@ -117,7 +129,7 @@ def _llm_service(manifest: Manifest, files: Manifests) -> Draft:
     draft = Draft(manifest)
     spec, absent = with_configs(manifest, files)
     for name in absent:
-        draft.lacks(f"the LLMInferenceServiceConfig {name}")
+        draft.lacks(f"the {name}")
     if not (uri := spec.at("model.uri").word()) and not draft.gaps:
         raise manifest.spec.at("model.uri").wrong("is required")
     if "worker" in spec:
@@ -171,6 +183,8 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
     declared = shipped_server(wanted, format_name) or _SERVER_OF_FORMAT.get(format_name, ())
     container = filled(container, identity_of(manifest))
     named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files), declared)
+    if draft.spec["image"].endswith(_BEFORE_KUSTOMIZE):
+        draft.note(f"{draft.spec.pop('image')} stands for an image that kustomize fills in")
     _read_storage(draft, predictor, model, named)
     if (gpus := draft.spec.get("gpus", 1)) > parallel_gpus(draft.flags) and format_name == "huggingface":
         draft.note(

@@ -18,9 +18,10 @@ from gpuvet.stacks.shell import UNKNOWN
 _OTHER_ACCELERATOR = re.compile(
     r"amd\.com/gpu|habana\.ai/.*|google\.com/tpu|aws\.amazon\.com/neuron.*|.*intel\.com/(i915|xe)"
 )
-_COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)")
-_SHARE_OF_A_GPU = re.compile(r"nvidia\.com/gpu(mem|mem-percentage|cores)")
+_COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)|volcano\.sh/vgpu-number")
+_SHARE_OF_A_GPU = re.compile(r"nvidia\.com/gpu(mem|mem-percentage|cores)|volcano\.sh/vgpu-(memory.*|cores)")
 _GPU_CLASS = re.compile(r"gpu|mig")
+_OTHER_CLASS = re.compile(r"(gpu|gaudi)\.(amd|intel)\.com|tpu\.google\.com|neuron\.aws\.com")
 _HOLDS_FLAGS = re.compile(r"ARGS|FLAGS|OPTS|OPTIONS")
 _MOST_CHARACTERS = 2**17
 
@@ -65,6 +66,9 @@ def read_container(
 ) -> str:
     """Take the command line. Returns the model that it names, if any."""
     command, args = (expanded(container[part], variables) for part in ("command", "args"))
+    if folder := container["workingDir"].word().rstrip("/"):
+        draft.note(f"a canary does not start in {folder}, so only paths that begin with ./ are found there")
+        args = [re.sub(r"^(-[\w-]+=)?\./", lambda found: f"{found[1] or ''}{folder}/", arg) for arg in args]
     command = command or command_line.entrypoint(draft, container["image"].word(), args, declared)
     return command_line.read_command(draft, [*command, *args], variables)
 
@@ -87,7 +91,7 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
     """`named` is what the command line loads, and `uri` is what the stack puts at `mount`."""
     mount = mount.rstrip("/")
     inside = named.rstrip("/").removeprefix(mount) if mount and f"{named}/".startswith(f"{mount}/") else None
-    if "$(" in named:
+    if "$(" in named or is_placeholder(named):
         draft.block("missing", "its model is a variable that these files give no value for")
     elif uri and (not named or inside == ""):
         draft.set_model(uri)
@@ -108,6 +112,11 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
             command_line.take(draft, draft.dialect.names.tokenizer)
         if not draft.gaps:
             _move(draft, mount, uri)
+
+
+def is_placeholder(value: str) -> bool:
+    """What a sample leaves to `envsubst` or to its reader: `${MODEL}`, `$MODEL` or `<your-model>`."""
+    return bool(re.search(r"(^|[/:])\$\{?[A-Z][A-Z_\d]*\}?($|[/:-])|(^|[/:])<[\w -]+>($|[/:])", value))
 
 
 def _move(draft: Draft, mount: str, uri: str) -> None:
@@ -138,10 +147,14 @@ def settle_gpus(draft: Draft) -> None:
         draft.note(f"it requests no NVIDIA GPU; the Preset requests {draft.spec['gpus']}")
 
 
+def is_under(path: str, folder: str) -> bool:
+    return path.startswith("/") and f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
 def _volume_under(draft: Draft, path: str) -> Json:
     pod = draft.spec.get("pod", {})
     for mount in pod.get("volumeMounts", ()):
-        if path.startswith("/") and f"{path}/".startswith(str(mount.get("mountPath")).rstrip("/") + "/"):
+        if is_under(path, str(mount.get("mountPath"))):
             return next((volume for volume in pod["volumes"] if volume.get("name") == mount.get("name")), {})
     return {}
 
@@ -184,7 +197,9 @@ def _read_claims(draft: Draft, pod: Fields, container: Fields, files: Manifests)
             wanted = request["exactly"] or next(iter(request["firstAvailable"].each()), request)
             if used["request"].word() not in ("", request["name"].word()):
                 continue
-            if _GPU_CLASS.search(device_class := wanted["deviceClassName"].word()):
+            if _OTHER_CLASS.fullmatch(device_class := wanted["deviceClassName"].word()):
+                draft.block("unsupported", f"it runs on {device_class}, and gpuvet knows only NVIDIA GPUs")
+            elif _GPU_CLASS.search(device_class):
                 counts[device_class] += wanted["count"].count() or 1
                 if (
                     wanted["selectors"]

@@ -104,7 +104,7 @@ def _commands(words: list[str], variables: dict[str, str]) -> tuple[list[list[st
     try:
         script = Script(variables | files, words[at + 1 :]).read(text)
     except Unreadable:
-        lines = re.sub(r"""[$"'`]""", UNKNOWN, text.replace("\\\n", " ")).splitlines()
+        lines = re.split(r"[;&\n]", re.sub(r"""[$"'`]""", UNKNOWN, text.replace("\\\n", " ")))
         return [line.split() for line in lines], variables
     return script.commands, script.variables
 

@@ -20,7 +20,9 @@ _TOKEN = re.compile(
 _EXPANSION = r"\$\([^()]*+\)|`[^`]*+`|\$\{[^{}]*+\}|\$[A-Za-z_]\w*|\$[@*\d]"
 _PART = re.compile(rf"""{_EXPANSION}|'[^']*+'|"(?:\\.|[^"\\])*+"|\\.|.""", re.DOTALL)
 _QUOTED_PART = re.compile(rf"""{_EXPANSION}|\\[$`"\\\n]""")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_WHOLE_ARRAY = re.compile(r'"?\$\{(\w+)\[@\]\}"?')
+_TESTS = ("[", "[[", "test")
 _BRANCHES = ("if", "for", "while", "until", "case")
 _PREFIXES = ("exec", "env", "then", "else", "do", "nohup", "{", "}", "fi", "done", "esac")
 
@@ -39,17 +41,29 @@ class Script:
     unset: list[str] = field(default_factory=list)
     """Variables that were read, and that neither the script nor the manifest sets."""
     _has_branched: bool = False
+    _arrays: dict[str, list[str]] = field(default_factory=dict)
+    _copied: int = 0
+    """The characters taken from arrays, which can double each other too."""
 
     def read(self, text: str, may_eval: bool = True) -> "Script":
+        follows_a_test = False
         for raw in _raw_commands(text):
             self._has_branched |= raw[0] in _BRANCHES
+            may_not_run, follows_a_test = self._has_branched or follows_a_test, raw[0] in _TESTS
+            if (at := next((i for i, word in enumerate(raw) if word.endswith("=(")), None)) is not None:
+                items = [UNKNOWN] if may_not_run else [w for one in raw[at + 1 :] for w in self.expand(one)]
+                name = raw[at].rstrip("+=(")
+                self._arrays[name] = self._arrays.get(name, []) + items if "+" in raw[at] else items
+                continue
             raw = raw[next((i for i, word in enumerate(raw) if word not in _PREFIXES), len(raw)) :]
             exports = raw[:1] == ["export"]
             raw = raw[exports:]
             count = next((i for i, word in enumerate(raw) if not _ASSIGNMENT.match(word)), len(raw))
             words = [word for one in raw[count:] for word in self.expand(one)]
             for name, _, value in (word.partition("=") for word in raw[:count]):
-                self.variables[name] = UNKNOWN if self._has_branched else " ".join(self.expand(value))
+                if name.endswith("+"):
+                    name, value = name[:-1], f'"${{{name[:-1]}:-}}"{value}'
+                self.variables[name] = UNKNOWN if may_not_run else " ".join(self.expand(value))
                 if exports or words:
                     self.exported[name] = self.variables[name]
             if words[:1] == ["eval"] and may_eval:
@@ -61,6 +75,11 @@ class Script:
     def expand(self, raw: str) -> list[str]:
         if raw in ('"$@"', '"${@}"'):
             return list(self.arguments[1:])
+        if (array := _WHOLE_ARRAY.fullmatch(raw)) and (items := self._arrays.get(array[1])) is not None:
+            self._copied += len(" ".join(items))
+            if self._copied > _MOST_CHARACTERS:
+                raise Unreadable
+            return list(items)
         words: list[str | None] = [None]
         size = 0
         for part in _PART.findall(raw):
@@ -125,14 +144,18 @@ def _raw_commands(text: str) -> Iterator[list[str]]:
     if len(text) > _MOST_CHARACTERS:
         raise Unreadable
     text, position, words = text.replace("\r\n", "\n") + "\n", 0, []
+    is_in_array = False
     while position < len(text):
         if not (token := _TOKEN.match(text, position)):
             raise Unreadable
         position = token.end()
-        if token["word"]:
+        if token["word"] and text.startswith("(", position) and _ASSIGNMENT.fullmatch(token["word"]):
+            words.append(f"{token['word']}(")
+            position, is_in_array = position + 1, True
+        elif token["word"]:
             words.append(token["word"])
-        elif token["end"] and words:
+        elif token["end"] and words and (")" in token["end"] or not is_in_array):
             yield words
-            words = []
+            words, is_in_array = [], False
     if words:
         yield words

@@ -123,7 +123,7 @@ def _predictor(owner: Manifest, files: Manifests) -> list[Template]:
 
 def _llm_service(owner: Manifest, files: Manifests) -> list[Template]:
     spec, absent = kserve.with_configs(owner, files)
-    unseen = f"its LLMInferenceServiceConfig {absent[0]}" if absent else ""
+    unseen = f"its {absent[0]}" if absent else ""
     uri = spec.at("model.uri").word()
 
     def part(place: Place, fields: Fields, port: int) -> Template:

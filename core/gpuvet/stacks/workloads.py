@@ -1,7 +1,9 @@
 """Deployments, and any other object that holds a whole pod template."""
 
+import re
 from collections.abc import Iterator
 
+from gpuvet.base.fields import Fields
 from gpuvet.objects import labels as keys
 from gpuvet.stacks import giantswarm, kaito, kserve, ome_runtimes, pods
 from gpuvet.stacks.draft import Draft
@@ -10,6 +12,8 @@ from gpuvet.stacks.serving import serving_in
 from gpuvet.stacks.templates import Template, templates_of
 
 _READ_ELSEWHERE = (keys.GROUP, kaito.GROUP, kserve.GROUP, ome_runtimes.GROUP, giantswarm.GROUP)
+_NEEDED_ANNOTATION = re.compile(r"gke-gcsfuse/.+|nvidia\.com/(no)?use-gputype")
+"""Without these, GKE mounts no bucket and HAMi picks any GPU."""
 
 
 def drafts(files: Manifests) -> Iterator[Draft]:
@@ -26,9 +30,10 @@ def _owners(manifest: Manifest) -> Iterator[tuple[str, str, str]]:
 
 
 def _draft(manifest: Manifest, files: Manifests) -> Iterator[Draft]:
+    templates = templates_of(manifest, files)
     served = [
         (template, found.container)
-        for template in templates_of(manifest, files)
+        for template in templates
         if (found := serving_in(template, files, is_certain=_selects_a_verdict(template)))
     ]
     if not served:
@@ -37,15 +42,35 @@ def _draft(manifest: Manifest, files: Manifests) -> Iterator[Draft]:
     draft = Draft(manifest, pod_at=template.spec_at)
     if manifest.kind == "LeaderWorkerSet" and manifest.spec.at("leaderWorkerTemplate.size").count() > 1:
         draft.block_multi_node("spec.leaderWorkerTemplate.size")
-    if others:
+    if any("workerGroupSpecs" in one.spec_at and _has_gpus(one) for one in templates if one is not template):
+        draft.block_multi_node("workerGroupSpecs")
+    elif others:
         draft.block_split(f"{len(served)} pod templates")
     named = pods.read_container(draft, container, pods.read_pod(draft, template.spec, container, files))
-    pods.choose_model(draft, named, "", "")
+    annotations = template.metadata["annotations"].entries()
+    if needed := {key: one.text() for key, one in annotations.items() if _NEEDED_ANNOTATION.fullmatch(key)}:
+        draft.spec["pod"]["annotations"] = needed
+    _read_model(draft, named, container)
     yield draft
+
+
+def _read_model(draft: Draft, named: str, container: Fields) -> None:
+    mounts = [m for m in container["volumeMounts"].each() if pods.is_under(named, m["mountPath"].word())]
+    claims = {claim.at("metadata.name").word() for claim in draft.origin.spec["volumeClaimTemplates"].each()}
+    if any(mount["name"].word() in claims for mount in mounts):
+        draft.block("storage", "its weights are in each replica's own claim (volumeClaimTemplates)")
+        return
+    if named.startswith(("/", ".")) and not mounts:
+        draft.note(f"no volume holds {named}, so the canary finds its weights only if the image has them")
+    pods.choose_model(draft, named, "", "")
+
+
+def _has_gpus(template: Template) -> bool:
+    return any(map(pods.gpu_resources, template.spec["containers"].each()))
 
 
 def _selects_a_verdict(template: Template) -> bool:
     """Such a pod says that it serves a model, whatever its image is called."""
     probe = Draft(template.owner)
     pods.read_placement(probe, template.spec["nodeSelector"].text_map(), template.spec["affinity"])
-    return bool(probe.selected) and any(map(pods.gpu_resources, template.spec["containers"].each()))
+    return bool(probe.selected) and _has_gpus(template)
