@@ -28,7 +28,7 @@ _CODE = "/gpuvet/code"
 _HOME = "/gpuvet/home"
 _CACHE = "/gpuvet/cache"
 _CACHED = {"HF_HUB_CACHE": "hub", "VLLM_CACHE_ROOT": "vllm", "TRITON_CACHE_DIR": "triton"}
-_HUB_MODEL, _GIVEN = "GPUVET_HUB_MODEL", "GPUVET_GIVEN_VARIABLES"
+_HUB_MODEL, _GIVEN, _OURS = "GPUVET_HUB_MODEL", "GPUVET_GIVEN_VARIABLES", "GPUVET_SHARED_CACHE"
 """For the canary's entry, which keeps the image's own variables from blocking the download."""
 _TERMINATION_LOG = "/dev/termination-log"
 _ASKING_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}}
@@ -121,7 +121,7 @@ def _pod(launch: Launch, node: Node, settings: Settings) -> Json:
         extra_mounts, variables["NVIDIA_VISIBLE_DEVICES"] = [], "void"
     elif canary.cache:
         extra_mounts.append(_Mount("gpuvet-cache", _CACHE, canary.cache))
-        variables |= {name: f"{_CACHE}/{folder}" for name, folder in _CACHED.items()}
+        variables |= {name: f"{_CACHE}/{folder}" for name, folder in _CACHED.items()} | {_OURS: _CACHE}
     if isinstance(source := assignment.preset.source, HubSource) and not launch.replica:
         variables[_HUB_MODEL] = source.repo
     variables[_GIVEN] = ",".join(variable.name for variable in (*canary.env, *spec.env))

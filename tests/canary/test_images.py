@@ -52,6 +52,13 @@ def test_an_image_that_holds_the_weights_stays_offline(tmp_path):
     assert in_the_way(DOWNLOADS | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}) == []
 
 
+def test_what_an_earlier_canary_left_in_the_shared_cache_keeps_no_image_offline(tmp_path):
+    (tmp_path / "hub" / "models--org--model").mkdir(parents=True)
+    shared = {"HF_HUB_CACHE": str(tmp_path / "hub"), "GPUVET_SHARED_CACHE": str(tmp_path)}
+    image = {"HF_HUB_OFFLINE": "1", "HF_HOME": UNWRITABLE}
+    assert in_the_way(DOWNLOADS | shared | image) == ["HF_HOME", "HF_HUB_OFFLINE"]
+
+
 def test_a_template_that_raises_when_thinking_is_turned_off_is_asked_without_that(examine):
     class Strict(ToyEngine):
         def post(self, path, request):

@@ -55,6 +55,7 @@ def test_the_shared_cache_takes_the_weights_and_the_gpus_compiled_kernels():
     mount = next(m for m in container["volumeMounts"] if m["name"] == volume["name"])
     cached = {v["name"] for v in container["env"] if v["value"].startswith(f"{mount['mountPath']}/")}
     assert cached == {"HF_HUB_CACHE", "VLLM_CACHE_ROOT", "TRITON_CACHE_DIR"}
+    assert {"name": "GPUVET_SHARED_CACHE", "value": mount["mountPath"]} in container["env"]
 
 
 def test_a_presets_own_mount_replaces_ours():

@@ -50,9 +50,12 @@ def in_the_way(env: Mapping[str, str]) -> list[str]:
 def _holds(env: Mapping[str, str], model: str) -> bool:
     """Whether the weights came with the image, or with a volume where the image looks for them."""
     cache = next(filter(None, map(env.get, _HUB_CACHES)), None)
+    # The canaries' shared cache may hold another commit, or half of a download.
+    if cache is None or str(Path(cache).parent) == env.get("GPUVET_SHARED_CACHE"):
+        return False
     folder = "models--" + model.replace("/", "--")
     places = (folder, f"hub/{folder}", f"huggingface/hub/{folder}")
-    return cache is not None and any(os.access(Path(cache, place), os.R_OK) for place in places)
+    return any(os.access(Path(cache, place), os.R_OK) for place in places)
 
 
 def _is_writable(folder: Path) -> bool:
