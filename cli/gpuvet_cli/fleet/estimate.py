@@ -5,6 +5,10 @@ import math
 from gpuvet.base.schema import Model
 
 _START_SECONDS, _LOAD_SECONDS_PER_GIB, _PROBE_SECONDS = 60, 2, 30
+_EVERY_GPU = (
+    ", to test every one. One load and one round of probes are counted. The first engine runs before the "
+    "rest, which can double both."
+)
 
 
 class Expense(Model):
@@ -44,7 +48,7 @@ def estimate(
             f"A load takes {_START_SECONDS} s and {_LOAD_SECONDS_PER_GIB} s a GiB, and the probes take "
             f"{_PROBE_SECONDS} s. These were not measured on a GPU, and the image's pull is left out.",
             f"{concurrent} Jobs run at once, and each holds {held} of its node's GPUs"
-            + (", to test every one." if held > gpus else "."),
+            + (_EVERY_GPU if held > gpus else "."),
             "One replica starts on each node, all at once. Its own download and load are not counted.",
         ),
     )
