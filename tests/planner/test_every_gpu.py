@@ -207,3 +207,44 @@ def test_a_claim_waits_for_the_driver_and_for_a_free_gpu():
     assert (takes(world), world.entry().wait) == (None, "NoDevicePlugin")
     world.presets, world.claimable = [resolved()], {A: True}
     assert "set deviceClassName" in world.step().entry().reason
+
+
+def test_gpus_that_failed_on_weights_since_mended_are_not_blamed_by_a_second_pass():
+    world = ends(four(), "fail", failed=ALL)
+    world.in_use = {GPU: 3}
+    for drawn in (A, A, B):
+        assert ends(recheck(world), "pass", passed=(drawn,)).label() == "eligible"
+    world.in_use = {}
+    assert takes(recheck(world)) == 4
+
+
+@pytest.mark.parametrize(
+    ("pulled", "state"), [("default@sha256:1", "failed"), ("default@sha256:2", "eligible")]
+)
+def test_a_pass_blames_another_gpu_only_on_the_same_build_of_the_image(pulled, state):
+    world = ends(four(resolved(digest="default@sha256:1"), busy=3), "fail", failed=(C,))
+    world.presets = [resolved(digest=pulled, recheck="now")]
+    assert ends(world, "pass", passed=(A,)).label() == state
+
+
+@pytest.mark.parametrize("rechecked", ["chat", "other"])
+def test_a_gpu_that_failed_two_presets_is_bad_once_either_passes_on_another(rechecked):
+    world = four(resolved(), resolved("other"), busy=3)
+    ends(ends(world, "fail", failed=(C,)), "fail", failed=(C,))
+    ends(recheck(world, rechecked), "pass", passed=(A,))
+    assert (world.label(rechecked), world.entry(rechecked).cause) == ("failed", "BadGpu")
+    assert world.report.gpus[2].failure.preset == rechecked
+
+
+def test_a_gpus_pass_of_one_preset_leaves_its_failure_of_another():
+    world = four(resolved(), resolved("other"), busy=3)
+    ends(ends(world, "fail", failed=(C,)), "fail", failed=(C,))
+    assert ends(recheck(world, "other"), "pass", passed=(C,)).label("other") == "eligible"
+    assert ends(recheck(world), "pass", passed=(A,)).entry().cause == "BadGpu"
+
+
+def test_a_gpu_that_the_device_plugin_withheld_is_tested_when_it_is_offered_again():
+    world = ends(four(policy=EVERY).set_node(allocatable={GPU: 3}), "pass", passed=(A, B, D))
+    assert (world.label(), takes(world)) == ("pending", None)
+    assert takes(world.set_node(allocatable={GPU: 4})) == 4
+    assert ends(world, "pass", passed=ALL).label() == "eligible"

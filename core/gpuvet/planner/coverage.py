@@ -16,6 +16,7 @@ from gpuvet.records.report import Entry, GpuFailure, GpuRecord, Run
 _DRIVERS_KEPT = 4
 """A superseded pass returns with its driver, and so must the GPUs' own."""
 _ABSENT_KEPT = 8
+_FAILURES_KEPT = 8
 _REASON_WIDTH = 300
 
 
@@ -52,19 +53,23 @@ def after_run(
         exam=exam,
     )
     # Where all that pass now had failed too, the fault was in something that has since been mended.
-    has_control = any(one.uuid in passed and not _failed(one, preset, exam) for one in records)
+    has_control = any(one.uuid in passed and not _failure_in(one, preset, exam) for one in records)
 
     def moved(record: GpuRecord) -> GpuRecord:
         may_replace = not record.is_bad or may_clear(record, preset, presets)
+        of_others = [one for one in record.failures if one.preset != preset and one.preset in presets]
         if record.uuid in passed:
-            kept = None if may_clear(record, preset, presets) else record.failure
-            return _passing(record, run.tested_on.driver).model_copy(update={"failure": kept})
+            if may_replace:
+                record = _having(record, [] if record.is_bad else of_others)
+            return _passing(record, run.tested_on.driver)
         if record.uuid in (named.bad or ()) and may_replace:
             return _blamed(record, failure)
         if record.uuid in (named.failed or ()) and not record.is_bad:
-            return record.model_copy(update={"failure": failure})
-        if record.failure and has_control and _failed(record, preset, exam):
-            return _blamed(record, record.failure)
+            return _having(record, [failure, *of_others])
+        if passed and not record.is_bad and (same := _failure_in(record, preset, exam)):
+            # With no exam, it still calls for a test of this GPU, and no later pass can make it bad.
+            mended = same.model_copy(update={"exam": ""})
+            return _blamed(record, same) if has_control else _having(record, [mended, *of_others])
         return record
 
     return [moved(record) for record in records]
@@ -114,11 +119,18 @@ def tally(records: Sequence[GpuRecord], driver: str | None) -> tuple[int, int]:
 
 
 def _exam(binding: Binding) -> str:
-    return digest([binding.driver, binding.weights, binding.commit, binding.image, binding.settings])
+    """A recheck pins the image again, so the same tag may be another build."""
+    image = binding.image_digest or binding.image
+    return digest([binding.driver, binding.weights, binding.commit, image, binding.settings])
 
 
-def _failed(record: GpuRecord, preset: str, exam: str) -> bool:
-    return record.failure is not None and (record.failure.preset, record.failure.exam) == (preset, exam)
+def _failure_in(record: GpuRecord, preset: str, exam: str) -> GpuFailure | None:
+    return next((one for one in record.failures if (one.preset, one.exam) == (preset, exam)), None)
+
+
+def _having(record: GpuRecord, failures: Sequence[GpuFailure]) -> GpuRecord:
+    earlier = tuple(failures[1:_FAILURES_KEPT]) or None
+    return record.model_copy(update={"failure": next(iter(failures), None), "earlier_failures": earlier})
 
 
 def _passing(record: GpuRecord, driver: str | None) -> GpuRecord:
@@ -128,4 +140,4 @@ def _passing(record: GpuRecord, driver: str | None) -> GpuRecord:
 
 
 def _blamed(record: GpuRecord, failure: GpuFailure) -> GpuRecord:
-    return record.model_copy(update={"failure": failure.model_copy(update={"bad": True})})
+    return _having(record, [failure.model_copy(update={"bad": True})])

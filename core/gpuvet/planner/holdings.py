@@ -59,8 +59,10 @@ class Chooser:
             ]
         else:
             uuids = self._unproven(assignment) if spec.test_by == "job" else []
+        # The device plugin withholds a GPU that it finds unhealthy, and may offer it again.
+        offered = 0 if spec.device_class_name else self.view.node.allocatable.get(spec.resource_name, 0)
         # A canary that cannot name its GPUs would otherwise run for ever.
-        tried = run.holding.uuids if run and run.holding else ()
+        tried = run.holding.uuids if run and run.holding and run.holding.count >= offered else ()
         return [uuid for uuid in uuids if uuid not in tried]
 
     def holding(self, assignment: Assignment, entry: Entry, owed: Collection[str]) -> Holding | None:
@@ -104,5 +106,5 @@ class Chooser:
             one.uuid
             for one in self._present()
             if not one.has_passed(assignment.binding.driver)
-            or (one.failure and one.failure.preset == assignment.name)
+            or any(failure.preset == assignment.name for failure in one.failures)
         ]

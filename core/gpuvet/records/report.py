@@ -126,7 +126,7 @@ class GpuFailure(Model):
     cause: str | None = Field(default=None, description="One word for the fault.")
     reason: str = Field(description="The same, as a sentence.")
     at: datetime = Field(description="When it was found.")
-    exam: str = Field(description="A hash of the driver, weights, image and settings.")
+    exam: str = Field(description="A hash of the driver, weights, image and settings; empty once mended.")
     bad: bool | None = Field(default=None, description="The fault is this GPU's, and fails every Preset.")
 
 
@@ -137,7 +137,14 @@ class GpuRecord(Model):
     serial: str | None = Field(default=None, description="The number on its board.")
     passed_on: tuple[str, ...] = Field(default=(), description="The last drivers on which it passed.")
     failure: GpuFailure | None = Field(default=None, description="Until this GPU passes.")
+    earlier_failures: tuple[GpuFailure, ...] | None = Field(
+        default=None, description="Those of other Presets, while none has shown this GPU to be bad."
+    )
     absent: bool | None = Field(default=None, description="It has left the node.")
+
+    @property
+    def failures(self) -> tuple[GpuFailure, ...]:
+        return (self.failure, *(self.earlier_failures or ())) if self.failure else ()
 
     @property
     def is_bad(self) -> bool:

@@ -451,10 +451,44 @@ spec:
                           format: date-time
                         exam:
                           type: string
-                          description: A hash of the driver, weights, image and settings.
+                          description: A hash of the driver, weights, image and settings;
+                            empty once mended.
                         bad:
                           type: boolean
                           description: The fault is this GPU's, and fails every Preset.
+                    earlierFailures:
+                      type: array
+                      description: Those of other Presets, while none has shown this
+                        GPU to be bad.
+                      items:
+                        type: object
+                        required:
+                        - preset
+                        - reason
+                        - at
+                        - exam
+                        properties:
+                          preset:
+                            type: string
+                            description: The Preset that found the fault.
+                          cause:
+                            type: string
+                            description: One word for the fault.
+                          reason:
+                            type: string
+                            description: The same, as a sentence.
+                          at:
+                            type: string
+                            description: When it was found.
+                            format: date-time
+                          exam:
+                            type: string
+                            description: A hash of the driver, weights, image and
+                              settings; empty once mended.
+                          bad:
+                            type: boolean
+                            description: The fault is this GPU's, and fails every
+                              Preset.
                     absent:
                       type: boolean
                       description: It has left the node.
