@@ -127,9 +127,11 @@ def _from_files(path: Path, judge: "Judge") -> tuple[Preset, "Draft | None"]:
     from gpuvet.stacks.ome_matching import Pairing
 
     if path.is_file() and any(item.get("kind") == "Preset" for item in read_objects(path)):
-        return read_preset(path), None
+        return read_preset(path), _only_workload(path, judge)
     files = read_manifests([path])
-    found: list[tuple[Json, Draft | None]] = [(one.fields.json(), None) for one in files.of(GROUP, "Preset")]
+    presets = files.of(GROUP, "Preset")
+    beside = _only_workload(path, judge) if presets else None
+    found: list[tuple[Json, Draft | None]] = [(one.fields.json(), beside) for one in presets]
     for one in () if found else convert(files, judge.catalog, Pairing(files, judge.read)):
         if one.preset is None:
             raise BadInput(f"{one.draft.origin} can have no Preset: {one.draft.gaps[0][1]}")
@@ -139,6 +141,19 @@ def _from_files(path: Path, judge: "Judge") -> tuple[Preset, "Draft | None"]:
     if len(found) > 1:
         raise BadInput(f"{path} holds {len(found)} Presets or workloads", fix="give a file with one")
     return parse(Preset, found[0][0], str(path)), found[0][1]
+
+
+def _only_workload(path: Path, judge: "Judge") -> "Draft | None":
+    """Beside a Preset it only says where the block goes, so a fault in it stops nothing."""
+    from gpuvet.stacks.conversion import convert
+    from gpuvet.stacks.folders import objects_in
+    from gpuvet.stacks.manifests import Manifests
+
+    try:
+        found = convert(Manifests(objects_in([path], lambda _: None)), judge.catalog)
+    except BadInput:
+        return None
+    return found[0].draft if len(found) == 1 and found[0].preset else None
 
 
 def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "Subject":

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from gpuvet.base.errors import BadInput
 from tests.stacks.samples import ONE_GPU, TYPE, converted, findings, imported, preset, thing, verdicts
 
 IMAGE = "vllm/vllm-openai:v0.35.0"
@@ -306,6 +307,35 @@ def test_serving_pods_and_not_in_select_a_preset_too():
     }
     assert drift(deployment({"affinity": {"nodeAffinity": required}}, image="vllm/vllm-openai:v1"))
     assert drift(deployment(image="vllm/vllm-openai:v1"), servingPods={"matchLabels": {"app": "chat"}})
+
+
+@pytest.mark.parametrize(
+    ("model", "declared"),
+    [("org/large", {"requirements": {"weightsGiB": 8}}), ("org/fp8", {"fallback": "test"})],
+)
+def test_what_a_preset_declares_holds_for_its_workload(model, declared):
+    tested = preset(model, image=IMAGE, **declared)
+    assert verdicts(tested, deployment({"nodeSelector": GATE}, args=[model]), on=["g5.xlarge"]) == []
+    assert verdicts(tested, deployment(args=[model]), on=["g5.xlarge"]) == [("error", "fit")]
+
+
+def test_the_block_is_for_the_workload_beside_the_preset(gpuvet, hub, tmp_path):
+    tested = preset()
+    del tested["metadata"]["namespace"]
+    file = write(tmp_path / "app" / "both.yaml", tested, deployment())
+    for path in (file, file.parent):
+        assert "affinity" in yaml.safe_load(gpuvet("affinity", "-f", path).out)["spec"]["template"]["spec"]
+
+
+def test_a_kind_in_full_width_letters_is_not_passed_over():
+    kind = "".join(chr(ord(letter) + 0xFEE0) for letter in "Preset")
+    with pytest.raises(BadInput, match="did you mean Preset"):
+        findings(preset() | {"kind": kind}, deployment())
+
+
+def test_a_chat_template_holds_no_placeholder():
+    args = ["org/plain", "--chat-template", "{{ role }}:<s>"]
+    assert imported(deployment(args=args))[0]["args"] == args[1:]
 
 
 def test_a_workload_that_names_no_hardware_goes_by_its_presets():

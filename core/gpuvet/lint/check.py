@@ -90,8 +90,14 @@ class _Checker:
         service = self._services.get(str(origin)) if origin.group == ome_runtimes.GROUP else None
         yield from _coverage(draft)
         presets = drift.presets_of(draft, [preset for _, preset in self._presets], self._files)
+        declared: dict[str, object] = {}
         for preset in presets:
-            yield from drift.drift_findings(draft, preset, self._applied(draft, preset))
+            found = list(drift.drift_findings(draft, preset, self._applied(draft, preset)))
+            yield from found
+            if all(finding.severity == "warning" for finding in found):
+                # A workload has no field for these, so what its Preset declares holds for it.
+                names = {"requirements", "fallback"} & preset.spec.model_fields_set - draft.spec.keys()
+                declared |= {name: getattr(preset.spec, name) for name in names}
         if presets and not (self._hardware.given or targets_named(draft.placement, self._judge.catalog)):
             # It goes where its Preset is eligible, and that Preset's fit has been judged.
             return
@@ -103,6 +109,7 @@ class _Checker:
         if not (targets := self._targets(conversion.name, draft.placement)):
             return
         subject = self._subject(conversion)
+        subject = replace(subject, spec=subject.spec.model_copy(update=declared))
         if service and service.spec and len(chosen := ome_classes.candidates(service, self._files)) < 2:
             applied = (ome.override_for(name, service, draft, self._files) for name in chosen)
             override = next((parse(Override, one, origin.fields.source) for one in applied), None)

@@ -1,6 +1,7 @@
 """The objects of all the files given, and how they refer to each other."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -108,7 +109,8 @@ def _manifest(fields: Fields) -> Manifest:
     group = version.rpartition("/")[0]
     # Other kinds are ignored, so a typo here would let an object through the gate unseen.
     known = {name.lower(): name for name in _KINDS_READ.get(group, ())}
-    if kind not in known.values() and (close := difflib.get_close_matches(kind.lower(), known, 1, 0.88)):
+    plain = unicodedata.normalize("NFKC", kind).lower()
+    if kind not in known.values() and (close := difflib.get_close_matches(plain, known, 1, 0.88)):
         raise fields["kind"].wrong(f"{kind} is not known (did you mean {known[close[0]]}?)")
     metadata = fields["metadata"]
     name = metadata["name"].word() or metadata["generateName"].word()

@@ -22,6 +22,7 @@ _COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)|volcano\.sh/vgpu-num
 _SHARE_OF_A_GPU = re.compile(r"nvidia\.com/gpu(mem|mem-percentage|cores)|volcano\.sh/vgpu-(memory.*|cores)")
 _GPU_CLASS = re.compile(r"gpu|mig")
 _OTHER_CLASS = re.compile(r"(gpu|gaudi)\.(amd|intel)\.com|tpu\.google\.com|neuron\.aws\.com")
+_PLACEHOLDER = re.compile(r"(^|[/:])(\$\{?[A-Z][A-Z_\d]*+\}?|<[\w -]++>)($|[/:-])")
 _HOLDS_FLAGS = re.compile(r"ARGS|FLAGS|OPTS|OPTIONS")
 _MOST_CHARACTERS = 2**17
 
@@ -116,7 +117,8 @@ def choose_model(draft: Draft, named: str, uri: str, mount: str) -> None:
 
 def is_placeholder(value: str) -> bool:
     """What a sample leaves to `envsubst` or to its reader: `${MODEL}`, `$MODEL` or `<your-model>`."""
-    return bool(re.search(r"(^|[/:])\$\{?[A-Z][A-Z_\d]*\}?($|[/:-])|(^|[/:])<[\w -]+>($|[/:])", value))
+    is_a_chat_template = "{{" in value or "{%" in value
+    return not is_a_chat_template and bool(_PLACEHOLDER.search(value))
 
 
 def _move(draft: Draft, mount: str, uri: str) -> None:
