@@ -65,3 +65,17 @@ def test_the_fleet_cap_counts_only_canaries_that_have_a_gpu(scene):
     gate.touch()
     for node in free:
         scene.expect(node, name, "eligible")
+
+
+def test_a_canary_that_waits_for_a_gpu_takes_nothing_from_a_quota(scene):
+    gpus = "requests.nvidia.com/gpu"
+    scene.create("resourcequotas", {"metadata": {"name": scene.id}, "spec": {"hard": {gpus: "2"}}}, NAMESPACE)
+
+    def used():
+        return scene.cluster.get("resourcequotas", scene.id, NAMESPACE)["status"].get("used", {}).get(gpus)
+
+    scene.wait("the quota to be counted", lambda: used() == "0")
+    full, name = full_node(scene), scene.preset()
+    scene.wait("the wait", lambda: scene.entry(full, name).get("wait") == "NoFreeGpu")
+    assert (used(), scene.jobs(name)) == ("1", [])
+    scene.expect(scene.node(), name, "eligible")
