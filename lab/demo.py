@@ -78,7 +78,7 @@ def _show(keep: bool, timeout: float) -> int:
         subprocess.run([VENV_BIN / "gpuvet", "status", "--kubeconfig", cluster.kubeconfig], check=True)
         placed = main_job.node_of_pod(cluster) == main_job.L4_NODE
         print()
-        stopped = _second_act(cluster, say, timeout)
+        stopped = second_act(cluster, say, timeout)
         if prometheus:
             _stay(cluster, prometheus)
     print()
@@ -86,7 +86,7 @@ def _show(keep: bool, timeout: float) -> int:
     return 0 if placed and stopped else 1
 
 
-def _second_act(cluster: Cluster, say: Callable[[str], None], timeout: float) -> bool:
+def second_act(cluster: Cluster, say: Callable[[str], None], timeout: float) -> bool:
     """Return whether the rollout stopped."""
     rollout.serve(cluster, say, _REPLICAS, timeout=timeout)
     broken = rollout.roll_out_broken_weights(cluster, say, _REPLICAS, timeout)

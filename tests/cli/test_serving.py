@@ -99,15 +99,18 @@ def pod(image="default:1", ready=False, labels=None, **spec):
 
 
 @contextmanager
-def proxy(status, body):
+def proxy(status, body, log=None):
     """A real API server will not proxy to a loopback address, which is all that a test has."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             is_right = self.path == "/api/v1/namespaces/gpuvet/pods/chat-0:8091/proxy/verdict"
-            self.send_response(status if is_right else 404)
+            is_log = log and self.path.startswith(
+                "/api/v1/namespaces/gpuvet/pods/chat-0/log?container=gpuvet-guard"
+            )
+            self.send_response(200 if is_log else status if is_right else 404)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write((log if is_log else body).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -117,8 +120,8 @@ def proxy(status, body):
             server.shutdown()
 
 
-def examined(item, status=403, body="", **worlds):
-    with proxy(status, body) as client:
+def examined(item, status=403, body="", log=None, **worlds):
+    with proxy(status, body, log) as client:
         return Examiner(client, snapshot(**worlds)).examine(item)
 
 
@@ -145,6 +148,19 @@ def test_a_failing_pod_is_blamed_on_its_drift_before_its_gpu(image, first):
 def test_readiness_stands_in_for_a_guard_that_cannot_be_asked(status, body, ready, verdict):
     guard = examined(pod(ready=ready), status, body).guard
     assert (guard.source, guard.verdict, bool(guard.unasked)) == ("readiness", verdict, True)
+
+
+@pytest.mark.parametrize(
+    ("log", "found"),
+    [
+        ("pass: fine\nfail: commas\nasking again: in decode\n", ("log", "fail")),
+        ("fail: commas\npending: the engine has restarted\n", ("log", "pending")),
+        ("pass: fine\n", ("readiness", "pending")),
+    ],
+)
+def test_the_guards_log_stands_in_unless_the_kubelet_contradicts_it(log, found):
+    guard = examined(pod(ready=False), log=log).guard
+    assert (guard.source, guard.verdict) == found
 
 
 def test_the_report_stands_in_unless_the_kubelet_contradicts_it():

@@ -151,12 +151,14 @@ def test_an_estimate_sets_a_job_on_each_node_beside_a_guard(fit):
     assert all(words in text for words in ("0:04:06", "10,400 GiB", "at 1024 MiB/s", "200 Jobs run at once"))
 
 
-def test_an_estimate_counts_every_gpu_that_a_job_holds(fit):
+def test_an_estimate_counts_every_gpu_that_a_job_holds_and_both_rounds(fit):
     one, eight = (
-        fit(f"./bf16 --estimate --instance-type {pool} -o json")[1]["estimate"]["byJob"]["gpuHours"]
+        fit(f"./bf16 --estimate --download-rate 1000000 --instance-type {pool} -o json")[1]["estimate"][
+            "byJob"
+        ]["gpuHours"]
         for pool in ("g6.xlarge", "p5.48xlarge")
     )
-    assert eight == pytest.approx(8 * one, rel=0.01)
+    assert eight == pytest.approx(8 * 2 * one, rel=0.01)
 
 
 def test_engine_decides_how_the_flags_are_read(fit):

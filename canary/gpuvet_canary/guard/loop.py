@@ -124,7 +124,7 @@ class Guard:
         if state.run != old.run:
             self._later = LaterChecks()
         if said != old.memory.said:
-            self._log(f"{said.verdict}: {said.reason}")
+            self._log(said.log_line())
 
     def _mention(self, before: State, outcome: Outcome) -> None:
         """What a later check found that has not changed the verdict."""

@@ -11,7 +11,7 @@ from gpuvet.kube.objects import node_from
 from gpuvet.kube.replicas import server_in
 from gpuvet.kube.resources import NODES, PODS, PRESETS
 from gpuvet.objects.selectors import Expression
-from gpuvet.records.guard import GuardVerdict
+from gpuvet.records.guard import CONTAINER, GuardVerdict
 from gpuvet.records.replica import Replica
 from gpuvet_cli.cluster.lookup import explaining
 from gpuvet_cli.cluster.snapshot import Snapshot, read_snapshot
@@ -22,6 +22,7 @@ from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod, placem
 from gpuvet_cli.fleet.serving import OwnerExplanation, Serving, explain_owner, judge
 from gpuvet_cli.fleet.workload import spell
 
+_LOG_LINES = 200
 _MOST_UNANSWERED = 3
 """Each may take seconds, and what hides a few guards hides them all."""
 
@@ -56,6 +57,7 @@ class Examiner:
     def __init__(self, client: Client, fleet: Snapshot) -> None:
         self._client, self._fleet = client, fleet
         self._refusals: list[str] = []
+        self._logs_failed = 0
 
     def examine(self, item: Json) -> Serving | None:
         """None for a pod that serves no model."""
@@ -64,7 +66,22 @@ class Examiner:
         replica, unasked = self._ask(replica)
         fleet, node = self._fleet, self._fleet.nodes.get(replica.node)
         view = fleet.view(node) if node else None
-        return judge(replica, workload_from(item), view, fleet.presets, fleet.installation.namespace, unasked)
+        logged = self._logged(replica) if unasked else None
+        home = fleet.installation.namespace
+        return judge(replica, workload_from(item), view, fleet.presets, home, unasked, logged)
+
+    def _logged(self, replica: Replica) -> GuardVerdict | None:
+        """The `view` role may read logs, and not ask pods. A ready gate has already said all there is."""
+        if replica.guard and replica.guard.gates and replica.guard.ready:
+            return None
+        if self._logs_failed < _MOST_UNANSWERED:
+            try:
+                log = self._client.log(PODS, replica.name, replica.namespace, CONTAINER, _LOG_LINES)
+            except ApiError:
+                self._logs_failed += 1
+            else:
+                return GuardVerdict.last_in(log)
+        return None
 
     def _ask(self, replica: Replica) -> tuple[Replica, str | None]:
         guard = replica.guard

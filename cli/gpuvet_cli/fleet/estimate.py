@@ -5,10 +5,7 @@ import math
 from gpuvet.base.schema import Model
 
 _START_SECONDS, _LOAD_SECONDS_PER_GIB, _PROBE_SECONDS = 60, 2, 30
-_EVERY_GPU = (
-    ", to test every one. One load and one round of probes are counted. The first engine runs before the "
-    "rest, which can double both."
-)
+_EVERY_GPU = ", to test every one. The first engine runs before the rest, so there are two rounds."
 
 
 class Expense(Model):
@@ -29,7 +26,8 @@ def estimate(
 ) -> Estimate:
     download = weights_gib * 1024 / mib_per_second
     load = _START_SECONDS + _LOAD_SECONDS_PER_GIB * weights_gib
-    job, held = download + load + _PROBE_SECONDS, max(gpus, node_gpus or 0)
+    held = max(gpus, node_gpus or 0)
+    job = download + (load + _PROBE_SECONDS) * (2 if held >= 2 * gpus else 1)
     return Estimate(
         nodes=nodes,
         by_job=Expense(
@@ -48,7 +46,7 @@ def estimate(
             f"A load takes {_START_SECONDS} s and {_LOAD_SECONDS_PER_GIB} s a GiB, and the probes take "
             f"{_PROBE_SECONDS} s. These were not measured on a GPU, and the image's pull is left out.",
             f"{concurrent} Jobs run at once, and each holds {held} of its node's GPUs"
-            + (_EVERY_GPU if held > gpus else "."),
+            + (_EVERY_GPU if held >= 2 * gpus else "."),
             "One replica starts on each node, all at once. Its own download and load are not counted.",
         ),
     )

@@ -24,8 +24,8 @@ _ANY_NODE = Node(name="", uid="")
 
 
 class GuardFinding(GuardVerdict):
-    source: Literal["guard", "report", "readiness"]
-    """The guard itself, the controller's report of it, or only its container's readiness."""
+    source: Literal["guard", "report", "log", "readiness"]
+    """The guard itself, the controller's report of it, its log, or only its container's readiness."""
     gates: bool
     holds: bool
     """Whether it is keeping its pod from being Ready."""
@@ -106,6 +106,7 @@ def judge(
     presets: Sequence[ResolvedPreset],
     home: str,
     unasked: str | None = None,
+    logged: GuardVerdict | None = None,
 ) -> Serving:
     """`home` is the namespace of a Preset that names none."""
     entries = view.report.presets if view and view.report else {}
@@ -122,7 +123,7 @@ def judge(
         image=replica.image,
         ready=replica.ready,
         guarded=replica.guard is not None,
-        guard=_finding(guard, reported, unasked) if guard else None,
+        guard=_finding(guard, reported, unasked, logged) if guard else None,
         presets=tuple(_comparisons(replica, workload, view, presets, home, reported)),
     )
     return serving.model_copy(update={"next": tuple(_steps(serving, replica.namespace))})
@@ -164,7 +165,9 @@ def explain_owner(
     )
 
 
-def _finding(guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str | None) -> GuardFinding:
+def _finding(
+    guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str | None, logged: GuardVerdict | None
+) -> GuardFinding:
     facts = {"gates": guard.gates, "holds": guard.gates and not guard.ready, "unasked": unasked}
     if guard.said:
         return GuardFinding.model_validate(dict(guard.said) | facts | {"source": "guard"})
@@ -175,6 +178,8 @@ def _finding(guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str |
                 include={"verdict", "reason", "cause", "whole", "audit"}, exclude_none=True
             )
             return GuardFinding.model_validate({"reason": ""} | said | facts | {"source": "report"})
+    if logged and not (guard.gates and guard.ready != (logged.verdict == "pass")):
+        return GuardFinding.model_validate(dict(logged) | facts | {"source": "log"})
     verdict: GuardState = "pass" if guard.gates and guard.ready else "pending"
     if not guard.gates:
         reason = "its verdict is unknown, since its container is ready whatever it finds"

@@ -16,7 +16,11 @@ from gpuvet_cli.render.page import Page
 
 _MARGIN = 12
 _MOST_IN_FULL, _MOST_GROUPS = 3, 8
-_SOURCES = {"report": "the controller's report", "readiness": "only the container's readiness"}
+_SOURCES = {
+    "report": "the controller's report",
+    "log": "the guard's log",
+    "readiness": "only the container's readiness",
+}
 
 
 def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> None:
@@ -181,7 +185,11 @@ def _write_serving(page: Page, serving: Serving, *, with_advice: bool = True) ->
     if serving.guard:
         _write_guard(page, serving.guard)
     else:
-        page.text("it has one, which waits for the engine" if serving.guarded else "none", _MARGIN, "guard")
+        page.text(
+            "it has one, which gives a verdict once the engine runs" if serving.guarded else "none",
+            _MARGIN,
+            "guard",
+        )
     for each in serving.presets:
         text = f"from the Preset {each.preset}: {each.drift}" if each.drift else f"the Preset {each.preset}"
         page.text(text, _MARGIN, "drift" if each.drift else "matches")
@@ -193,7 +201,7 @@ def _write_serving(page: Page, serving: Serving, *, with_advice: bool = True) ->
 
 def _write_guard(page: Page, guard: GuardFinding) -> None:
     page.text(f"{guard.cause}: {guard.reason}" if guard.cause else guard.reason, _MARGIN, guard.verdict)
-    if guard.verdict in ("pass", "fail") and guard.source != "readiness":
+    if guard.verdict in ("pass", "fail") and guard.source in ("guard", "report"):
         page.text(f"{depth(whole=guard.whole)}, by its guard", _MARGIN, "asked")
     _write_probes(page, guard.probes)
     for label, text in engine_facts(guard.engine):

@@ -1,7 +1,7 @@
 """What a guard tells others about its engine, and the names by which they find it in a pod."""
 
 import json
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -40,6 +40,17 @@ class GuardVerdict(Model):
     cost: Cost | None = None
     sketch: str | None = None
     tolerance: float | None = None
+
+    def log_line(self) -> str:
+        return f"{self.verdict}: {self.reason}"
+
+    @classmethod
+    def last_in(cls, log: str) -> "GuardVerdict | None":
+        """A guard logs each change of its verdict."""
+        for verdict, _, reason in (line.partition(": ") for line in reversed(log.split("\n"))):
+            if verdict in get_args(GuardState):
+                return cls.model_validate({"verdict": verdict, "reason": reason})
+        return None
 
     def evidence(self) -> CanaryResult:
         """Cut down as a Job's result is. Only a `pass` or a `fail` is evidence."""
