@@ -262,6 +262,7 @@ def test_drift_is_an_error_that_names_the_difference(change, named):
         },
         {"args": ["org/plain", "--seed=1", "-tp", "1", "--dtype=auto", "--uvicorn-log-level=info"]},
         {"args": ["org/plain", "--seed=$(S)"], "env": [{"name": "S", "value": "1"}]},
+        {"args": ["org/plain", "--seed=1", "--gpu-memory-utilization=0.8"]},
         {"command": ["sh", "-c"], "args": ["exec vllm serve org/plain --seed 1"]},
     ],
 )

@@ -32,7 +32,8 @@ def settings_in(flags: Flags, env: Sequence[EnvVar]) -> dict[str, object]:
     given = {
         name: tuple(_meaning(value, literal) for value in values)
         for name, values in flags.as_dict().items()
-        if not dialect.incidental(name)
+        # The share of memory sizes the cache, and changes no arithmetic.
+        if not dialect.incidental(name) and name != names.memory_share
     }
     return {name: one for name, one in given.items() if one != defaults.get(name)} | _variables(env, dialect)
 
