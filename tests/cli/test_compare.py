@@ -67,7 +67,9 @@ def test_only_a_candidate_that_passed_and_lost_no_node_is_a_yes(pairs, answer):
 
 @pytest.mark.parametrize("candidate", [entry(tokens=180), entry(stale=True), Entry()])
 def test_there_is_no_distance_to_another_tokenizer_or_to_an_earlier_version(candidate):
-    assert compared((entry(), candidate)).nodes[0].distance is None
+    result = compared((entry(), candidate))
+    assert result.nodes[0].distance is None
+    assert "It is - where one has no scores" in text_of(write_comparison, result)
 
 
 def test_what_a_model_wrote_stays_text():

@@ -129,6 +129,13 @@ def test_twenty_presets_on_twenty_nodes_are_still_a_matrix():
     assert "R = refused; ok = eligible" in lines
 
 
+def test_a_light_pass_is_explained_where_one_is_shown():
+    fleet = mixed_fleet(("chat",), 1)
+    light = replace(fleet.nodes[0], cells=(Cell("chat", "eligible", mark="light"),))
+    assert "light = eligible by" in text_of(write_status, replace(fleet, nodes=(light,)))
+    assert "light" not in text_of(write_status, fleet)
+
+
 def test_nodes_on_different_drivers_are_not_alike():
     fleet = mixed_fleet(("chat",), 30)
     nodes = (replace(fleet.nodes[0], driver="590.44.01"), *fleet.nodes[1:])

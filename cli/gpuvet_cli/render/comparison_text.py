@@ -28,6 +28,9 @@ def write_comparison(page: Page, comparison: Comparison, *, in_full: bool = Fals
         page.text(f"And {counted(left_out, 'more node')}. See --all.")
     page.gap()
     page.text("DISTANCE is how differently the two score a fixed text, in nats a token.")
+    if any(node.distance is None for node in shown):
+        page.text("It is - where one has no scores from that node, or their tokenizers differ.")
+    page.text("LOAD is the time to start the engine: the current one, then the candidate.")
     if far := [node for node in nodes if node.is_far]:
         page.text(
             f"On {some([node.name for node in far])} it is over {far[0].limit:g}, which is more than "

@@ -37,7 +37,7 @@ def facts(run: Run) -> Iterator[tuple[str, str]]:
         parts = [f"{counted(len(named.passed), 'GPU')} passed"] if named.passed else []
         others = {"bad": named.bad, "failed": named.failed, "not judged": named.unjudged}
         parts += [f"{fate}: {', '.join(uuids)}" for fate, uuids in others.items() if uuids]
-        yield "on", "; ".join(parts)
+        yield "gpus", "; ".join(parts)
     if run.replica:
         yield "asked", f"{depth(whole=not run.is_light)}, by {'its guard' if run.by_guard else 'a Job'}"
     tested = [when(run.tested_at), on.driver and f"driver {on.driver}"]
