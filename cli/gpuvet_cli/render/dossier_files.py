@@ -1,6 +1,7 @@
 """The files of an evidence archive. Every text passes through the redactor before it is laid out."""
 
 import json
+import re
 from typing import Any
 
 from gpuvet import __version__
@@ -12,6 +13,7 @@ from gpuvet_cli.render.explain_text import write_node
 from gpuvet_cli.render.page import Page
 
 _WIDTH = 120
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _OF_AN_EVENT = (
     "firstTimestamp",
     "lastTimestamp",
@@ -52,10 +54,13 @@ def files_of(dossier: Dossier, invocation: Invocation) -> dict[str, str]:
         for name, document in documents.items()
         if document is not None
     }
-    return files | {
-        name: "".join(f"{printable(redactor.redact(line))}\n" for line in log.splitlines())
-        for name, log in dossier.logs.items()
-    }
+    return files | {name: _log(text, redactor) for name, text in dossier.logs.items()}
+
+
+def _log(text: str, redactor: Redactor) -> str:
+    # A colour code ends in a letter, which would hide the start of a secret that follows it.
+    lines = _TERMINAL_CODE.sub("", text).splitlines()
+    return "".join(f"{printable(redactor.redact(line))}\n" for line in lines)
 
 
 def _summary(dossier: Dossier, redactor: Redactor, invocation: Invocation) -> str:
