@@ -178,7 +178,7 @@ MOVED = {
     "gpuvet_canary.engines.vllm.client:score_end": "gpuvet_canary._retired:score_end",
     "gpuvet_canary.engines.vllm.client:scores_at_once": "gpuvet_canary._retired:scores_at_once",
     "gpuvet_canary.engines.vllm.launch:locate": "gpuvet_canary.engines.launch:locate",
-    "gpuvet_canary.engines.vllm.log:without_colour": "gpuvet_canary.engines.log:without_colour",
+    "gpuvet_canary.engines.vllm.log:without_colour": "gpuvet.base.text:without_colour",
     "gpuvet.engines.flags:token_count": "gpuvet.engines.words:token_count",
     "gpuvet.engines.flags:size": "gpuvet._retired:size",
     "gpuvet.engines.flags:replica_gpus": "gpuvet._retired:replica_gpus",

@@ -18,6 +18,9 @@ from gpuvet.engines.redact import Redactor
         ({}, [], "Authorization: Bearer opensesame"),
         ({}, [], "non-default args: {'api_key': ['opensesame']}"),
         ({}, [], "hf_opensesameopensesameopensesame"),
+        ({}, [], "token \x1b[1mhf_opensesameopensesameopensesame\x1b[0m"),
+        ({}, [], "Bearer \x1b[31mopensesame"),
+        ({}, ["--hf-token=sesame"], "token \x1b[1;32msesame"),
     ],
 )
 def test_a_secret_is_masked(env, args, text):

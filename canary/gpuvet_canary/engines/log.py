@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 
-from gpuvet.base.text import shorten
+from gpuvet.base.text import shorten, without_colour
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Engine
 from gpuvet_canary.engines.trouble import Dialect, Trouble
@@ -11,7 +11,6 @@ from gpuvet_canary.engines.trouble import Dialect, Trouble
 NO_PROGRESS = re.compile(r"shut(?:ting )?down|terminat|exit|abort|waiting for", re.IGNORECASE)
 ANSWERED = re.compile(r'INFO: .*" 200\b')
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _EMULATED = {
     "fp4": re.compile(r"fp4", re.IGNORECASE),
     "fp8": re.compile(r"fp8", re.IGNORECASE),
@@ -86,10 +85,6 @@ class Log(ABC):
 
     def _note_kernel(self, name: str) -> None:
         self._kernels = _with(self._kernels, name)
-
-
-def without_colour(line: str) -> str:
-    return _COLOUR.sub("", line)
 
 
 def _with(kept: tuple[str, ...], item: str) -> tuple[str, ...]:

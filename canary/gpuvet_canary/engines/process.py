@@ -15,11 +15,11 @@ from functools import partial
 from typing import IO, Self, cast
 
 from gpuvet.base.background import in_background
-from gpuvet.base.text import shorten
+from gpuvet.base.text import shorten, without_colour
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock, Phase
 from gpuvet_canary.engines.launch import HOST
-from gpuvet_canary.engines.log import Log, without_colour
+from gpuvet_canary.engines.log import Log
 from gpuvet_canary.narrator import Narrator
 from gpuvet_canary.programs import supervisor
 

@@ -1,11 +1,10 @@
 """The files of an evidence archive. Every text passes through the redactor before it is laid out."""
 
 import json
-import re
 from typing import Any
 
 from gpuvet import __version__
-from gpuvet.base.text import printable, when
+from gpuvet.base.text import printable, when, without_colour
 from gpuvet.engines.redact import Redactor
 from gpuvet_cli.fleet.dossier import Dossier
 from gpuvet_cli.invocation import Invocation
@@ -13,7 +12,6 @@ from gpuvet_cli.render.explain_text import write_node
 from gpuvet_cli.render.page import Page
 
 _WIDTH = 120
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _OF_AN_EVENT = (
     "firstTimestamp",
     "lastTimestamp",
@@ -58,8 +56,7 @@ def files_of(dossier: Dossier, invocation: Invocation) -> dict[str, str]:
 
 
 def _log(text: str, redactor: Redactor) -> str:
-    # A colour code ends in a letter, which would hide the start of a secret that follows it.
-    lines = _TERMINAL_CODE.sub("", text).splitlines()
+    lines = without_colour(text).splitlines()
     return "".join(f"{printable(redactor.redact(line))}\n" for line in lines)
 
 

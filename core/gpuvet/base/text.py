@@ -1,10 +1,12 @@
 """Text for people: safe to show whoever wrote it, with counts, times and lists as they read in a sentence."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 _HALF_A_LINE = 40
 
@@ -17,6 +19,10 @@ def printable(text: str) -> str:
         char.encode("unicode_escape").decode() if unicodedata.category(char) in _INVISIBLE else char
         for char in text
     )
+
+
+def without_colour(line: str) -> str:
+    return _TERMINAL_CODE.sub("", line)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from gpuvet.base.text import without_colour
 from gpuvet.engines.flags import DIALECTS, flag_name
 
 MASK = "***"
@@ -39,6 +40,9 @@ class Redactor:
         return any(pattern and pattern.search(text) for pattern in (self._known, *_SHAPES))
 
     def redact(self, text: str) -> str:
+        # A colour code ends in a letter, which would hide the start of a secret that follows it.
+        if (plain := without_colour(text)) != text and self.finds(plain):
+            text = plain
         if self._known:
             text = self._known.sub(MASK, text)
         for shape in _SHAPES:
