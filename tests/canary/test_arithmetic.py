@@ -21,7 +21,7 @@ WRONG = json.dumps({"device": "cuda:1", "format": "fp8", "wrong": 3})
 @pytest.fixture(scope="module")
 def on_the_cpu():
     command = [installed(VLLM_BIN / "python"), Path(__file__).with_name("faulty_matmul.py")]
-    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT / "canary")})
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{ROOT}/core:{ROOT}/canary"})
     return {name: judge_products([Product(**p) for p in found]) for name, found in json.loads(output).items()}
 
 

@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from lab.nvml import A10G
+from lab.nvml import A10G, DRIVER
 
 pytestmark = pytest.mark.cluster
 
@@ -25,7 +25,8 @@ def test_a_verdict_reaches_the_report_label_event_status_and_metrics(scene, clus
     states = {node["name"]: node["presets"].get(name, {}).get("state") for node in status["nodes"]}
     assert (states[good], states[old]) == ("eligible", "refused")
     table = gpuvet("status").stdout
-    assert [good, "1", "x", "L4", "unclaimed", "eligible"] in [line.split() for line in table.splitlines()]
+    rows = [line.split() for line in table.splitlines()]
+    assert [good, "1", "x", "L4", DRIVER, "unclaimed", "eligible"] in rows
 
     pages = [
         urllib.request.urlopen(f"http://{pod['status']['podIP']}:8080/metrics").read().decode()
