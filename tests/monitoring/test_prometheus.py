@@ -159,7 +159,7 @@ class Story:
             **{title: [{}] for title in ("Guards by verdict", "Guard checks")},
             "Nodes by state": [{"eligible": 4, "pending": 0, "refused": 2, "failed": 1, "error": 0}],
             "Time to eligible": [{chat: ABOVE_ZERO, fp4: ANY}] * 2,
-            "Births": [{"failed cursed": ABOVE_ZERO}],
+            "New nodes behind the startup taint": [{"failed cursed": ABOVE_ZERO}],
             "Canary runs": [{"pass": ABOVE_ZERO, "fail": ABOVE_ZERO, "refused": 0, "error": 0}],
             "Mean time in each phase": [{"download": ANY, "load": ABOVE_ZERO, "probes": ANY}],
             "GPU time": [{chat: ABOVE_ZERO, fp4: 0}],
