@@ -88,7 +88,7 @@ def test_a_flag_that_changes_the_model_is_bad_input(run_gpuvet, model, flag):
     preset = {"kind": "Preset", "metadata": {"name": "chat"}, "spec": {"model": model, "args": [flag]}}
     done = run_gpuvet("reference", "-f", "-", "--save-reference=r.json", stdin=json.dumps(preset))
     assert done.returncode == 2
-    assert "only vLLM can reproduce" in done.stderr
+    assert "only the engine can reproduce" in done.stderr
 
 
 def test_a_path_that_cannot_be_written_is_found_before_any_work(run_gpuvet, model):

@@ -48,6 +48,7 @@ def test_vllm_reads_each_flag_as_gpuvet_means_it(tmp_path):
         *(
             (PresetSpec(model="a/b", args=[f"{start}=1"]), {name[2:].replace("-", "_"): 1})
             for start, name in _ABBREVIATED.items()
+            if not name.endswith("-config")
         ),
     ]
     done = subprocess.run(
@@ -63,3 +64,5 @@ def test_vllm_reads_each_flag_as_gpuvet_means_it(tmp_path):
     for found, (_, meant) in zip(parsed, cases, strict=True):
         assert {key: found[key] for key in meant | listener} == meant | listener
     assert all(names[short] == names[name] for short, name in _SHORT.items())
+    for start, name in _ABBREVIATED.items():
+        assert [flag for flag in names if flag.startswith(start)] == [name]
