@@ -93,4 +93,4 @@ def test_a_job_that_cannot_make_one_reports_why(tmp_path):
     order, log = json.dumps({"name": "chat", "spec": SPEC | {"model": str(tmp_path)}}), tmp_path / "message"
     assert job.main([FLAG, "--order", order, "--termination-log", str(log), "--", "--quantization=fp8"]) == 3
     result = CanaryResult.model_validate_json(log.read_text())
-    assert (result.cause, "only vLLM can reproduce" in result.reason) == ("BadInput", True)
+    assert (result.cause, "only the engine can reproduce" in result.reason) == ("BadInput", True)
