@@ -32,7 +32,8 @@ def test_a_node_is_judged_by_a_reference_that_a_job_with_no_gpu_computed(cluster
 
     name = scene.preset(engine={"SCORES": '{"error": "it has no tensors"}'}, **spec)
     entry = scene.expect(node, name, "error")
-    assert (entry["cause"], "it has no tensors" in entry["reason"]) == ("ReferenceFailed", True)
+    assert entry["cause"] == "ReferenceFailed"
+    assert "it has no tensors" in entry["reason"]
     (job,) = scene.jobs(name)
     assert "nvidia.com/gpu" not in str(job["spec"]["template"]["spec"]["containers"][0]["resources"])
     assert gpuvet("status", "--wait", "-p", name).returncode == 3
