@@ -180,9 +180,18 @@ class Cluster:
         source = {"capacity": size, "hostPath": {"path": f"/claims/{volume}"}}
         owner = {"claimRef": {"namespace": namespace, "name": name}}
         self.api.create("persistentvolumes", {"metadata": {"name": volume}, "spec": shared | source | owner})
+        # A claim that is seen before its volume stays unbound for up to 15 seconds.
+        self._await_phase("Available", "persistentvolumes", volume)
         spec = shared | {"volumeName": volume, "resources": {"requests": size}}
         self.api.create("persistentvolumeclaims", {"metadata": {"name": name}, "spec": spec}, namespace)
+        self._await_phase("Bound", "persistentvolumeclaims", name, namespace)
         return self._claims.content(namespace, name)
+
+    def _await_phase(self, phase: str, kind: str, name: str, namespace: str | None = None) -> None:
+        def has_it() -> bool:
+            return bool((self.get(kind, name, namespace) or {}).get("status", {}).get("phase") == phase)
+
+        self.wait_for(f"{kind}/{name} to be {phase}", has_it)
 
     # Pods
 
