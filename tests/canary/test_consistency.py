@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from gpuvet_canary.engines.openai.client import BLOCK_TOKENS
 from gpuvet_canary.engines.vllm.client import MOST_TOKENS_AT_ONCE
 from gpuvet_canary.probes.consistency import BURST
 from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
@@ -54,6 +55,14 @@ def test_a_fault_that_leaves_the_text_fluent_is_caught_where_it_appears(examine,
     result = examine(ToyEngine(version=version, fault=lambda at: 3 * applies(at)))
     assert failure(result) == ("fail", probe, "Inconsistent")
     assert result.probes[-1].figure > result.probes[-1].limit
+
+
+def test_a_cache_that_gives_a_prompt_the_first_block_of_another_is_caught(examine):
+    def recalls_from_a_whole_block(at):
+        return at.decoding and at.position > BLOCK_TOKENS and "same page" in str(at.request.get("prompt"))
+
+    result = examine(ToyEngine(fault=lambda at: 3 * recalls_from_a_whole_block(at)))
+    assert failure(result) == ("fail", "batch-recall", "Inconsistent")
 
 
 def test_a_difference_must_repeat_on_a_fresh_prompt(examine):

@@ -22,9 +22,10 @@ FEWEST_DECODE_TOKENS = 16
 CONVERSATION_TOKENS = 12
 BURST = ((0, 12), (8, 9), (1, 12), (3, 11), (0, 10), (5, 12), (2, 12))
 """Sentences of prompt, and tokens to decode. An odd number of requests makes the engine pad its batch."""
-RECITALS = (1, 3, 1, 2, 1)
+RECITALS = (1, 3, 1, 10, 1)
 """Sentences of prompt in a second burst. A continuation leans on the last few words, so it hardly suffers
-where a request is given the start of another's KV cache. A recital then comes out as the other's."""
+where a request is given the start of another's KV cache. A recital then comes out as the other's. The longest
+fills a block of the prefix cache, which may hand it an earlier prompt's."""
 RECITAL_TOKENS = 8
 SOAK_ROUNDS = 10
 SOAK_TOKENS = 64
