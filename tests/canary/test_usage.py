@@ -121,6 +121,20 @@ def test_what_an_engine_does_not_offer_is_skipped_and_the_rest_passes(setting, s
     assert not_passed(findings(WordEngine(**setting))) == dict.fromkeys(skips, "skipped")
 
 
+@pytest.mark.parametrize("speculates", [False, True])
+def test_top_k_is_sent_alone_unless_vllm_speculates_and_may_die_of_it(speculates):
+    class Engine(WordEngine):
+        def get(self, path):
+            if speculates and path == "/metrics":
+                return 'vllm:spec_decode_num_drafts_total{engine="0"} 0.0\n'
+            return super().get(path)
+
+    engine = Engine()
+    assert not_passed(findings(engine, *SAMPLERS)) == {}
+    alone = [request for request in engine.requests if request.get("top_k", 0) > 0 and request["top_p"] == 1]
+    assert bool(alone) != speculates
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_rounding_that_changes_the_greedy_text_fails_nothing(seed):
     found = findings(WordEngine(noise=0.25, seed=seed), formats=["fp8"])

@@ -1,4 +1,4 @@
-"""Scoring prompts with vLLM, without running a healthy GPU out of memory.
+"""Asking vLLM, and scoring prompts with it, in ways that do not bring a healthy engine down.
 
 `prompt_logprobs` allocates outside vLLM's budget. From 0.35 it takes 1,024 tokens at a time, which is about
 0.5 GiB. Before, it takes all the tokens of a step in float32: gigabytes, for a long prompt and a large
@@ -6,9 +6,11 @@ vocabulary. There, a long sequence is scored a token at a time, by short prefill
 """
 
 import re
+from functools import cached_property
 from statistics import median
 
 from gpuvet.base.schema import Json
+from gpuvet_canary.engines.burst import Turn
 from gpuvet_canary.engines.openai import client, wire
 from gpuvet_canary.engines.openai.client import (
     BLOCK_TOKENS,
@@ -20,6 +22,7 @@ from gpuvet_canary.engines.openai.client import (
     number,
     usage_of,
 )
+from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.judge.fixed_text import LOGITS
 
 MOST_TOKENS_AT_ONCE = 320
@@ -29,6 +32,7 @@ MOST_UNCACHED_TOKENS = 96
 _CHUNKS_FROM = (0, 35)
 # The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
 _LEAST_BEST, _IMPOSSIBLE = -14, -9999
+_ALL_BUT_NOTHING = 0.999999
 
 
 class Client(client.Client):
@@ -79,6 +83,16 @@ class Client(client.Client):
         return length <= MOST_TOKENS_AT_ONCE or bool(
             version and tuple(map(int, version.groups())) >= _CHUNKS_FROM
         )
+
+    @cached_property
+    def _speculates(self) -> bool:
+        return isinstance(self.server, Server) and self.server.speculates()
+
+    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
+        # Without Triton, a vLLM that speculates dies of top-k alone, at a step that has no draft.
+        if body.get("top_k", 0) > 0 and body.get("top_p") == 1 and self._speculates:
+            body = body | {"top_p": _ALL_BUT_NOTHING}
+        return super()._post(path, body, turn)
 
     def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
         with self._scoring():

@@ -9,6 +9,7 @@ from gpuvet_canary.engines.transport import Transport
 
 _CACHE_HITS = re.compile(r"^vllm:(?:gpu_)?prefix_cache_hits_total(?:\{.*\})? (\d[\d.]*(?:e\+\d+)?)$", re.M)
 _CACHE_IS_OFF = re.compile(r'^vllm:cache_config_info\{.*enable_prefix_caching="False"', re.M)
+_SPECULATES = re.compile(r"^vllm:spec_decode_", re.M)
 
 
 class Server(server.Server):
@@ -22,6 +23,9 @@ class Server(server.Server):
     def cache_hits(self) -> int | None:
         counts = _CACHE_HITS.findall(self._metrics())
         return int(sum(map(float, counts))) if counts else None
+
+    def speculates(self) -> bool:
+        return bool(_SPECULATES.search(self._metrics()))
 
     def _metrics(self) -> str:
         return if_offered(lambda: self.transport.text("/metrics")) or ""
