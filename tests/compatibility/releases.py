@@ -19,7 +19,7 @@ from lab.tools import ROOT
 from tests.cluster.scene import QUICK, Scene, push_scripted_image
 from tests.fit.hub_stand_in import Repository, serve_hub
 
-RELEASES = ["c78cab3"]
+RELEASES = ["c78cab3", "ac9fe37"]
 KINDS = ("presets", "gpuinventories", "canaryreports")
 
 _FP8_MODEL = "example/chat-fp8"
