@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gpuvet import __version__
 from lab.tools import SGLANG_BIN, TOOLS_BIN, VENV_BIN, VLLM_BIN
 
 
@@ -20,8 +21,8 @@ class Image:
 SLEEP_IMAGE = "sleep:1"
 _VLLM = Image([TOOLS_BIN, VLLM_BIN], ["vllm", "serve"])
 _DEFAULTS = {
-    "gpuvet:0.1.0": Image([VENV_BIN], ["gpuvet"]),
-    "gpuvet-cuda:0.1.0": _VLLM,
+    f"gpuvet:{__version__}": Image([VENV_BIN], ["gpuvet"]),
+    f"gpuvet-cuda:{__version__}": _VLLM,
     "vllm/vllm-openai:v0.35.0": _VLLM,
     "lmsysorg/sglang:v1.0.1": Image([TOOLS_BIN, SGLANG_BIN]),
     SLEEP_IMAGE: Image(entrypoint=["sleep", "infinity"]),

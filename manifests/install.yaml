@@ -73,7 +73,7 @@ metadata:
 data:
   settings.yaml: |
     namespace: "gpuvet"
-    image: "gpuvet:0.1.0"
+    image: "gpuvet:0.2.0"
     perNodeMetrics: true
     leaseSeconds: 30
     watchSeconds: 60
@@ -86,7 +86,7 @@ data:
         load: 1800
         probes: 600
       env: []
-      image: gpuvet-cuda:0.1.0
+      image: gpuvet-cuda:0.2.0
       imagePullPolicy: Always
       keepLogSeconds: 86400
       maxConcurrent: 4
@@ -1716,7 +1716,7 @@ spec:
           configMap: {name: gpuvet-catalog}
       containers:
         - name: agent
-          image: "gpuvet:0.1.0"
+          image: "gpuvet:0.2.0"
           args:
             - agent
             - --interval=60
@@ -1765,7 +1765,7 @@ spec:
         app.kubernetes.io/component: controller
       annotations:
         checksum/catalog: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
-        checksum/settings: ccadc0ea91b1551ad84d0e2eb6cf67ff79dfe560c20f5190a347478cae26957d
+        checksum/settings: 96f9a1fba76f7289b0f25da9252daad93c5ada9935829f83ce709ade74a1753d
     spec:
       serviceAccountName: gpuvet-controller
       imagePullSecrets: []
@@ -1791,7 +1791,7 @@ spec:
           configMap: {name: gpuvet-catalog}
       containers:
         - name: controller
-          image: "gpuvet:0.1.0"
+          image: "gpuvet:0.2.0"
           args:
             - controller
             - --config=/etc/gpuvet/settings.yaml

@@ -11,7 +11,7 @@ from bench.detection.stage import Stage
 from gpuvet.base.schema import Model
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Deadlines, Order
+from gpuvet.records.order import Deadlines, Order
 from gpuvet.records.result import CanaryResult, Verdict
 from gpuvet_canary.run import run_canary
 

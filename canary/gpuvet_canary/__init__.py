@@ -2,5 +2,3 @@
 
 This package is copied into users' own vLLM images, so it imports only what vLLM itself depends on.
 """
-
-import gpuvet  # noqa: F401 (keeps the paths of earlier releases importable)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from gpuvet.records.request import Deadlines
+from gpuvet.records.order import Deadlines
 
 Phase = Literal["download", "load", "probes"]
 

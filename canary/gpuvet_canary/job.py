@@ -11,7 +11,7 @@ from gpuvet.base.schema import parse
 from gpuvet.base.text import printable
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.cpu_reference import FLAG
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import CanaryResult
 from gpuvet_canary import reference_job
 from gpuvet_canary.run import EXIT_CODES, run_canary

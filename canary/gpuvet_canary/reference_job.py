@@ -6,7 +6,7 @@ from gpuvet.base.errors import CouldNotTell
 from gpuvet.engines.redact import Redactor
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.cpu_reference import message_with
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_canary.cpu_reading import make_reference
 from gpuvet_canary.engines import launch
 from gpuvet_canary.judge.verdict import as_undecided

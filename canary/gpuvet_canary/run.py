@@ -20,7 +20,7 @@ from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.cpu_reference import check_has_reference
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import CanaryResult, Verdict, sketch_of
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch

@@ -19,8 +19,8 @@ from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import Exit, progress, say
 
 if TYPE_CHECKING:
-    from gpuvet.lint.fits import Judge, Subject
     from gpuvet.stacks.draft import Draft
+    from gpuvet_cli.linting.fits import Judge, Subject
 
 _CLUSTER_SECONDS = 5
 
@@ -60,8 +60,8 @@ def affinity(
 ) -> None:
     """Print the placement block for a Preset, and the instance types that fit it."""
     from gpuvet.hub import read_checkpoint
-    from gpuvet.lint.fits import Judge
     from gpuvet.stacks.placement import can_list_types, placement, stack_of
+    from gpuvet_cli.linting.fits import Judge
 
     if (name is None) == (file is None):
         raise BadInput("give either PRESET or -f FILE")
@@ -158,8 +158,8 @@ def _only_workload(path: Path, judge: "Judge") -> "Draft | None":
 
 def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "Subject":
     from gpuvet.kube import Client
-    from gpuvet.lint.fits import Subject
     from gpuvet_cli.cluster.lookup import named_presets
+    from gpuvet_cli.linting.fits import Subject
 
     try:
         client = Client.connect(kubeconfig, context, _CLUSTER_SECONDS)

@@ -28,7 +28,7 @@ def check(
     """Lint Presets, serving manifests and NodePools against hardware, by default what each names itself."""
     from gpuvet.gpus.catalog import load_catalog
     from gpuvet.hub import read_checkpoint
-    from gpuvet.lint import check as rules
+    from gpuvet_cli.linting import check as rules
 
     taint = startup_taint and startup_taint.strip()
     if taint == "":

@@ -23,8 +23,8 @@ def protect(
 ) -> None:
     """Add a guard to each pod that serves a model, for `kubectl apply -f -`."""
     from gpuvet.base.documents import read_text
-    from gpuvet.protect import documents, edits
-    from gpuvet.protect.container import Options
+    from gpuvet_cli.protecting import documents, edits
+    from gpuvet_cli.protecting.container import Options
 
     if image.split() != [image]:
         raise BadInput("--image should name an image, with no spaces")

@@ -9,7 +9,7 @@ from gpuvet.base.documents import read_objects
 from gpuvet.base.schema import Json, UserModel, parse
 from gpuvet.objects.preset import EnvVar, PodOptions
 from gpuvet.planner.policy import Policy
-from gpuvet.records.request import Deadlines
+from gpuvet.records.order import Deadlines
 
 
 class ReferenceSettings(UserModel):

@@ -4,8 +4,4 @@ Modules here take facts and return decisions. Only `gpuvet.kube` and `gpuvet.hub
 This file imports none of them, so that each part loads only what it uses.
 """
 
-from gpuvet import _moved
-
-_moved.install()
-
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -10,7 +10,7 @@ import pytest
 
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import CanaryResult
 from gpuvet_canary.run import run_canary
 from lab import scripted_vllm

@@ -5,7 +5,7 @@ import pytest
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_canary.garbage.gibberish import find_gibberish
 from gpuvet_canary.judge.answers import CAPITAL, Reply, judge_answer
 from gpuvet_canary.judge.tolerances import tolerances_as_served, tolerances_for

@@ -7,7 +7,7 @@ import pytest
 
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_canary import run
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from gpuvet.gpus.reading import Gpu
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import MESSAGE_BYTES, CanaryResult, GpuOutcomes, Probe, sketch_of
 from gpuvet_canary.gpus import groups
 from gpuvet_canary.gpus.blame import GroupResult, combine

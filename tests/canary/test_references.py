@@ -9,7 +9,7 @@ import pytest
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import sketch_of
 from gpuvet_canary.judge.fixed_text import FIXED_TEXT
 from gpuvet_canary.judge.readings import CUTS

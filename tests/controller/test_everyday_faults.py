@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gpuvet.objects import labels as keys
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import Probe
 from tests.controller.simulation.world import World
 

@@ -1,6 +1,6 @@
 import json
 
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_controller.jobs import canary_job
 from gpuvet_controller.settings import CanarySettings, Settings
 from lab.environment import expand

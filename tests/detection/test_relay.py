@@ -9,7 +9,7 @@ import pytest
 from bench.bare_vllm import DIRECT
 from bench.detection.relay import relayed
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import serving
 from tests.canary.word_engine import WordEngine

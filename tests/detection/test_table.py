@@ -7,7 +7,7 @@ from bench.detection.order import AIMED, aimed_first
 from bench.detection.table import report, targets
 from bench.detection.trial import Trial
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet.records.result import CanaryResult, Cost
 from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import serving

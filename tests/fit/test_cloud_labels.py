@@ -5,9 +5,9 @@ import pytest
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.nodepools import nodepool_from
 from gpuvet.gpus.target import target_of_labels
-from gpuvet.lint.fits import targets_named
 from gpuvet.objects.labels import GKE_ACCELERATOR, PROVISIONER_PREFIXES
 from gpuvet.objects.selectors import equalities
+from gpuvet_cli.linting.fits import targets_named
 from tests.agent.machines import A10G, H100, L4, inventory_of
 from tests.stacks.samples import nodepool
 

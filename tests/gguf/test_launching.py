@@ -8,7 +8,7 @@ import pytest
 from gpuvet.engines.flags import Flags
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet.records.request import Deadlines
+from gpuvet.records.order import Deadlines
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines.launch import locate
 from gpuvet_canary.engines.vllm import gguf, launch

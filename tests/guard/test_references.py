@@ -1,7 +1,7 @@
 import pytest
 
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Order
+from gpuvet.records.order import Order
 from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import ToyEngine, serving
 from tests.guard.rig import HangUp

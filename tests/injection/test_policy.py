@@ -7,13 +7,13 @@ import pytest
 import requests
 
 from gpuvet import __version__
-from gpuvet.protect import documents
-from gpuvet.protect.api_key import ANNOTATION as KEY
-from gpuvet.protect.container import Options
-from gpuvet.protect.edits import protect_all
-from gpuvet.protect.obstacles import PORT_ANNOTATION as PORT
 from gpuvet.records import guard
 from gpuvet.stacks.servers import KINDS
+from gpuvet_cli.protecting import documents
+from gpuvet_cli.protecting.api_key import ANNOTATION as KEY
+from gpuvet_cli.protecting.container import Options
+from gpuvet_cli.protecting.edits import protect_all
+from gpuvet_cli.protecting.obstacles import PORT_ANNOTATION as PORT
 from lab.cluster import Cluster
 from lab.install import install_chart, preset
 from tests.cluster.scene import SCRIPTED_IMAGE, push_scripted_image

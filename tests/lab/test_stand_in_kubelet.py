@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuvet import __version__
 from lab.api import ApiError
 from lab.cluster import Cluster
 from lab.images import SLEEP_IMAGE
@@ -16,7 +17,7 @@ from lab.tools import ROOT, TOOLS_BIN
 
 pytestmark = pytest.mark.cluster
 
-PYTHON_IMAGE = "gpuvet:0.1.0"
+PYTHON_IMAGE = f"gpuvet:{__version__}"
 ONE_GPU = {"limits": {"nvidia.com/gpu": 1}}
 
 

@@ -1,5 +1,5 @@
+import re
 import subprocess
-import tomllib
 
 import pytest
 import yaml
@@ -16,10 +16,16 @@ def test_generated_manifests_are_current():
     assert outdated == [], "run `make manifests`"
 
 
-def test_the_chart_and_the_distribution_have_one_version():
+def test_the_chart_and_the_changelog_have_the_packages_version():
     chart = yaml.safe_load((MANIFESTS / "chart" / "Chart.yaml").read_text())
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert chart["version"] == chart["appVersion"] == project["version"] == __version__
+    latest = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    assert chart["version"] == chart["appVersion"] == latest == __version__
+
+
+def test_every_image_in_the_manual_and_the_examples_has_the_packages_version():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *MANIFESTS.rglob("*.yaml")]
+    tags = {tag for page in pages for tag in re.findall(r"\bgpuvet(?:-cuda)?:(\d[\w.]*\d)", page.read_text())}
+    assert tags == {__version__}
 
 
 @pytest.mark.parametrize("path", sorted(MANIFESTS.glob("examples/preset-*.yaml")), ids=lambda path: path.name)

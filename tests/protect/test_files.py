@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuvet.base.errors import BadInput
-from gpuvet.protect.container import Options
-from gpuvet.protect.documents import split
-from gpuvet.protect.edits import protect_all
+from gpuvet_cli.protecting.container import Options
+from gpuvet_cli.protecting.documents import split
+from gpuvet_cli.protecting.edits import protect_all
 from tests.protect.workloads import EXAMPLE, deployment, guards, pod, script, the_guard
 from tests.stacks.samples import config_map, example, llm, predictor
 from tests.stacks.test_files_as_saved import ODD, places

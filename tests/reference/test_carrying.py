@@ -9,8 +9,8 @@ from gpuvet.base.errors import CouldNotTell
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.cpu_reference import FLAG, content_of, message_with
 from gpuvet.records.guard import REFERENCE_LABEL, REFERENCE_VARIABLE, SPEC_VARIABLE, exam_of
+from gpuvet.records.order import Order
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.request import Order
 from gpuvet.records.result import CanaryResult
 from gpuvet_canary import job
 from gpuvet_canary.run import run_canary

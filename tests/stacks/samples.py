@@ -6,10 +6,10 @@ from gpuvet.base.documents import read_objects
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import target_of_instance_type
-from gpuvet.lint.check import Hardware, check
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.stacks.conversion import convert
 from gpuvet.stacks.manifests import Manifests
+from gpuvet_cli.linting.check import Hardware, check
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "manifests/examples/stacks"

@@ -9,7 +9,7 @@ from typing import NoReturn
 from gpuvet.engines.redact import Redactor
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.guard import GuardVerdict, exam_of
-from gpuvet.records.request import Deadlines
+from gpuvet.records.order import Deadlines
 from gpuvet_canary.guard.examiner import Examiner
 from gpuvet_canary.guard.identity import Sighting
 from gpuvet_canary.guard.later import LaterChecks

@@ -38,13 +38,6 @@ class Model(BaseModel):
     def to_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
-    def __setstate__(self, state: Json) -> None:
-        """A pickle from an earlier release lacks the fields that were added since."""
-        super().__setstate__(state)
-        for name, field in type(self).model_fields.items():
-            if name not in vars(self) and not field.is_required():
-                vars(self)[name] = field.get_default(call_default_factory=True)
-
 
 class UserModel(Model):
     """Written by a user. An unknown field is a typo that must not pass unnoticed."""

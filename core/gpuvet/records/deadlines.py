@@ -3,7 +3,7 @@
 from gpuvet.gpus.target import Target
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.records.request import Deadlines
+from gpuvet.records.order import Deadlines
 
 _GIB_PER_BASE = 100
 """With the default of 1,800 s, a large load gets what KAITO allows it: 15 minutes, and 18 s a GiB."""

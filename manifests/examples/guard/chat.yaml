@@ -1,4 +1,4 @@
-# gpuvet protect --audit --image registry.example.com/you/gpuvet:0.1.0 chat.yaml | kubectl apply -f -
+# gpuvet protect --audit --image registry.example.com/you/gpuvet:0.2.0 chat.yaml | kubectl apply -f -
 apiVersion: gpuvet.io/v1alpha1
 kind: Preset
 metadata:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gpuvet.protect.spelling import compose, dump
+from gpuvet_cli.protecting.spelling import compose, dump
 
 _Splice = tuple[int, int, str]
 """The first line to replace, the one after the last, and what goes there."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from gpuvet.engines.differences import differing, settings_of
 from gpuvet.engines.flags import DIALECTS
-from gpuvet.lint.findings import RuleFinding
 from gpuvet.models.sources import HubSource, LocalSource, is_commit, parse_source, wanted_revision
 from gpuvet.objects.images import is_same_image
 from gpuvet.objects.preset import Override, Preset, PresetSpec
@@ -13,6 +12,7 @@ from gpuvet.objects.volumes import stored_at
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifests
 from gpuvet.stacks.templates import labels_of, templates_of
+from gpuvet_cli.linting.findings import RuleFinding
 
 
 def presets_of(draft: Draft, presets: Sequence[Preset], files: Manifests) -> list[Preset]:

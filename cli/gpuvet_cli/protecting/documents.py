@@ -14,9 +14,9 @@ import yaml
 
 from gpuvet.base.documents import parse_objects
 from gpuvet.base.schema import Json
-from gpuvet.protect import spelling
-from gpuvet.protect.splicing import spliced
 from gpuvet.stacks.templates import Place
+from gpuvet_cli.protecting import spelling
+from gpuvet_cli.protecting.splicing import spliced
 
 _BREAK = "[\n\x85\u2028\u2029]"
 _BOUNDARY = re.compile(rf"(?:^|(?<={_BREAK}))\ufeff?(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*{_BREAK}|[ \t]+|\Z)")

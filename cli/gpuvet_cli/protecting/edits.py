@@ -8,16 +8,16 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, parse
 from gpuvet.objects.labels import GROUP
 from gpuvet.objects.preset import Preset
-from gpuvet.protect import exam, obstacles
-from gpuvet.protect.api_key import key_of
-from gpuvet.protect.container import VOLUME, Options, Watched, guard_container, unprivileged
-from gpuvet.protect.documents import Document, Edit
 from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
 from gpuvet.stacks import pods
 from gpuvet.stacks.manifests import Manifest, Manifests
 from gpuvet.stacks.serving import Serving, declared_ports, port_in, serving_in
 from gpuvet.stacks.templates import Place, Template, labels_of, templates_of
+from gpuvet_cli.protecting import exam, obstacles
+from gpuvet_cli.protecting.api_key import key_of
+from gpuvet_cli.protecting.container import VOLUME, Options, Watched, guard_container, unprivileged
+from gpuvet_cli.protecting.documents import Document, Edit
 
 
 @dataclass

@@ -11,9 +11,6 @@ from gpuvet.gpus.accelerator_classes import KIND
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.nodepools import nodepool_from
 from gpuvet.gpus.target import Target
-from gpuvet.lint import drift, nodepools, ome_classes
-from gpuvet.lint.findings import RuleFinding, Severity
-from gpuvet.lint.fits import Judge, Reader, Subject, targets_named
 from gpuvet.models.sources import parse_source
 from gpuvet.objects import labels as keys
 from gpuvet.objects.preset import Override, Preset
@@ -23,6 +20,9 @@ from gpuvet.stacks.conversion import IMPORTABLE, Conversion, convert
 from gpuvet.stacks.draft import Draft
 from gpuvet.stacks.manifests import Manifest, Manifests
 from gpuvet.stacks.ome_matching import Pairing
+from gpuvet_cli.linting import drift, nodepools, ome_classes
+from gpuvet_cli.linting.findings import RuleFinding, Severity
+from gpuvet_cli.linting.fits import Judge, Reader, Subject, targets_named
 
 
 def _no_machine() -> Target:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 from gpuvet.gpus.nodepools import NodePool, nodepool_from
 from gpuvet.gpus.target import target_of_instance_type
-from gpuvet.lint.findings import RuleFinding, Severity
-from gpuvet.lint.fits import Judge, Subject
 from gpuvet.objects import labels as keys
 from gpuvet.stacks.manifests import Manifest
+from gpuvet_cli.linting.findings import RuleFinding, Severity
+from gpuvet_cli.linting.fits import Judge, Subject
 
 GROUP = "karpenter.sh"
 
