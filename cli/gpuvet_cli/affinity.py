@@ -184,7 +184,7 @@ def _fitting(subject: "Subject", targets: list[Target], judge: "Judge") -> tuple
     if not (fitting := [name for name, fit in fits.items() if fit.fits]):
         return [], f"none of these instance types fits. {list(fits.values())[-1].reason}"
     if subject.need_is_unknown:
-        raise CouldNotTell(subject.unread)
+        raise CouldNotTell(subject.unread or "")
     return (
         fitting,
         subject.unread and f"judged by the Preset's requirements alone: {subject.problem}",

@@ -48,19 +48,9 @@ def read_manifests(files: Sequence[Path]) -> "Manifests":
 
 
 def print_document(document: Json, output: Syntax) -> None:
-    import re
+    from gpuvet.base.scalars import dump
 
-    import yaml
-
-    class Dumper(yaml.SafeDumper):
-        def ignore_aliases(self, data: object) -> bool:
-            return True
-
-    # kubectl takes more for numbers and truth values than PyYAML does: 1e5, 089, 0o7, y.
-    Dumper.add_implicit_resolver(
-        "tag:yaml.org,2002:float", re.compile(r"[-+.]?\d[\d._eEoO+-]*$|[yYnN]$"), None
-    )
     if output is Syntax.JSON:
         print_json(document)
     else:
-        print(yaml.dump(document, Dumper=Dumper, sort_keys=False, width=2**20), end="")
+        print(dump(document, allow_unicode=False), end="")

@@ -4,11 +4,11 @@ import pytest
 from huggingface_hub import constants
 
 from gpuvet.base.errors import BadInput, CouldNotTell
-from gpuvet.hub import read_checkpoint
+from gpuvet.hub import read_checkpoint, repository
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
 from tests.fit.configs import FP8, write_checkpoint
-from tests.fit.hub_stand_in import COMMIT, COMMITTED_AT, Repository
+from tests.fit.hub_stand_in import COMMIT, COMMITTED_AT, Repository, serve_hub
 
 FILES = {"config.json": FP8, "model.safetensors": 1000, "original/model.safetensors": 9000}
 
@@ -151,3 +151,15 @@ def test_offline_mode_reads_only_the_cache(hub, monkeypatch, tmp_path):
         quant_method="compressed_tensors",
     )
     assert not hub.requests
+
+
+def test_the_token_reaches_the_hub_through_a_proxy_whatever_netrc_holds(hub, monkeypatch, tmp_path):
+    hub.repositories["org/gated"] = Repository({"config.json": {"a": 1}}, gate_token="hf_right")
+    (tmp_path / "netrc").write_text("default login me password other\n")
+    for name, value in {"http_proxy": hub.url, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    with serve_hub() as empty:
+        files = repository.Repository(empty.url, "org/gated", "main", "hf_right").files()
+        assert files.read("config.json") == {"a": 1}
+    assert not empty.requests

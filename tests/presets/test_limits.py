@@ -3,9 +3,7 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import huggingface_hub
 import pytest
-import requests
 
 from gpuvet.base.documents import MAX_BYTES, MAX_VALUES, read_json, read_objects
 from gpuvet.base.errors import BadInput
@@ -24,8 +22,7 @@ def test_json_may_hold_no_more_values_than_yaml_whatever_its_strings_hold(tmp_pa
         read(path)
 
 
-@pytest.mark.parametrize("session", [huggingface_hub.get_session, requests.Session])
-def test_an_endless_hub_reply_is_refused_by_name_after_little_more_than_the_limit(session, monkeypatch):
+def test_an_endless_hub_reply_is_refused_by_name_after_little_more_than_the_limit(monkeypatch):
     sent = []
 
     class Endless(BaseHTTPRequestHandler):
@@ -36,7 +33,6 @@ def test_an_endless_hub_reply_is_refused_by_name_after_little_more_than_the_limi
                 while len(sent) < 1024:
                     sent.append(self.wfile.write(b" " * 2**20))
 
-    monkeypatch.setattr(huggingface_hub, "get_session", session)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Endless) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()

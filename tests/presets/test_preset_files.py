@@ -40,7 +40,6 @@ def read(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-16"),
         f"---\n# nothing\n---\n{CLEAN}---\n---\n",
-        f"kind: ConfigMap\n---\n\ufeff{CLEAN}",
         yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [AS_DATA]}),
         json.dumps(AS_DATA, indent="\t"),
         CLEAN.replace('"10.0"', "10.0").replace('"4096"', "4096"),
@@ -68,6 +67,7 @@ def test_files_as_people_save_them_read_like_clean_ones(read, saved):
         (CLEAN.replace("org/model", "--help"), "spec.model"),
         (CLEAN.replace("  model: org/model\n", ""), "spec.model is required"),
         (f"{CLEAN}---\n{CLEAN}", "holds 2 Presets"),
+        (f"kind: ConfigMap\n---\n\ufeff{CLEAN}", "remove the byte-order mark"),
         ("kind: Pod\n", "it has Pod"),
         ("", "it has nothing"),
         ("just words", "plain value"),
@@ -140,6 +140,12 @@ def test_json_may_escape_a_character_as_a_whole_surrogate_pair():
 def test_a_leading_zero_is_octal_only_in_a_file_mode():
     (found,) = parse_objects("{revision: 0123456, defaultMode: 0644, gpus: 0}", "f")
     assert found == {"revision": "0123456", "defaultMode": 0o644, "gpus": 0}
+
+
+def test_what_kubectl_or_pyyaml_takes_for_text_stays_text():
+    doubtful = ["1:30", "1:30.5", "y", "1e3", "089", "1" * 40]
+    (found,) = parse_objects(f"values: [{', '.join(doubtful)}, 0x1F, 1_0, 0.5, on]", "f")
+    assert found["values"] == [*doubtful, 31, 10, 0.5, True]
 
 
 def test_reading_stops_at_too_many_values(monkeypatch):

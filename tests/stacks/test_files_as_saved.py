@@ -99,7 +99,7 @@ def test_bad_input_is_named(gpuvet, tmp_path, command, item, says):
 
 
 def test_real_siblings_and_the_users_own_keys_are_no_typos():
-    service = samples.predictor(storageUri="hf://org/plain")
+    service = samples.predictor(storageUri="hf://org/plain", tags=["a"])
     runtime = samples.ome_runtime(workers={})
     found = converted(service, samples.config_map("c", {"presets.yaml": ""}), samples.ome_model(), runtime)
     assert [conversion.name for conversion in found] == ["chat", "base"]

@@ -13,13 +13,14 @@ from typing import Any
 import yaml
 
 from gpuvet.base.documents import parse_objects
+from gpuvet.base.scalars import dump
 from gpuvet.base.schema import Json
 from gpuvet.stacks.templates import Place
 from gpuvet_cli.protecting import spelling
 from gpuvet_cli.protecting.splicing import spliced
 
 _BREAK = "[\n\x85\u2028\u2029]"
-_BOUNDARY = re.compile(rf"(?:^|(?<={_BREAK}))\ufeff?(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*{_BREAK}|[ \t]+|\Z)")
+_BOUNDARY = re.compile(rf"(?:^|(?<={_BREAK}))(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*{_BREAK}|[ \t]+|\Z)")
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ class Document:
             return self.text
         old = spelling.read(self.text)
         new = _edited(old, edits)
-        whole = spelling.dump(new)
+        whole = dump(new)
         with suppress(yaml.YAMLError):
             if not spelling.is_json(self.text):
                 text = spliced(self.text, old, new)
-                return text if spelling.dump(spelling.read(text)) == whole else whole
+                return text if dump(spelling.read(text)) == whole else whole
         return whole
 
     def edited_objects(self, edits: Sequence[Sequence[Edit]]) -> list[Json]:

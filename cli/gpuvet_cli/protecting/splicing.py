@@ -6,7 +6,8 @@ from typing import Any
 
 import yaml
 
-from gpuvet_cli.protecting.spelling import compose, dump
+from gpuvet.base.scalars import dump
+from gpuvet_cli.protecting.spelling import compose
 
 _Splice = tuple[int, int, str]
 """The first line to replace, the one after the last, and what goes there."""

@@ -1,6 +1,5 @@
 """Reading YAML and JSON files as people save them, and refusing those that would exhaust the machine."""
 
-import codecs
 import json
 import re
 import sys
@@ -11,6 +10,7 @@ from typing import Any
 import yaml
 
 from gpuvet.base.errors import BadInput
+from gpuvet.base.scalars import Loader
 from gpuvet.base.schema import Json
 
 MAX_BYTES = 16 * 2**20
@@ -21,43 +21,10 @@ MAX_VALUES = 2**20
 """In a YAML or JSON file. Reading takes time for each, and 16 MiB can hold eight million."""
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
-_FILE_MODES = ("defaultMode", "mode")
-_INT = "tag:yaml.org,2002:int"
-_MODE = "tag:gpuvet.io,2026:mode"
-
-_BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-class _Loader(_BaseLoader):  # type: ignore[misc]
-    """Reads as Kubernetes does: a date stays text, and a repeated key is a mistake.
-
-    Digits with a leading zero stay text too, since they may be a commit. Only a file mode is octal.
-    """
-
-    def construct_number(self, node: yaml.ScalarNode) -> Any:
-        is_text = re.match(r"0[0-9b]", self.construct_scalar(node))
-        return node.value if is_text else self.construct_yaml_int(node)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, value in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
-                seen.add(key.value)
-                if key.value in _FILE_MODES and value.tag == _INT:
-                    value.tag = _MODE
-        return super().construct_mapping(node, deep)
-
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
-_Loader.add_constructor(_INT, _Loader.construct_number)
-_Loader.add_constructor(_MODE, yaml.SafeLoader.construct_yaml_int)
 
 
 def read_text(path: Path) -> str:
-    """The file's text, in UTF-8 or, with a byte-order mark, UTF-16. `-` is standard input."""
+    """The file's text, in UTF-8 or UTF-16. `-` is standard input."""
     try:
         if str(path) == "-":
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
@@ -70,9 +37,8 @@ def read_text(path: Path) -> str:
         raise BadInput(
             f"{path} is larger than {MAX_BYTES // 2**20} MiB", fix="split it, or give a smaller file"
         )
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text (byte {error.start})", fix="save it as UTF-8") from None
 
@@ -141,17 +107,16 @@ def _as_json(text: str, source: str) -> list[Any] | None:
 
 
 def _as_yaml(text: str, source: str) -> list[Any]:
-    # Files joined with `cat` keep the byte-order mark of each.
-    text = text.replace("\n\ufeff", "\n")
     try:
         _check_size(text, source)
-        return list(yaml.load_all(text, _Loader))
+        return list(yaml.load_all(text, Loader))
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):
             raise _too_deep(source) from None
         # The error's own text quotes the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{source}{line}: not valid YAML: {error.problem}") from None
+        fix = "remove the byte-order mark that joining files left in it" if "\n\ufeff" in text else None
+        raise BadInput(f"{source}{line}: not valid YAML: {error.problem}", fix=fix) from None
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise BadInput(
             f"{source}: not valid YAML: {getattr(error, 'reason', 'a value is malformed')}"
@@ -177,7 +142,7 @@ def _check_size(text: str, source: str) -> None:
     sizes: dict[str, int] = {}
     parents: list[tuple[str | None, int]] = []
     total = aliased = values = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, Loader):
         if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
             raise _too_many(source)
         if isinstance(event, yaml.AliasEvent):

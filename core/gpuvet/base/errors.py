@@ -6,24 +6,16 @@ class GpuvetError(Exception):
 
     cause: str = "InternalError"
     """A code from `gpuvet.records.causes`. Logic reads this, and never the message."""
-    problem: str = ""
-    fix: str | None = None
-    source: str | None = None
+    source: str | None
     """The file or object that the message names as the origin, if it names one."""
 
     def __init__(
-        self, *problem: object, fix: str | None = None, cause: str | None = None, source: str | None = None
+        self, problem: str, *, fix: str | None = None, cause: str | None = None, source: str | None = None
     ) -> None:
-        super().__init__(*problem)
-        self.problem, self.fix = super().__str__(), fix
-        if fix:
-            self.args = (f"{self.problem}; {fix}",)
+        super().__init__(f"{problem}; {fix}" if fix else problem)
+        self.problem, self.fix = problem, fix
         self.cause = cause or self.cause
         self.source = source
-
-    def __reduce__(self) -> tuple[object, ...]:
-        # The default calls __init__ with the message alone, which a subclass may not take.
-        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class BadInput(GpuvetError):

@@ -126,7 +126,10 @@ def misspelling_of(key: str, siblings: Iterable[object]) -> str | None:
 
 
 def _one_slip_apart(one: str, other: str) -> bool:
-    """A letter added, dropped, replaced, or swapped with the next."""
+    """A letter added, dropped, replaced, or swapped with the next.
+
+    difflib cannot stand in: to it, `tags` is as near to `args` as `agrs` is, and a match refuses the file.
+    """
     if abs(len(one) - len(other)) > 1:
         return False
     while one and one[:1] == other[:1]:

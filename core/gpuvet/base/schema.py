@@ -62,10 +62,10 @@ def mapping(value: object) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
     """A hint to append to a message, or nothing where no choice is close."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=likeness)
     return f" (did you mean {by_lower_case[close[0]]}?)" if close else ""
 
 

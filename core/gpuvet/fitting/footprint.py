@@ -27,18 +27,18 @@ class Footprint:
     """On one node."""
     gpus_in_all: int
     """That hold the weights, on every node."""
-    weights_gib: float = 0
+    weights_gib: float
     """At the least; 0 where it is not known."""
-    overhead_gib: float = 0
+    overhead_gib: float
     """As declared. It includes the KV cache."""
-    cache_gib: float = 0
-    likely_cache_gib: float = 0
+    cache_gib: float
+    likely_cache_gib: float
     """In place of `cache_gib` where neither the weights nor the context is stated. It refuses nothing."""
-    context: int = 0
+    context: int
     """The tokens that the cache is for."""
-    share: float = 1
+    share: float
     """How much of each GPU the flags let the engine use."""
-    share_flag: str = "--gpu-memory-utilization"
+    share_flag: str
 
     @property
     def total_gib(self) -> float:

@@ -63,7 +63,7 @@ def check_claims(
     gpus: Sequence[Gpu],
     set_aside: Sequence[Gpu],
     catalog: Catalog,
-    node_name: str | None = None,
+    node_name: str | None,
 ) -> list[Claim]:
     """Every claim made of the node, with its result. `set_aside` holds its display-only cards."""
     checker = _Checker(gpus, catalog)

@@ -1,16 +1,15 @@
 """A Hub repository's file list and JSON files.
 
-They are fetched through huggingface_hub's session, with its proxies and credentials, but not with
-`hf_hub_download`: that needs a writable cache, retries for minutes and lets the environment override its
-timeouts.
+They are fetched with huggingface_hub's token, but not with `hf_hub_download`: that needs a writable cache,
+retries for minutes and lets the environment override its timeouts.
 
 No message quotes an HTTP client's error or a server's reply, since either may repeat the token.
 """
 
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import ssl
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -66,20 +65,22 @@ class Repository:
         return document
 
     def _get(self, path: str) -> bytes:
-        from huggingface_hub import constants, get_session, get_token
+        import requests
 
         try:
-            # `build_hf_headers` would make a request of its own in recent versions.
-            token = self._token or (None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else get_token())
-            headers = {"User-Agent": f"gpuvet/{__version__}"}
-            if token:
-                headers["Authorization"] = f"Bearer {token}"
-            with _streamed(get_session(), f"{self._endpoint}/{path}", headers) as (reply, chunks):
-                body = bytearray()
+            with requests.get(
+                f"{self._endpoint}/{path}",
+                headers={"User-Agent": f"gpuvet/{__version__}"},
+                auth=self._sign,
+                verify=_authorities(),
+                timeout=REQUEST_TIMEOUT,
+                stream=True,
+            ) as reply:
+                body, chunks = bytearray(), reply.iter_content(1 << 16)
                 while reply.status_code == 200 and len(body) <= MAX_BYTES and (chunk := next(chunks, b"")):
                     body += chunk
         except Exception as error:
-            # Each major version of huggingface_hub has another HTTP client, with errors of its own.
+            # A bad token, proxy or address raises an error that is not one of requests' own.
             raise CouldNotTell(
                 f"cannot reach {self._hub} for {self._repo} ({type(error).__name__})",
                 fix=f"check the network and HF_ENDPOINT, {WITHOUT_READING}",
@@ -93,6 +94,14 @@ class Repository:
             )
         check_json_size(body.decode(errors="replace"), what)
         return bytes(body)
+
+    def _sign(self, request: Any) -> Any:
+        """Adds the token. Were it a plain header, requests would replace it with an entry of ~/.netrc."""
+        from huggingface_hub import constants, get_token
+
+        if token := self._token or (None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else get_token()):
+            request.headers["Authorization"] = f"Bearer {token}"
+        return request
 
     def _error(self, status: int, headers: Any, listed: bool) -> BadInput | CouldNotTell:
         code, repo = headers.get("X-Error-Code"), self._repo
@@ -135,15 +144,10 @@ class Repository:
         )
 
 
-@contextmanager
-def _streamed(session: Any, url: str, headers: dict[str, str]) -> Iterator[tuple[Any, Iterator[bytes]]]:
-    """The session is that of requests before huggingface_hub 1.0, and that of httpx since."""
-    if callable(session.stream):
-        with session.stream("GET", url, headers=headers, timeout=REQUEST_TIMEOUT) as reply:
-            yield reply, reply.iter_bytes()
-    else:
-        with session.get(url, headers=headers, timeout=REQUEST_TIMEOUT, stream=True) as reply:
-            yield reply, reply.iter_content(1 << 16)
+def _authorities() -> str | bool:
+    """The certificates to trust. An engine's download takes OpenSSL's, which requests alone would ignore."""
+    named = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"))
+    return next(filter(None, named), ssl.get_default_verify_paths().cafile or True)
 
 
 def _json_object(body: bytes) -> Json | None:

@@ -1,13 +1,12 @@
 """The objects of all the files given, and how they refer to each other."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.fields import Fields
-from gpuvet.base.schema import Json
+from gpuvet.base.schema import Json, did_you_mean
 from gpuvet.base.text import shorten
 
 CORE = ""
@@ -108,10 +107,9 @@ def _manifest(fields: Fields) -> Manifest:
         raise BadInput(f"{fields.source}: an object has no {'apiVersion' if kind else 'kind'}")
     group = version.rpartition("/")[0]
     # Other kinds are ignored, so a typo here would let an object through the gate unseen.
-    known = {name.lower(): name for name in _KINDS_READ.get(group, ())}
-    plain = unicodedata.normalize("NFKC", kind).lower()
-    if kind not in known.values() and (close := difflib.get_close_matches(plain, known, 1, 0.88)):
-        raise fields["kind"].wrong(f"{kind} is not known (did you mean {known[close[0]]}?)")
+    known = _KINDS_READ.get(group, ())
+    if kind not in known and (hint := did_you_mean(unicodedata.normalize("NFKC", kind), known, 0.88)):
+        raise fields["kind"].wrong(f"{kind} is not known{hint}")
     metadata = fields["metadata"]
     name = metadata["name"].word() or metadata["generateName"].word()
     source = f"{fields.source}: {shorten(f'{kind}/{name}', 120)}"
