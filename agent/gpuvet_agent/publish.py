@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from gpuvet.gpus.inventory import Circumstances, Inventory
 from gpuvet.kube import ApiError, Client
-from gpuvet.kube.objects import Stored, content, save_for_node
+from gpuvet.kube.objects import StoredObject, content, save_for_node
 from gpuvet.kube.resources import INVENTORIES, NODES
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
@@ -34,7 +34,7 @@ def following(earlier: Inventory | None, inventory: Inventory, read_under: Circu
     return inventory.model_copy(update={"read_under": earlier.read_under, "cause": cause})
 
 
-def publish(client: Client, node: Node, stored: Stored[Inventory] | None, inventory: Inventory) -> bool:
+def publish(client: Client, node: Node, stored: StoredObject[Inventory] | None, inventory: Inventory) -> bool:
     """Returns whether anything was written."""
     changes, earlier = label_changes(node.labels, inventory), content(stored, node)
     try:

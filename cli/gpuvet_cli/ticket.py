@@ -30,18 +30,18 @@ def evidence(
 ) -> None:
     """Write one archive of a node's GPUs, reports, events and logs for a vendor, with secrets masked."""
     from gpuvet.kube import Client
-    from gpuvet_cli.cluster.dossier import read_dossier
-    from gpuvet_cli.render.dossier_files import files_of
+    from gpuvet_cli.cluster.evidence import read_evidence
+    from gpuvet_cli.render.evidence_files import files_of
 
     with undecided_as(output, {"node": node}):
-        dossier = read_dossier(Client.connect(kubeconfig, context), node.removeprefix("node/"))
-    name = f"gpuvet-{dossier.explanation.node[:200]}-{dossier.taken_at:%Y%m%d-%H%M%S}"
-    path, files = to or Path(f"{name}.tar.gz"), files_of(dossier, Invocation(None, None))
+        evidence = read_evidence(Client.connect(kubeconfig, context), node.removeprefix("node/"))
+    name = f"gpuvet-{evidence.explanation.node[:200]}-{evidence.taken_at:%Y%m%d-%H%M%S}"
+    path, files = to or Path(f"{name}.tar.gz"), files_of(evidence, Invocation(None, None))
     _write(path, name, files)
-    for part, why in dossier.missing.items():
+    for part, why in evidence.missing.items():
         progress(f"left out {part}: {why}")
     if output is Format.JSON:
-        print_json({"node": node, "archive": str(path), "files": list(files), "missing": dossier.missing})
+        print_json({"node": node, "archive": str(path), "files": list(files), "missing": evidence.missing})
     else:
         say(f"Wrote {counted(len(files), 'file')} to {path}. Read them before you send it.")
 

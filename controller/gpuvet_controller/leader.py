@@ -8,11 +8,11 @@ from functools import partial
 
 from gpuvet.kube import ApiError, Client
 from gpuvet.objects.node import Node
-from gpuvet.records.trouble import Trouble
+from gpuvet.records.trouble import ControllerTrouble
 from gpuvet_controller.reconcile.nodes import NodeReconciler
 from gpuvet_controller.reconcile.presets import PresetReconciler
 from gpuvet_controller.runtime.workers import Workers
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.totals.counters import Ledger
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
@@ -28,7 +28,7 @@ _OBJECTS_PER_COLLECTION = 50_000
 
 
 class Leader:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: ControllerSettings) -> None:
         cluster = self.cluster = Cluster(client, settings)
         wake_preset = partial(cluster.preset_queue.add_after, seconds=_COUNTS_DELAY_SECONDS)
         self.fleet = Fleet(
@@ -49,8 +49,8 @@ class Leader:
         troubles = self.cluster.troubles
         if message := self.nodes.reports.trouble:
             nodes = filter(self._is_unreported, self.cluster.nodes.values())
-            troubles.append(Trouble(message=message, nodes=tuple(node.name for node in nodes)))
-        trouble = Trouble.of_all(troubles)
+            troubles.append(ControllerTrouble(message=message, nodes=tuple(node.name for node in nodes)))
+        trouble = ControllerTrouble.of_all(troubles)
         return trouble.annotation() if trouble else None
 
     def _is_unreported(self, node: Node) -> bool:

@@ -14,14 +14,14 @@ from gpuvet.records.cpu_reference import FLAG
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet_controller.jobs import canary_job
 from gpuvet_controller.pod_options import last_wins
-from gpuvet_controller.settings import ReferenceSettings, Settings
+from gpuvet_controller.settings import ControllerSettings, ReferenceSettings
 
 NO_NODE = Node(name="", uid="")
 _ARCHITECTURE = "kubernetes.io/arch"
 _DISK = "ephemeral-storage"
 
 
-def reference_job(preset: ResolvedPreset, settings: Settings) -> Json:
+def reference_job(preset: ResolvedPreset, settings: ControllerSettings) -> Json:
     own = settings.canary.reference
     assignment = Assigner(NO_NODE, None, load_catalog()).assign(preset)
     job = canary_job(Launch(assignment), NO_NODE, settings)

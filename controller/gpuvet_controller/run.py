@@ -11,14 +11,18 @@ from gpuvet_controller.monitoring.exposition import render
 from gpuvet_controller.monitoring.metrics import collect
 from gpuvet_controller.monitoring.server import serve
 from gpuvet_controller.runtime.election import TRIES_PER_LEASE, Election
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 
 _log = logging.getLogger(__name__)
 _COULD_NOT_TELL = 3
 
 
 def run_controller(
-    connect: Callable[..., Client], settings: Settings, address: str, port: int, stop: threading.Event
+    connect: Callable[..., Client],
+    settings: ControllerSettings,
+    address: str,
+    port: int,
+    stop: threading.Event,
 ) -> None:
     leader = Leader(connect(), settings)
     impatient = connect(timeout=max(settings.lease_seconds / TRIES_PER_LEASE, 2))

@@ -64,7 +64,7 @@ class AdmissionSettings(UserModel):
     valid_seconds: PositiveInt = 60
 
 
-class Settings(UserModel):
+class ControllerSettings(UserModel):
     namespace: str
     image: str
     """gpuvet's own image, from which the canary is copied."""
@@ -84,5 +84,5 @@ class Settings(UserModel):
         return sorted({self.namespace, *self.canary.namespaces})
 
 
-def read_settings(path: Path) -> Settings:
-    return parse(Settings, next(iter(read_objects(path)), {}), str(path))
+def read_settings(path: Path) -> ControllerSettings:
+    return parse(ControllerSettings, next(iter(read_objects(path)), {}), str(path))

@@ -5,11 +5,11 @@ import json
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.result import CanaryResult
-from gpuvet_cli.fleet.dossier import Dossier
+from gpuvet_cli.fleet.evidence import NodeEvidence
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.node_explanation import explain_node
 from gpuvet_cli.invocation import Invocation
-from gpuvet_cli.render.dossier_files import files_of
+from gpuvet_cli.render.evidence_files import files_of
 from tests.planner.world import World, resolved
 
 SECRETS = ["first-preset-value", "second-preset-value", "of-an-override", "from-the-chart", "x" * 150]
@@ -28,7 +28,7 @@ def files(missing=None):
     result = CanaryResult(verdict="fail", reason=leak)
     world = World(presets=presets).run("fail", message=result.termination_message())
     view = NodeView(world.node, world.inventory, world.report)
-    dossier = Dossier(
+    evidence = NodeEvidence(
         taken_at=world.now,
         explanation=explain_node(view, presets, Installation(), load_catalog()),
         node={"metadata": {"labels": {"pool": "a"}, "annotations": {"applied": "never-to-be-copied"}}},
@@ -39,7 +39,7 @@ def files(missing=None):
         logs={"logs/gpuvet/canary.log": f"{leak}\n\x1b[2JBearer abcdefgh12345678\n"},
         missing=missing or {},
     )
-    return files_of(dossier, Invocation(None, None))
+    return files_of(evidence, Invocation(None, None))
 
 
 def test_no_file_holds_a_secret_even_one_that_a_line_break_would_split():

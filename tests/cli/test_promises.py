@@ -10,7 +10,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.planner.trial import Trial
 from gpuvet.records.preset_status import NodeCounts
 from gpuvet.records.report import MOST_PRESETS
-from gpuvet.records.trouble import LONGEST, Trouble
+from gpuvet.records.trouble import LONGEST, ControllerTrouble
 from gpuvet_cli.fleet.grouping import problems
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.pod_explanation import placement_of
@@ -177,7 +177,7 @@ def test_a_mig_layout_that_only_the_labels_show_is_awaited():
     ],
 )
 def test_trouble_is_always_shown_and_holds_up_what_rests_on_it(scope, word):
-    trouble = Trouble.read(Trouble(message=HOSTILE, **scope).annotation())
+    trouble = ControllerTrouble.read(ControllerTrouble(message=HOSTILE, **scope).annotation())
     fleet = snapshot(Installation(trouble=trouble), n=passed())
     overview = fleet.overview()
     text, html = text_of(write_status, overview), "".join(as_html(overview, fleet.explain, fleet.taken_at))
@@ -193,13 +193,16 @@ def test_with_no_controller_a_pass_is_no_yes_and_a_failure_is_still_a_no():
 
 
 def test_one_trouble_hides_no_other_however_long_they_are():
-    team, node = Trouble(message="x" * 900, namespaces=("team",)), Trouble(message='"' * 900, nodes=("n",))
-    many = Trouble(message="y", nodes=tuple(f"node-{n}" for n in range(999)))
+    team, node = (
+        ControllerTrouble(message="x" * 900, namespaces=("team",)),
+        ControllerTrouble(message='"' * 900, nodes=("n",)),
+    )
+    many = ControllerTrouble(message="y", nodes=tuple(f"node-{n}" for n in range(999)))
     notes = [
-        Trouble.of_all(each).annotation()
-        for each in ([team, node], [team, many], [team, Trouble(message="z")])
+        ControllerTrouble.of_all(each).annotation()
+        for each in ([team, node], [team, many], [team, ControllerTrouble(message="z")])
     ]
-    both, *others = map(Trouble.read, notes)
+    both, *others = map(ControllerTrouble.read, notes)
     assert max(map(len, notes)) <= LONGEST
     assert (both.namespaces, both.nodes, [one.is_total for one in others]) == (
         ("team",),

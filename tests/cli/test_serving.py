@@ -10,7 +10,7 @@ import pytest
 from kubernetes.client import Configuration
 
 from gpuvet.kube.client import Client
-from gpuvet_cli.cluster.serving import Examiner
+from gpuvet_cli.cluster.serving import PodReader
 from gpuvet_cli.fleet.grouping import problems
 from gpuvet_cli.fleet.serving import explain_owner
 from gpuvet_cli.render.explain_text import write_node, write_owner
@@ -122,7 +122,7 @@ def proxy(status, body, log=None):
 
 def examined(item, status=403, body="", log=None, **worlds):
     with proxy(status, body, log) as client:
-        return Examiner(client, snapshot(**worlds)).examine(item)
+        return PodReader(client, snapshot(**worlds)).examine(item)
 
 
 def test_a_guard_is_heard_with_no_preset_and_its_text_stays_text():

@@ -6,7 +6,7 @@ import pytest
 from gpuvet.kube import ApiError, Client
 from gpuvet.planner.policy import Policy
 from gpuvet_controller.leader import Leader
-from gpuvet_controller.settings import CanarySettings, Settings
+from gpuvet_controller.settings import CanarySettings, ControllerSettings
 from lab.install import NAMESPACE
 from tests.planner.world import TAINT
 
@@ -60,7 +60,7 @@ def test_a_taint_added_during_our_patch_survives(scene, cluster, monkeypatch):
     name, client, stop = scene.node(taints=[ours]), Client.connect(cluster.kubeconfig), threading.Event()
     scene.wait("the agent's labels", lambda: "gpuvet.io/claim" in scene.labels(name))
     canary = CanarySettings(image="none", priority_class_name="none")
-    settings = Settings(
+    settings = ControllerSettings(
         namespace=NAMESPACE, image="none", canary=canary, policy=Policy(startup_taint=ours["key"])
     )
     leader, patch = Leader(client, settings), client.patch

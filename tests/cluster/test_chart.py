@@ -4,7 +4,7 @@ import pytest
 
 from gpuvet.base.documents import parse_objects
 from gpuvet.base.schema import parse
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from lab.cluster import CommandError
 from lab.install import MANIFESTS, NAMESPACE, preset
 
@@ -54,7 +54,7 @@ def test_each_platforms_values_make_a_chart_that_the_server_and_the_controller_t
         item["data"] for item in parse_objects(text, "chart") if "settings.yaml" in item.get("data", {})
     )
     (settings,) = parse_objects(stored["settings.yaml"], "settings")
-    assert parse(Settings, settings, "settings").namespace == NAMESPACE
+    assert parse(ControllerSettings, settings, "settings").namespace == NAMESPACE
 
 
 def test_on_openshift_no_pod_names_a_user_id(cluster):

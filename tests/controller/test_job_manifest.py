@@ -2,11 +2,11 @@ import json
 
 from gpuvet.records.order import Order
 from gpuvet_controller.jobs import canary_job
-from gpuvet_controller.settings import CanarySettings, Settings
+from gpuvet_controller.settings import CanarySettings, ControllerSettings
 from lab.environment import expand
 from tests.planner.world import World, resolved
 
-SETTINGS = Settings(
+SETTINGS = ControllerSettings(
     namespace="gpuvet", image="gpuvet:1", canary=CanarySettings(image="default:1", priority_class_name="low")
 )
 

@@ -3,7 +3,7 @@ import random
 from gpuvet.records.binding import Binding
 from gpuvet.records.report import Entry, Report, Run
 from gpuvet.records.result import CanaryResult, sketch_of
-from gpuvet_controller.totals.comparison import Comparison
+from gpuvet_controller.totals.comparison import FleetComparison
 from tests.planner.world import World, resolved
 
 
@@ -17,7 +17,7 @@ def report_with(noise, seed, settings="same"):
 
 def odd_ones(reports, preset=None):
     woken = []
-    comparison = Comparison(lambda _: None, woken.append)
+    comparison = FleetComparison(lambda _: None, woken.append)
     for node, report in reports.items():
         comparison.observe(node, report)
     comparison.compare(preset or resolved())

@@ -113,7 +113,7 @@ def test_a_bad_gpu_fails_every_preset_and_is_no_mark_against_the_one_that_found_
     world = with_bad_third()
     assert (world.label(), world.label("other"), world.entry("other").cause) == ("failed", "failed", "BadGpu")
     assert f"GPU 2 ({C}, PCI 0:2:0.0, serial S2)" in world.entry("other").reason
-    assert world.plan.parts["chat"].outcome is None
+    assert world.plan.outcomes["chat"].verdict is None
     assert takes(world) is None
 
 

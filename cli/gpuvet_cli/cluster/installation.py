@@ -14,7 +14,7 @@ from gpuvet.kube.resources import CONFIG_MAPS, DAEMON_SETS, LEASES
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Affinity
 from gpuvet.planner.policy import Policy
-from gpuvet.records.trouble import Trouble
+from gpuvet.records.trouble import ControllerTrouble
 from gpuvet_cli.fleet.installation import Installation
 
 _SLACK = timedelta(seconds=5)
@@ -47,7 +47,7 @@ def with_controller(client: Client, found: Installation) -> Installation:
         return replace(found, is_lease_hidden=True)
     held = next((lease for lease in leases if _is_renewed(lease, client.now())), None)
     note = held["metadata"].get("annotations", {}).get(keys.TROUBLE) if held else None
-    trouble = Trouble.read(note) if note else None
+    trouble = ControllerTrouble.read(note) if note else None
     return replace(found, is_leaderless=held is None, trouble=trouble, is_lease_hidden=False)
 
 

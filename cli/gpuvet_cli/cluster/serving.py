@@ -19,7 +19,7 @@ from gpuvet_cli.cluster.workloads import read_named, workload_from
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import Scope
 from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod, placement_of
-from gpuvet_cli.fleet.serving import OwnerExplanation, Serving, explain_owner, judge
+from gpuvet_cli.fleet.serving import OwnerExplanation, ServingPod, explain_owner, judge
 from gpuvet_cli.fleet.workload import spell
 
 _LOG_LINES = 200
@@ -29,10 +29,10 @@ _MOST_UNANSWERED = 3
 
 def read_pod(client: Client, namespace: str, name: str) -> PodExplanation:
     item, fleet = read_named(client, PODS, namespace, name), _read_fleet(client)
-    return _explain(item, fleet, Examiner(client, fleet).examine(item))
+    return _explain(item, fleet, PodReader(client, fleet).examine(item))
 
 
-def _explain(item: Json, fleet: Snapshot, serving: Serving | None = None) -> PodExplanation:
+def _explain(item: Json, fleet: Snapshot, serving: ServingPod | None = None) -> PodExplanation:
     nodes = list(fleet.nodes.values())
     return explain_pod(workload_from(item), nodes, fleet.view, fleet.presets, fleet.installation, serving)
 
@@ -40,7 +40,7 @@ def _explain(item: Json, fleet: Snapshot, serving: Serving | None = None) -> Pod
 def read_owner(client: Client, resource: Resource, namespace: str, name: str) -> OwnerExplanation:
     spec = read_named(client, resource, namespace, name)["spec"]
     fleet = _read_fleet(client)
-    examiner = Examiner(client, fleet)
+    examiner = PodReader(client, fleet)
     metadata = spec["template"].get("metadata", {}) | {"name": name, "namespace": namespace}
     blank = {"metadata": metadata, "spec": spec["template"]["spec"]}
     with explaining(PODS):
@@ -53,13 +53,13 @@ def read_owner(client: Client, resource: Resource, namespace: str, name: str) ->
     return explain_owner(resource.kind, name, namespace, examiner.examine(blank), pods, placement)
 
 
-class Examiner:
+class PodReader:
     def __init__(self, client: Client, fleet: Snapshot) -> None:
         self._client, self._fleet = client, fleet
         self._refusals: list[str] = []
         self._logs_failed = 0
 
-    def examine(self, item: Json) -> Serving | None:
+    def examine(self, item: Json) -> ServingPod | None:
         """None for a pod that serves no model."""
         if (replica := server_in(item)) is None:
             return None

@@ -8,7 +8,7 @@ from gpuvet.base.schema import M
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.inventory import Inventory
 from gpuvet.kube.client import Client, Resource
-from gpuvet.kube.objects import Stored, content, node_from, stored_from
+from gpuvet.kube.objects import StoredObject, content, node_from, stored_from
 from gpuvet.kube.resources import INVENTORIES, NODES, REPORTS
 from gpuvet.objects.node import Node
 from gpuvet.planner.node_view import NodeView
@@ -27,8 +27,8 @@ class Snapshot:
 
     presets: Sequence[ResolvedPreset]
     nodes: Mapping[str, Node]
-    inventories: Mapping[str, Stored[Inventory]]
-    reports: Mapping[str, Stored[Report]]
+    inventories: Mapping[str, StoredObject[Inventory]]
+    reports: Mapping[str, StoredObject[Report]]
     installation: Installation
     taken_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -60,7 +60,7 @@ def read_snapshot(client: Client, scope: Scope) -> Snapshot:
     with explaining(NODES):
         nodes = {node.name: node for node in _read_nodes(client, scope)}
 
-    def read(resource: Resource, model: type[M]) -> dict[str, Stored[M]]:
+    def read(resource: Resource, model: type[M]) -> dict[str, StoredObject[M]]:
         with explaining(resource):
             items = (client.get(resource, name) for name in nodes) if scope.nodes else client.list(resource)
             return {

@@ -7,7 +7,7 @@ from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import Cell
 
 
-class Step(Model):
+class Advice(Model):
     text: str
     command: str | None = None
 
@@ -26,40 +26,40 @@ _COMMANDS: dict[str | None, str] = {
 _NOT_RETRIED = (Cause.GPU_LOST, Cause.GPU_UNREADABLE, Cause.INVALID_PRESET)
 
 
-def about_gpuvet(installation: Installation) -> list[Step]:
+def about_gpuvet(installation: Installation) -> list[Advice]:
     """What holds up every node."""
     steps = []
     if installation.is_leaderless:
         text = "No controller is running, so labels and reports stay as they are."
-        steps.append(Step(text=text, command=_pods(installation, "controller")))
+        steps.append(Advice(text=text, command=_pods(installation, "controller")))
     if trouble := installation.trouble:
         extent = "cannot work" if trouble.is_total else "cannot do all of its work"
         text = f"The controller {extent}: {trouble.message}"
         if trouble.namespaces:
             text += f". That holds up the Presets in {some(trouble.namespaces)}."
         logs = f"kubectl logs -n {installation.namespace} -l app.kubernetes.io/component=controller"
-        steps.append(Step(text=text, command=logs))
+        steps.append(Advice(text=text, command=logs))
     if installation.paused is not None:
-        steps.append(Step(text=f"Canaries are paused: {installation.paused}", command="gpuvet resume"))
+        steps.append(Advice(text=f"Canaries are paused: {installation.paused}", command="gpuvet resume"))
     return steps
 
 
-def about_agent(node: str, installation: Installation) -> Step:
-    return Step(
+def about_agent(node: str, installation: Installation) -> Advice:
+    return Advice(
         text=Cause.NO_AGENT.fix,
         command=f"{_pods(installation, 'agent')} --field-selector spec.nodeName={node}",
     )
 
 
-def about_reverting(preset: str) -> Step:
-    return Step(
+def about_reverting(preset: str) -> Advice:
+    return Advice(
         text=f"Revert the edit of the Preset {preset}, and the label returns with no run. "
         "Undoing only the workload's rollout is not enough, and a recheck would discard the earlier pass.",
         command=f"kubectl edit presets.gpuvet.io {preset}",
     )
 
 
-def next_steps(node: str, cell: Cell, installation: Installation) -> list[Step]:
+def next_steps(node: str, cell: Cell, installation: Installation) -> list[Advice]:
     steps = _by_state(node, cell, installation)
     if not cell.revert_cures:
         return steps
@@ -68,19 +68,19 @@ def next_steps(node: str, cell: Cell, installation: Installation) -> list[Step]:
     return [revert, *steps] if cell.needs_revert else [*steps, revert]
 
 
-def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
+def _by_state(node: str, cell: Cell, installation: Installation) -> list[Advice]:
     target = f"{cell.preset} --node {node}"
     # A bad GPU is cleared by the Preset that found it.
     retested = f"--node {node}" if cell.cause == Cause.BAD_GPU else target
-    remedy = [Step(text=FIXES[cell.cause])] if cell.cause in FIXES else []
+    remedy = [Advice(text=FIXES[cell.cause])] if cell.cause in FIXES else []
     match cell.word:
         case "pending":
             return [_while_pending(node, cell, installation)]
         case "failed":
             return [
                 *remedy,
-                Step(text="After a repair, test again.", command=f"gpuvet recheck {retested}"),
-                Step(
+                Advice(text="After a repair, test again.", command=f"gpuvet recheck {retested}"),
+                Advice(
                     text="To serve here regardless, with the risk of wrong answers:",
                     command=f"gpuvet allow {target} --for 4h --reason WHY",
                 ),
@@ -89,22 +89,24 @@ def _by_state(node: str, cell: Cell, installation: Installation) -> list[Step]:
             text = "It is retried with backoff. To try again now:"
             # A reference belongs to the whole Preset, so a recheck of one node would not retry it.
             scope = cell.preset if cell.cause == Cause.REFERENCE_FAILED else target
-            return [*remedy, Step(text=text, command=f"gpuvet recheck {scope}")]
+            return [*remedy, Advice(text=text, command=f"gpuvet recheck {scope}")]
         case "allowed":
-            return [Step(text="To end the allowance early:", command=f"gpuvet allow {target} --revoke")]
+            return [Advice(text="To end the allowance early:", command=f"gpuvet allow {target} --revoke")]
         case "stale":
             return [*remedy, _while_pending(node, cell, installation)]
         case "outlier":
-            return [Step(text="Pods can still land here. Pin spec.reference to learn which nodes are right.")]
+            return [
+                Advice(text="Pods can still land here. Pin spec.reference to learn which nodes are right.")
+            ]
     return [*remedy, about_agent(node, installation)] if cell.cause == Cause.GPU_UNREADABLE else remedy
 
 
-def _while_pending(node: str, cell: Cell, installation: Installation) -> Step:
+def _while_pending(node: str, cell: Cell, installation: Installation) -> Advice:
     if cell.wait == Cause.NO_AGENT:
         return about_agent(node, installation)
     wait = cell.wait if cell.wait in FIXES else Cause.TESTING
     command = _COMMANDS.get(wait)
-    return Step(text=FIXES[wait], command=command and command.format(node=node, preset=cell.preset))
+    return Advice(text=FIXES[wait], command=command and command.format(node=node, preset=cell.preset))
 
 
 def _pods(installation: Installation, component: str) -> str:

@@ -8,7 +8,7 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import Affinity, has_labels
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
-from gpuvet.records.trouble import Trouble
+from gpuvet.records.trouble import ControllerTrouble
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Installation:
     agent_selector: Mapping[str, str] = field(default_factory=dict)
     agent_affinity: Affinity | None = None
     """None where the DaemonSet could not be read."""
-    trouble: Trouble | None = None
+    trouble: ControllerTrouble | None = None
     is_lease_hidden: bool = False
     """The user may not read it, so whether a controller works is not known."""
 

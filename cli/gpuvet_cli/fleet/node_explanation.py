@@ -16,7 +16,7 @@ from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import FIXES, Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Entry, GpuRecord, JobRef, PastFailure, Report
-from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, next_steps
+from gpuvet_cli.fleet.advice import Advice, about_agent, about_gpuvet, next_steps
 from gpuvet_cli.fleet.grouping import gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, coverage_of, entries_on, hardware_of
@@ -36,7 +36,7 @@ class PresetOnNode(Entry):
     retry_at: datetime | None
     log: str | None
     """The command that prints it."""
-    next: tuple[Step, ...]
+    next: tuple[Advice, ...]
     suspicion: str | None = None
     """Why the Preset is more likely at fault than this node."""
     repin: str | None = None
@@ -48,7 +48,7 @@ class NodeExplanation(Model):
     hardware: str
     instance_type: str | None
     inventory: Inventory | None
-    notices: tuple[Step, ...]
+    notices: tuple[Advice, ...]
     presets: tuple[PresetOnNode, ...]
     """The gravest first."""
     not_selected: dict[str, str]
@@ -104,12 +104,12 @@ def _preset_on_node(
         jobs = [running.job] if running else []
     steps = next_steps(view.node.name, cell, installation)
     if error and cell.mark == "stale" and (remedy := FIXES.get(error.evidence.cause or "")):
-        steps.append(Step(text=remedy))
+        steps.append(Advice(text=remedy))
     if entry.awaits_follow_up:
         text = "A guard failed this node, so a canary Job is ordered for when its GPUs are free."
-        steps.insert(0, Step(text=f"{text} That Job's verdict will stand."))
+        steps.insert(0, Advice(text=f"{text} That Job's verdict will stand."))
     if faulty := next(filter(faults_of, entry.replicas or ()), None):
-        steps.append(Step(text="For that replica's evidence:", command=explain_command(faulty.pod)))
+        steps.append(Advice(text="For that replica's evidence:", command=explain_command(faulty.pod)))
     retry_at = error.tested_at + installation.policy.backoff(entry.errors or 1) if error else None
     return PresetOnNode(
         **dict(entry),
@@ -129,19 +129,21 @@ def _preset_on_node(
     )
 
 
-def _notices(view: NodeView, installation: Installation) -> Iterator[Step]:
+def _notices(view: NodeView, installation: Installation) -> Iterator[Advice]:
     node, policy = view.node, installation.policy
     if view.inventory is None:
         step = about_agent(node.name, installation)
-        yield Step(text=f"So far {NO_AGENT}. {step.text}", command=step.command)
+        yield Advice(text=f"So far {NO_AGENT}. {step.text}", command=step.command)
     if installation.holds(view):
         birth = view.report and view.report.birth
         latest = f", or until {when(birth.held_since + policy.startup_deadline)}" if birth else ""
-        yield Step(text=f"The taint {policy.startup_taint} keeps pods off until the node is judged{latest}.")
+        yield Advice(
+            text=f"The taint {policy.startup_taint} keeps pods off until the node is judged{latest}."
+        )
     if view.report and bad_gpus(view.report.gpus or ()):
         text = "A bad GPU fails every Preset here until it passes or leaves. For the vendor's ticket:"
-        yield Step(text=text, command=f"gpuvet evidence {node.name}")
+        yield Advice(text=text, command=f"gpuvet evidence {node.name}")
     if node.cordoned:
-        yield Step(text="The node is cordoned, so neither canaries nor new pods start here.")
+        yield Advice(text="The node is cordoned, so neither canaries nor new pods start here.")
     if not node.ready:
-        yield Step(text="The node is not Ready.")
+        yield Advice(text="The node is not Ready.")

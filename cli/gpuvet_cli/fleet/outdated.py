@@ -37,12 +37,12 @@ class Lag:
             return True
         if entry.cause == Cause.ALLOWED:
             return False
-        standing = self._view.standing(in_grace=False)
-        if standing.mismatch or entry.cause == Cause.CLAIM_MISMATCH:
-            return not (standing.mismatch and entry.cause == Cause.CLAIM_MISMATCH)
-        if standing.lost:
+        hardware = self._view.hardware_state(in_grace=False)
+        if hardware.mismatch or entry.cause == Cause.CLAIM_MISMATCH:
+            return not (hardware.mismatch and entry.cause == Cause.CLAIM_MISMATCH)
+        if hardware.lost:
             return entry.state == "eligible"
-        if standing.doubt:
+        if hardware.doubt:
             return entry.cause != Cause.GPU_UNREADABLE
         if preset.problem or preset.status.problem:
             is_edited = preset.status.observed_generation not in (None, preset.generation)

@@ -12,11 +12,11 @@ from gpuvet.objects.selectors import Expression, lacking_labels
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import STATES
-from gpuvet_cli.fleet.advice import Step, about_agent, about_gpuvet, about_reverting, next_steps
+from gpuvet_cli.fleet.advice import Advice, about_agent, about_gpuvet, about_reverting, next_steps
 from gpuvet_cli.fleet.grouping import gist, gravity
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import NO_AGENT, cell_of, entries_on
-from gpuvet_cli.fleet.serving import Placement, Serving
+from gpuvet_cli.fleet.serving import Placement, ServingPod
 from gpuvet_cli.fleet.workload import Workload, is_gpuvets, spell
 
 
@@ -29,7 +29,7 @@ class NodeGroup(Model):
     preset: str | None = None
     reason: str
     nodes: tuple[str, ...] = ()
-    next: tuple[Step, ...] = ()
+    next: tuple[Advice, ...] = ()
     needs_revert: bool | None = None
 
 
@@ -44,9 +44,9 @@ class PodExplanation(Model):
     """The gpuvet labels that it selects. A node must have all of any one list."""
     missing_presets: tuple[str, ...]
     scheduler_message: str | None
-    notices: tuple[Step, ...]
+    notices: tuple[Advice, ...]
     groups: tuple[NodeGroup, ...]
-    serving: Serving | None = None
+    serving: ServingPod | None = None
     revert: tuple[str, ...] = ()
     """The Presets whose edit keeps it from nodes that had passed."""
 
@@ -57,7 +57,7 @@ def explain_pod(
     view_of: Callable[[Node], NodeView],
     presets: Sequence[ResolvedPreset],
     installation: Installation,
-    serving: Serving | None = None,
+    serving: ServingPod | None = None,
 ) -> PodExplanation:
     """`view_of` is called only for nodes that gpuvet keeps the pod off, since a report is slow to read."""
     by_name = {preset.name: preset for preset in presets}
@@ -157,7 +157,7 @@ def _place(
         return _lacking(unmet[0], view_of(node), presets, installation)
     if is_held:
         reason = f"the taint {startup_taint} keeps pods off until the node is judged"
-        step = Step(text="Wait for the verdict.", command=f"gpuvet status --wait --node {node.name}")
+        step = Advice(text="Wait for the verdict.", command=f"gpuvet status --wait --node {node.name}")
         return reason, NodeGroup(kept_off_by="gpuvet", state="held", reason=reason, next=(step,))
     reason = "gpuvet has no objection to the node"
     return reason, NodeGroup(kept_off_by=None, state="qualifies", reason=reason)
@@ -187,7 +187,7 @@ def _lacking(
     elif preset and (lacking := lacking_labels(node.labels, preset.spec.node_selector)):
         state, reason = "unselected", f"the nodeSelector of Preset {name} needs {lacking}"
         steps = [
-            Step(
+            Advice(
                 text="Label the node, or widen the Preset.", command=f"kubectl edit presets.gpuvet.io {name}"
             )
         ]
@@ -201,16 +201,16 @@ def _preset_of(need: Expression) -> str | None:
     return need.key.removeprefix(keys.PRESET_PREFIX) if keys.is_a_verdict(need.key) else None
 
 
-def _missing(names: Sequence[str], presets: Mapping[str, ResolvedPreset]) -> Iterator[Step]:
+def _missing(names: Sequence[str], presets: Mapping[str, ResolvedPreset]) -> Iterator[Advice]:
     for name in names:
         text = f"There is no Preset {name}{did_you_mean(name, presets)}. Create it, or correct the pod."
-        yield Step(text=text, command="kubectl get presets.gpuvet.io")
+        yield Advice(text=text, command="kubectl get presets.gpuvet.io")
 
 
-def _impossible(needs: Sequence[Expression]) -> Iterator[Step]:
+def _impossible(needs: Sequence[Expression]) -> Iterator[Advice]:
     for need in dict.fromkeys(needs):
         if not keys.is_a_verdict(need.key):
             if not keys.is_the_agents(need.key):
-                yield Step(text=f"gpuvet writes no label {need.key}. Correct the pod.")
+                yield Advice(text=f"gpuvet writes no label {need.key}. Correct the pod.")
         elif need.operator == "In" and not set(need.values) & set(STATES):
-            yield Step(text=f"No node ever has {spell(need)}. Select the value `eligible`.")
+            yield Advice(text=f"No node ever has {spell(need)}. Select the value `eligible`.")

@@ -17,7 +17,7 @@ from gpuvet.records.guard import GuardState, GuardVerdict, exam_of
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Guard, Replica
 from gpuvet.records.report import ReplicaStatus
-from gpuvet_cli.fleet.advice import Step
+from gpuvet_cli.fleet.advice import Advice
 from gpuvet_cli.fleet.workload import Workload
 
 _ANY_NODE = Node(name="", uid="")
@@ -33,13 +33,13 @@ class GuardFinding(GuardVerdict):
     """Why the guard itself was not heard."""
 
 
-class Comparison(Model):
+class PresetMatch(Model):
     preset: str
     found_by: Literal["servingPods", "label"]
     drift: str | None = None
 
 
-class Serving(Model):
+class ServingPod(Model):
     """A pod, or a pod template."""
 
     pod: str
@@ -49,8 +49,8 @@ class Serving(Model):
     guarded: bool
     guard: GuardFinding | None
     """None until the engine's container runs."""
-    presets: tuple[Comparison, ...]
-    next: tuple[Step, ...] = ()
+    presets: tuple[PresetMatch, ...]
+    next: tuple[Advice, ...] = ()
 
     @property
     def is_failing(self) -> bool:
@@ -81,7 +81,7 @@ class Placement(Model):
     reason: str
     revert: tuple[str, ...]
     """The Presets whose edit is the cause."""
-    next: tuple[Step, ...]
+    next: tuple[Advice, ...]
 
 
 class OwnerExplanation(Model):
@@ -93,8 +93,8 @@ class OwnerExplanation(Model):
     objects: bool
     """Whether a guard fails or holds a pod, anything differs from its Preset, or there is a `placement`."""
     reason: str
-    template: Serving | None
-    pods: tuple[Serving, ...]
+    template: ServingPod | None
+    pods: tuple[ServingPod, ...]
     """The gravest first."""
     placement: Placement | None = None
 
@@ -107,7 +107,7 @@ def judge(
     home: str,
     unasked: str | None = None,
     logged: GuardVerdict | None = None,
-) -> Serving:
+) -> ServingPod:
     """`home` is the namespace of a Preset that names none."""
     entries = view.report.presets if view and view.report else {}
     reported = {
@@ -117,7 +117,7 @@ def judge(
         if status.identity == replica.identity
     }
     guard = replica.guard if replica.is_running else None
-    serving = Serving(
+    serving = ServingPod(
         pod=replica.name,
         node=replica.node or None,
         image=replica.image,
@@ -133,8 +133,8 @@ def explain_owner(
     kind: str,
     name: str,
     namespace: str,
-    template: Serving | None,
-    pods: Sequence[Serving],
+    template: ServingPod | None,
+    pods: Sequence[ServingPod],
     placement: Placement | None = None,
 ) -> OwnerExplanation:
     counts = {
@@ -197,7 +197,7 @@ def _comparisons(
     presets: Sequence[ResolvedPreset],
     home: str,
     reported: Mapping[str, ReplicaStatus],
-) -> Iterator[Comparison]:
+) -> Iterator[PresetMatch]:
     selected = {need.key for term in workload.terms for need in term if need.operator != "DoesNotExist"}
     for preset in presets:
         is_listed = is_selected(replica, replace(preset, default_namespace=home))
@@ -205,7 +205,7 @@ def _comparisons(
         if (is_listed or is_named) and not preset.problem:
             status = reported.get(preset.name)
             drift = _drift(replica, preset, view) or (status.drift if status else None)
-            yield Comparison(
+            yield PresetMatch(
                 preset=preset.name, found_by="servingPods" if is_listed else "label", drift=drift
             )
 
@@ -225,17 +225,17 @@ def _drift(replica: Replica, preset: ResolvedPreset, view: NodeView | None) -> s
     return None
 
 
-def _steps(serving: Serving, namespace: str) -> Iterator[Step]:
+def _steps(serving: ServingPod, namespace: str) -> Iterator[Advice]:
     guard = serving.guard
     if serving.drifts_from:
-        yield Step(text="The nodes' labels say nothing of this drift. Undo it, or change the Preset too.")
+        yield Advice(text="The nodes' labels say nothing of this drift. Undo it, or change the Preset too.")
     if guard and guard.verdict != "pass":
         # Wrong answers from a pod that is not what was tested are no reason to suspect its GPU.
         if guard.cause in FIXES and not (serving.is_failing and serving.drifts_from):
-            yield Step(text=FIXES[guard.cause])
+            yield Advice(text=FIXES[guard.cause])
         logs = f"kubectl logs -n {namespace} {serving.pod} --all-containers"
-        yield Step(text="Read the guard's log and the engine's.", command=logs)
+        yield Advice(text="Read the guard's log and the engine's.", command=logs)
     if serving.is_failing:
-        yield Step(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
+        yield Advice(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
     if not serving.guarded:
-        yield Step(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")
+        yield Advice(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")

@@ -10,7 +10,7 @@ from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode, log
 from gpuvet_cli.fleet.overview import MARKS, cell_of
 from gpuvet_cli.fleet.pod_explanation import NodeGroup, PodExplanation
 from gpuvet_cli.fleet.replicas import describe, faults_of
-from gpuvet_cli.fleet.serving import GuardFinding, OwnerExplanation, Serving
+from gpuvet_cli.fleet.serving import GuardFinding, OwnerExplanation, ServingPod
 from gpuvet_cli.render.evidence import depth, engine_facts, facts, measure
 from gpuvet_cli.render.page import Page
 
@@ -165,7 +165,7 @@ def write_owner(page: Page, told: OwnerExplanation, *, in_full: bool = False) ->
     if told.template:
         page.heading("Its template")
         _write_serving(page, told.template, with_advice=not told.pods)
-    alike: dict[object, list[Serving]] = {}
+    alike: dict[object, list[ServingPod]] = {}
     for pod in told.pods:
         said = pod.guard and (pod.guard.verdict, pod.guard.cause, pod.guard.whole, pod.guard.source)
         key = pod.image, pod.presets, pod.guarded, pod.ready, pod.node is None, said
@@ -180,7 +180,7 @@ def write_owner(page: Page, told: OwnerExplanation, *, in_full: bool = False) ->
             page.command(f"gpuvet explain pod/{first.pod} -n {told.namespace}", _MARGIN, "why")
 
 
-def _write_serving(page: Page, serving: Serving, *, with_advice: bool = True) -> None:
+def _write_serving(page: Page, serving: ServingPod, *, with_advice: bool = True) -> None:
     page.text(serving.image, _MARGIN, "image")
     if serving.guard:
         _write_guard(page, serving.guard)

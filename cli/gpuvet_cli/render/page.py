@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import typer
 
 from gpuvet.base.text import printable
-from gpuvet_cli.fleet.advice import Step
+from gpuvet_cli.fleet.advice import Advice
 from gpuvet_cli.invocation import Invocation
 
 _NARROWEST, _WIDEST_PROSE = 40, 120
@@ -72,7 +72,7 @@ class Page:
             lines[-1] += f" {word}"
         self._lines += lines
 
-    def steps(self, steps: Iterable[Step], indent: int, label: str) -> None:
+    def steps(self, steps: Iterable[Advice], indent: int, label: str) -> None:
         for step in steps:
             self.text(step.text, indent, label)
             if step.command:

@@ -7,7 +7,7 @@ from datetime import datetime
 from gpuvet import __version__
 from gpuvet.base.text import counted, printable, some, when
 from gpuvet.records.report import STATES, Run
-from gpuvet_cli.fleet.advice import Step, about_gpuvet
+from gpuvet_cli.fleet.advice import Advice, about_gpuvet
 from gpuvet_cli.fleet.grouping import Problem, like_nodes, problems
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.node_explanation import NodeExplanation, PresetOnNode
@@ -171,7 +171,7 @@ def _problem(problem: Problem, examples: Iterable[PresetOnNode], is_open: bool) 
     if len(problem.nodes) > 3:
         parts.append(_names(f"All {counted(len(problem.nodes), 'node')}", problem.nodes))
     for example in examples:
-        steps = [*([Step(text="The log:", command=example.log)] if example.log else []), *example.next]
+        steps = [*([Advice(text="The log:", command=example.log)] if example.log else []), *example.next]
         tables = [_evidence(run) for run in (example.last_error, example.last_verdict) if run]
         title = f"{'Evidence and next' if tables else 'Next'} steps for {example.name} on {problem.nodes[0]}"
         advice = _tag("ul", *(_tag("li", *_step(step)) for step in steps))
@@ -196,7 +196,7 @@ def _evidence(run: Run) -> _Markup:
     return _tag("table", *probes, *rows, kind="evidence")
 
 
-def _step(step: Step) -> list[str]:
+def _step(step: Advice) -> list[str]:
     return [step.text, " ", _tag("code", step.command)] if step.command else [step.text]
 
 

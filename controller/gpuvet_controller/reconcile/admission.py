@@ -13,7 +13,7 @@ from gpuvet.models.sources import LocalSource, PvcSource
 from gpuvet.records.preset_status import Refusal, ResolvedPreset
 from gpuvet.records.report import State
 from gpuvet_controller.reconcile.refusal import Place, names_of, refusing_types, why_nowhere
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
 
@@ -21,7 +21,7 @@ _RENEWALS_PER_LIFETIME = 3
 
 
 class Admission:
-    def __init__(self, cluster: Cluster, fleet: Fleet, settings: Settings) -> None:
+    def __init__(self, cluster: Cluster, fleet: Fleet, settings: ControllerSettings) -> None:
         self._cluster, self._fleet, self._settings = cluster, fleet, settings
         self._catalog = load_catalog()
         self._lifetime = timedelta(seconds=settings.admission.valid_seconds)

@@ -19,7 +19,7 @@ from gpuvet.records.result import CanaryResult
 from gpuvet_controller.jobs import canary_job, dropped_image_volumes
 from gpuvet_controller.reconcile.slots import Slots
 from gpuvet_controller.resource_claims import claims_for
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.watching.cluster import Cluster
 from gpuvet_controller.watching.workloads import job_from
 
@@ -27,7 +27,7 @@ NOT_ABOUT_THE_JOB = (0, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS, HTTPS
 
 
 class Canaries:
-    def __init__(self, client: Client, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, client: Client, cluster: Cluster, settings: ControllerSettings) -> None:
         canary = settings.canary
         self.slots = Slots(canary.max_concurrent, cluster.node_queue.add, canary.max_concurrent_newborn)
         self._client, self._cluster, self._settings = client, cluster, settings

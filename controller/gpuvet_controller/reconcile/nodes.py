@@ -20,14 +20,19 @@ from gpuvet_controller.reconcile.events import Events
 from gpuvet_controller.reconcile.labelling import as_labelled, condition, granting_nothing, node_patch
 from gpuvet_controller.reconcile.presets import PresetReconciler
 from gpuvet_controller.reconcile.reports import Reports
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
 
 
 class NodeReconciler:
     def __init__(
-        self, client: Client, cluster: Cluster, settings: Settings, fleet: Fleet, presets: PresetReconciler
+        self,
+        client: Client,
+        cluster: Cluster,
+        settings: ControllerSettings,
+        fleet: Fleet,
+        presets: PresetReconciler,
     ) -> None:
         self._canaries = Canaries(client, cluster, settings)
         self.slots = self._canaries.slots
@@ -68,14 +73,14 @@ class NodeReconciler:
         finally:
             node = self._cluster.nodes.get(name) or node
             self._fleet.observe(view, as_labelled(planned, node))
-            self._fleet.trials.observe(name, planned.parts)
+            self._fleet.trials.observe(name, planned.outcomes)
 
     def withdraw_only(self, name: str) -> None:
         """While some list cannot be read there is no plan, but a broken GPU still costs its labels."""
         if (node := self._cluster.nodes.get(name)) is None:
             return
-        standing = self._cluster.view(node, None).standing(in_grace=True)
-        state = "refused" if standing.mismatch else "error" if standing.lost else standing.doubt and "pending"
+        hardware = self._cluster.view(node, None).hardware_state(in_grace=True)
+        state = "refused" if hardware.mismatch else "error" if hardware.lost else hardware.doubt and "pending"
         if state and (held := keys.eligible_for(node.labels)):
             labels = {keys.PRESET_PREFIX + preset: state for preset in held}
             self._client.patch(NODES, name, {"metadata": {"uid": node.uid, "labels": labels}})

@@ -18,7 +18,7 @@ from gpuvet_controller.reconcile.admission import Admission
 from gpuvet_controller.reconcile.conditions import conditions
 from gpuvet_controller.reconcile.references import References
 from gpuvet_controller.reconcile.tokens import hub_token
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
 
@@ -27,7 +27,7 @@ _OWN_HUB = {"HF_ENDPOINT", "HF_HUB_OFFLINE", "VLLM_USE_MODELSCOPE"}
 
 
 class PresetReconciler:
-    def __init__(self, client: Client, cluster: Cluster, settings: Settings, fleet: Fleet) -> None:
+    def __init__(self, client: Client, cluster: Cluster, settings: ControllerSettings, fleet: Fleet) -> None:
         self._client, self._cluster, self._settings, self._fleet = client, cluster, settings, fleet
         self._admission = Admission(cluster, fleet, settings)
         self._references = References(client, cluster, settings)

@@ -21,7 +21,7 @@ from gpuvet.records.report import JobRef
 from gpuvet_controller.jobs import dropped_image_volumes
 from gpuvet_controller.reconcile.canaries import NOT_ABOUT_THE_JOB
 from gpuvet_controller.reference_job import NO_NODE, reference_job
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.watching.cluster import Cluster
 from gpuvet_controller.watching.workloads import job_from
 
@@ -29,7 +29,7 @@ _REASON_WIDTH = 600
 
 
 class References:
-    def __init__(self, client: Client, cluster: Cluster, settings: Settings) -> None:
+    def __init__(self, client: Client, cluster: Cluster, settings: ControllerSettings) -> None:
         self._client, self._cluster, self._settings = client, cluster, settings
 
     def delete_unrecorded(self, name: str, stored: ResolvedPreset | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from gpuvet.kube import ApiError, Client, Mirror
-from gpuvet.kube.objects import Stored, save_for_node
+from gpuvet.kube.objects import StoredObject, save_for_node
 from gpuvet.kube.resources import REPORTS
 from gpuvet.objects.node import Node
 from gpuvet.records.report import Report
@@ -23,7 +23,7 @@ class _Unwritten:
 
 
 class Reports:
-    def __init__(self, client: Client, mirror: Mirror[Stored[Report]]) -> None:
+    def __init__(self, client: Client, mirror: Mirror[StoredObject[Report]]) -> None:
         self._client, self._mirror = client, mirror
         self._unwritten: dict[str, _Unwritten] = {}
         self._last_written = 0.0

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import Report
-from gpuvet_controller.totals.outliers import Sample, distances_from_fleet, sample_of
+from gpuvet_controller.totals.outliers import NodeSketch, distances_from_fleet, sample_of
 
 
-class Comparison:
+class FleetComparison:
     def __init__(self, wake_preset: Callable[[str], None], wake_node: Callable[[str], None]) -> None:
         self._wake_preset, self._wake_node = wake_preset, wake_node
         self._lock = threading.Lock()
-        self._samples: dict[str, dict[str, Sample]] = defaultdict(dict)
+        self._samples: dict[str, dict[str, NodeSketch]] = defaultdict(dict)
         self._reported: dict[str, set[str]] = defaultdict(set)
         self._outliers: dict[str, dict[str, float]] = {}
         self.distances: dict[str, dict[str, float]] = {}

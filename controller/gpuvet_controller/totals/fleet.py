@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import NodeCounts
 from gpuvet.records.report import STATES, Report, State
-from gpuvet_controller.totals.comparison import Comparison
+from gpuvet_controller.totals.comparison import FleetComparison
 from gpuvet_controller.totals.counters import Ledger
 from gpuvet_controller.totals.summary import NodeSummary, summarise
 from gpuvet_controller.totals.trials import Trials
@@ -18,7 +18,7 @@ class Fleet:
         self, wake_preset: Callable[[str], None], wake_node: Callable[[str], None], ledger: Ledger
     ) -> None:
         self.ledger = ledger
-        self.comparison = Comparison(wake_preset, wake_node)
+        self.comparison = FleetComparison(wake_preset, wake_node)
         self.trials = Trials(wake_preset, wake_node)
         self._wake_preset = wake_preset
         self._lock = threading.Lock()

@@ -19,14 +19,14 @@ _MOST_VOTERS = 31
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class NodeSketch:
     served: int
     """Equal for nodes that served the same weights with the same settings."""
     steps: bytes
     tolerance: float
 
 
-def sample_of(entry: Entry) -> Sample | None:
+def sample_of(entry: Entry) -> NodeSketch | None:
     run = entry.last_verdict
     if (
         entry.state != "eligible"
@@ -36,12 +36,12 @@ def sample_of(entry: Entry) -> Sample | None:
     ):
         return None
     on = run.tested_on
-    return Sample(
+    return NodeSketch(
         hash((on.weights, on.commit, on.settings, len(steps))), steps, run.evidence.tolerance or math.inf
     )
 
 
-def distances_from_fleet(samples: Mapping[str, Sample]) -> dict[str, float]:
+def distances_from_fleet(samples: Mapping[str, NodeSketch]) -> dict[str, float]:
     """Each node's mean distance in nats from its peers' median, for nodes with enough peers."""
     groups: dict[int, dict[str, bytes]] = defaultdict(dict)
     for node in sorted(samples):

@@ -20,7 +20,7 @@ from gpuvet_controller.totals.metric_labels import Fallback, cause_label, fallba
 T = TypeVar("T", bound=Hashable)
 
 
-class Hardware(NamedTuple):
+class LabelledHardware(NamedTuple):
     """As the node's labels describe it: by its weakest GPU."""
 
     product: str
@@ -47,7 +47,7 @@ class Detail(NamedTuple):
 class NodeSummary:
     claim: str | None
     target: Target | None
-    hardware: Hardware | None
+    hardware: LabelledHardware | None
     pool: str
     instance_type: str
     is_unreadable: bool
@@ -86,11 +86,11 @@ def _first_equal(value: Hashable) -> Hashable:
     return value
 
 
-def _hardware(inventory: Inventory) -> Hardware | None:
+def _hardware(inventory: Inventory) -> LabelledHardware | None:
     gpu = inventory.weakest
     if gpu is None or gpu.compute_capability is None:
         return None
-    return Hardware(
+    return LabelledHardware(
         product=keys.sanitise(gpu.name or ""),
         compute_capability=str(gpu.compute_capability),
         memory_mib=str(inventory.smallest_memory_mib or ""),

@@ -12,7 +12,7 @@ from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.inventory import Inventory
 from gpuvet.gpus.nodepools import NodePool, nodepool_from
 from gpuvet.kube import Client, Mirror, Resource
-from gpuvet.kube.objects import Stored, content, node_from, stored_from
+from gpuvet.kube.objects import StoredObject, content, node_from, stored_from
 from gpuvet.kube.presets import preset_from
 from gpuvet.kube.replicas import replica_from
 from gpuvet.kube.resources import (
@@ -36,9 +36,9 @@ from gpuvet.planner.replicas import is_selected
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
 from gpuvet.records.report import Report
-from gpuvet.records.trouble import Trouble
+from gpuvet.records.trouble import ControllerTrouble
 from gpuvet_controller.runtime.queue import WorkQueue
-from gpuvet_controller.settings import Settings
+from gpuvet_controller.settings import ControllerSettings
 from gpuvet_controller.watching.devices import Allocation, Offer, allocation_from, claimable, offer_from
 from gpuvet_controller.watching.guards import Guards
 from gpuvet_controller.watching.workloads import (
@@ -87,7 +87,7 @@ class _Groups(Generic[T]):
 
 
 class Cluster:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: ControllerSettings) -> None:
         self.node_queue, self.preset_queue = WorkQueue(), WorkQueue()
         self._client, self._settings = client, settings
         self._mirrors: dict[Mirror[Any], str | None] = {}
@@ -150,11 +150,11 @@ class Cluster:
         return all(mirror.synced.is_set() for mirror in self._mirrors)
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def troubles(self) -> list[ControllerTrouble]:
         return [
-            Trouble(message=problem)
+            ControllerTrouble(message=problem)
             if mirror in self._essential
-            else Trouble(message=problem, namespaces=(namespace,) if namespace else ())
+            else ControllerTrouble(message=problem, namespaces=(namespace,) if namespace else ())
             for mirror, namespace in self._mirrors.items()
             if (problem := mirror.problem)
         ]
@@ -171,7 +171,7 @@ class Cluster:
     def jobs_on(self, node: str) -> tuple[CanaryJob, ...]:
         return self._jobs[node]
 
-    def view(self, node: Node, report: Stored[Report] | None) -> NodeView:
+    def view(self, node: Node, report: StoredObject[Report] | None) -> NodeView:
         return NodeView(
             node=node,
             inventory=content(self.inventories.get(node.name), node),
@@ -257,7 +257,9 @@ class Cluster:
         self._mirrors[mirror] = namespace
         return mirror
 
-    def _node_changed(self, old: Node | Stored[Any] | None, new: Node | Stored[Any] | None) -> None:
+    def _node_changed(
+        self, old: Node | StoredObject[Any] | None, new: Node | StoredObject[Any] | None
+    ) -> None:
         if changed := new or old:
             self.node_queue.add(changed.name)
 

@@ -53,7 +53,7 @@ def owned_by(node: Node) -> list[Json]:
 
 
 @dataclass(frozen=True, slots=True)
-class Stored(Generic[M]):
+class StoredObject(Generic[M]):
     """A GPUInventory or a CanaryReport. It is held compressed: parsed, a fleet's reports take gigabytes."""
 
     name: str
@@ -63,7 +63,7 @@ class Stored(Generic[M]):
     resource_version: str = field(compare=False)
 
 
-def content(stored: Stored[M] | None, node: Node) -> M | None:
+def content(stored: StoredObject[M] | None, node: Node) -> M | None:
     """What is stored, unless it is unreadable or belongs to an earlier node of the same name."""
     if stored is None or stored.owner_uid != node.uid:
         return None
@@ -73,11 +73,11 @@ def content(stored: Stored[M] | None, node: Node) -> M | None:
         return None
 
 
-def stored_from(model: type[M], item: Json) -> Stored[M]:
+def stored_from(model: type[M], item: Json) -> StoredObject[M]:
     metadata = item["metadata"]
     owner = next((ref["uid"] for ref in metadata.get("ownerReferences", []) if ref["kind"] == "Node"), None)
     packed = zlib.compress(json.dumps(item.get("status")).encode(), level=1)
-    return Stored(metadata["name"], owner, packed, model, metadata["resourceVersion"])
+    return StoredObject(metadata["name"], owner, packed, model, metadata["resourceVersion"])
 
 
 def save_for_node(client: Client, resource: Resource, node: Node, version: str | None, value: Model) -> Json:

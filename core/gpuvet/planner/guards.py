@@ -10,7 +10,7 @@ from datetime import datetime
 from gpuvet.base.text import printable, shorten
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.replicas import drift_of, is_selected
-from gpuvet.planner.states import Standing, record
+from gpuvet.planner.states import HardwareState, record
 from gpuvet.records.binding import digest
 from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict, exam_of
@@ -31,18 +31,18 @@ _UNREACHED = GuardVerdict(
 
 
 def hear(
-    entry: Entry, assignment: Assignment, replicas: Sequence[Replica], standing: Standing, now: datetime
+    entry: Entry, assignment: Assignment, replicas: Sequence[Replica], hardware: HardwareState, now: datetime
 ) -> Entry:
     """The entry with its replicas listed, and with the verdict that one of them gives, if any does."""
     selected = [replica for replica in replicas if is_selected(replica, assignment.preset)]
     if not (selected or entry.replicas):
         return entry
     earlier = {status.identity: status for status in entry.replicas or ()}
-    heard = [(r, _status(r, earlier.get(r.identity), assignment, standing)) for r in selected]
+    heard = [(r, _status(r, earlier.get(r.identity), assignment, hardware)) for r in selected]
     heard.sort(key=lambda pair: _place(pair[1]))
     entry = entry.model_copy(update={"replicas": tuple(s for _, s in heard[:_MOST_LISTED]) or None})
     fit = assignment.fit
-    if not (standing.can_test and assignment.preset.is_resolved and fit and fit.worth_testing):
+    if not (hardware.can_test and assignment.preset.is_resolved and fit and fit.worth_testing):
         return entry
     for replica, status in heard[:_MOST_LISTED]:
         said = _said(replica)
@@ -74,15 +74,18 @@ def _said(replica: Replica) -> GuardVerdict | None:
 
 
 def _status(
-    replica: Replica, earlier: ReplicaStatus | None, assignment: Assignment, standing: Standing
+    replica: Replica, earlier: ReplicaStatus | None, assignment: Assignment, hardware: HardwareState
 ) -> ReplicaStatus:
     status = earlier or ReplicaStatus(pod=f"{replica.namespace}/{replica.name}", identity=replica.identity)
     binding, said = assignment.binding, _said(replica)
-    hardware = digest([binding.gpus, binding.mig, binding.driver]) if standing.can_test else None
+    hardware_hash = digest([binding.gpus, binding.mig, binding.driver]) if hardware.can_test else None
     drift = drift_of(replica, assignment)
-    if hardware and status.hardware not in (None, hardware):
+    if hardware_hash and status.hardware not in (None, hardware_hash):
         drift = drift or "it started before the node's GPUs or driver changed"
-    facts: dict[str, object] = {"hardware": status.hardware or hardware, "guarded": replica.guard is not None}
+    facts: dict[str, object] = {
+        "hardware": status.hardware or hardware_hash,
+        "guarded": replica.guard is not None,
+    }
     if said:
         drift = drift or _other_exam(said, assignment)
         facts |= {

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from gpuvet.planner.assignment import Assignment
-from gpuvet.planner.holdings import Chooser, has_room
+from gpuvet.planner.gpu_choice import GpuChooser, has_room
 from gpuvet.planner.job_progress import Progress, progress_of, was_displaced
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.replicas import replica_to_ask
-from gpuvet.planner.states import Standing, due_at
+from gpuvet.planner.states import HardwareState, due_at
 from gpuvet.planner.trial import FAILURES_TO_SUSPECT
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.replica import Replica
-from gpuvet.records.report import Entry, GpuRecord, Holding, Run, Running
+from gpuvet.records.report import Entry, GpuChoice, GpuRecord, Run, Running
 
 QUEUED = Wait("waiting for its turn to run a canary", Cause.QUEUED)
 _NO_REPLICA = Wait("waiting for the guard of a matching replica to pass", Cause.NO_REPLICA)
@@ -27,7 +27,7 @@ class Launch:
     """The live server to ask, in place of taking a GPU."""
     urgent: bool = False
     """A startup taint waits for it."""
-    holding: Holding | None = None
+    holding: GpuChoice | None = None
 
     @property
     def gpus(self) -> int:
@@ -91,7 +91,7 @@ def next_turn(
     assignments: Mapping[str, Assignment],
     entries: Mapping[str, Entry],
     current: tuple[Running | None, Progress],
-    standing: Standing,
+    hardware: HardwareState,
     promised: Collection[str],
     now: datetime,
     policy: Policy,
@@ -101,14 +101,14 @@ def next_turn(
     wanted = {
         name: time for name, a in assignments.items() if (time := due_at(entries[name], a, now, policy))
     }
-    chooser, owed = Chooser(view, gpus, assignments, policy.require_every_gpu), {}
-    if standing.bad_gpu or policy.require_every_gpu:
+    chooser, owed = GpuChooser(view, gpus, assignments, policy.require_every_gpu), {}
+    if hardware.bad_gpu or policy.require_every_gpu:
         owed = {name: uuids for name, a in assignments.items() if (uuids := chooser.owed(a, entries[name]))}
     for name in owed:
         error, errors = entries[name].last_error, entries[name].errors
         wanted[name] = error.tested_at + policy.backoff(errors or 1) if error else now
     obstacles = {name: _obstacle(view, assignments[name], entries[name]) for name in wanted}
-    due = {name: time for name, time in wanted.items() if standing.can_test and not obstacles[name]}
+    due = {name: time for name, time in wanted.items() if hardware.can_test and not obstacles[name]}
 
     def place_in_line(name: str) -> tuple[object, ...]:
         # Retries and periodic retests go last, the longest due first, so that none keeps another waiting.
@@ -141,7 +141,7 @@ def next_turn(
         holding = chooser.holding(one, entries[one.name], owed.get(one.name, ()))
         return Launch(one, urgent=one.name in promised, holding=holding)
 
-    if running and _must_end(view, standing, assignments[running.preset], running, progress, due):
+    if running and _must_end(view, hardware, assignments[running.preset], running, progress, due):
         running = None
     launch = None
     if running and progress.unscheduled:
@@ -159,14 +159,14 @@ def next_turn(
 
 def _must_end(
     view: NodeView,
-    standing: Standing,
+    hardware: HardwareState,
     assignment: Assignment,
     running: Running,
     progress: Progress,
     due: Collection[str],
 ) -> bool:
     """Ending it is not an attempt."""
-    if standing.mismatch or standing.lost or standing.doubt or not view.node.ready:
+    if hardware.mismatch or hardware.lost or hardware.doubt or not view.node.ready:
         return True
     # A drain waits for it, and the GPU Operator fails a driver upgrade on it.
     if view.node.cordoned:

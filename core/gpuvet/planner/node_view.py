@@ -10,7 +10,7 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.policy import Policy
-from gpuvet.planner.states import Standing
+from gpuvet.planner.states import HardwareState
 from gpuvet.planner.trial import Trial
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.preset_status import ResolvedPreset
@@ -84,12 +84,12 @@ class NodeView:
             and self.node.labels.get(keys.CLAIM) == self.inventory.claim.status != "unknown"
         )
 
-    def standing(self, in_grace: bool) -> Standing:
-        standing, doubt = self._by_the_inventory(in_grace), self._sign_of_other_hardware()
-        if not doubt and standing.blind and self.report:
+    def hardware_state(self, in_grace: bool) -> HardwareState:
+        hardware, doubt = self._by_the_inventory(in_grace), self._sign_of_other_hardware()
+        if not doubt and hardware.blind and self.report:
             # The sign itself may have passed. Only a reading settles it.
             doubt = self.report.doubt
-        return replace(standing, doubt=Wait(doubt, Cause.HARDWARE_CHANGED)) if doubt else standing
+        return replace(hardware, doubt=Wait(doubt, Cause.HARDWARE_CHANGED)) if doubt else hardware
 
     def _sign_of_other_hardware(self) -> str | None:
         inventory, node = self.inventory, self.node
@@ -106,21 +106,21 @@ class NodeView:
             return "the node has rebooted, and the agent has yet to read which driver it runs"
         return None
 
-    def _by_the_inventory(self, in_grace: bool) -> Standing:
+    def _by_the_inventory(self, in_grace: bool) -> HardwareState:
         inventory = self.inventory
         if inventory is None:
             blind = Wait("the agent has not reported this node's GPUs", Cause.NO_AGENT)
-            return Standing(blind=blind, in_grace=in_grace)
+            return HardwareState(blind=blind, in_grace=in_grace)
         if inventory.claim.status == "mismatch":
-            return Standing(mismatch=inventory.claim.reason)
+            return HardwareState(mismatch=inventory.claim.reason)
         if inventory.has_lost_gpu:
-            return Standing(lost=inventory.claim.reason)
+            return HardwareState(lost=inventory.claim.reason)
         if inventory.claim.status == "unknown":
-            return Standing(blind=Wait(inventory.claim.reason, Cause.GPU_UNREADABLE), in_grace=in_grace)
+            return HardwareState(blind=Wait(inventory.claim.reason, Cause.GPU_UNREADABLE), in_grace=in_grace)
         if not self.agent_is_running:
             blind = Wait("gpuvet's agent is not running on this node, or cannot publish", Cause.NO_AGENT)
-            return Standing(blind=blind, in_grace=in_grace)
-        return Standing()
+            return HardwareState(blind=blind, in_grace=in_grace)
+        return HardwareState()
 
     def selecting(
         self, presets: Sequence[ResolvedPreset], now: datetime, policy: Policy

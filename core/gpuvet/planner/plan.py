@@ -21,7 +21,7 @@ from gpuvet.planner.policy import Policy
 from gpuvet.planner.rechecks import requests_for
 from gpuvet.planner.startup_taint import next_stage, promises
 from gpuvet.planner.states import (
-    Standing,
+    HardwareState,
     allowed,
     by_gpus,
     find,
@@ -30,7 +30,7 @@ from gpuvet.planner.states import (
     record,
     withheld,
 )
-from gpuvet.planner.trial import Part, note_failed_edit, part_in
+from gpuvet.planner.trial import NodeOutcome, note_failed_edit, outcome_on_node
 from gpuvet.records.allowance import allowance_on
 from gpuvet.records.binding import Binding, hardware_binding
 from gpuvet.records.causes import Cause, Wait, as_wait
@@ -58,7 +58,7 @@ class Plan:
     launch: Launch | None = None
     holds_slot: bool = False
     look_again: datetime | None = None
-    parts: Mapping[str, Part] = field(default_factory=dict)
+    outcomes: Mapping[str, NodeOutcome] = field(default_factory=dict)
     """This node's part in the trial of every Preset."""
     pulled: tuple[str, Binding, str, str, str] | None = None
     """A Preset, its Job's binding, the digest that the Job pulled, and the recheck that it answers."""
@@ -70,11 +70,11 @@ def plan(
     """Return the labels, report and Jobs that this node should have."""
     node, before = view.node, view.report or Report()
     blind_since = before.blind_since or now
-    standing = view.standing(in_grace=now < blind_since + policy.grace)
+    hardware = view.hardware_state(in_grace=now < blind_since + policy.grace)
     gpus = coverage.in_step(before.gpus, view.inventory) if before.gpus else ()
-    standing = _knowing(standing, gpus)
+    hardware = _knowing(hardware, gpus)
     assigner = Assigner(node, view.inventory, catalog, before)
-    promised, kept = promises(node, before.birth, policy), superseded.unexpired(before, standing, now)
+    promised, kept = promises(node, before.birth, policy), superseded.unexpired(before, hardware, now)
     selected = sorted(view.selecting(presets, now, policy), key=lambda one: not _has_a_place(before, one[0]))
     places = max(MOST_PRESETS, sum(_has_a_place(before, preset) for preset, _ in selected))
     assignments, entries, unselected_since = {}, {}, {}
@@ -82,35 +82,35 @@ def plan(
     for preset, since in selected[:places]:
         name, entry = preset.name, forget_logs(before.presets.get(preset.name, _NEW), jobs)
         assignment = assignments[name] = assigner.assign(preset, entry.override)
-        entry, unselected_since[name] = forget_outdated(entry, assignment, standing), since
-        entry = superseded.recall(entry, kept.get(name, ()), assignment, standing)
-        entries[name] = hear(entry, assignment, view.replicas, standing, now)
+        entry, unselected_since[name] = forget_outdated(entry, assignment, hardware), since
+        entry = superseded.recall(entry, kept.get(name, ()), assignment, hardware)
+        entries[name] = hear(entry, assignment, view.replicas, hardware, now)
 
     running, progress = follow(view, assignments, now, policy)
     pulled = _pulled(view, running, assignments) if running else None
     if running and progress.result:
         name = running.preset
         if run := finished_run(running, progress, assignments[name], now):
-            entries[name] = _after(run, entries[name], assignments[name], standing)
+            entries[name] = _after(run, entries[name], assignments[name], hardware)
             gpus = coverage.after_run(gpus, view.inventory, name, run, assignments)
-            standing = _knowing(standing, gpus)
+            hardware = _knowing(hardware, gpus)
         running = None
     if policy.require_every_gpu:
         gpus = coverage.with_whole_passes(gpus, view.inventory, entries, assignments)
-    turn = next_turn(view, assignments, entries, (running, progress), standing, promised, now, policy, gpus)
+    turn = next_turn(view, assignments, entries, (running, progress), hardware, promised, now, policy, gpus)
     required = gpus if policy.require_every_gpu else None
 
-    if not (standing.lost or standing.mismatch):
+    if not (hardware.lost or hardware.mismatch):
         kept = superseded.supersede(kept, before.presets, entries, assignments, now)
     for name, assignment in assignments.items():
-        waiting = standing.doubt or standing.blind or turn.notes.get(name, QUEUED)
+        waiting = hardware.doubt or hardware.blind or turn.notes.get(name, QUEUED)
         entry = note_failed_edit(entries[name], assignment, view.trials.get(name))
         of_gpus = required, name in turn.for_gpus
-        entry = _described(entry, assignment, view, standing, waiting, unselected_since[name], now, of_gpus)
+        entry = _described(entry, assignment, view, hardware, waiting, unselected_since[name], now, of_gpus)
         entries[name] = _with_hint(entry, kept.get(name, ()), view)
-    parts = {preset.name: Part(preset.version) for preset in presets}
-    parts |= {
-        name: part_in(entries[name], one, view.trial(name), has_bad_gpu=bool(standing.bad_gpu))
+    outcomes = {preset.name: NodeOutcome(preset.version) for preset in presets}
+    outcomes |= {
+        name: outcome_on_node(entries[name], one, view.trial(name), has_bad_gpu=bool(hardware.bad_gpu))
         for name, one in assignments.items()
     }
     entries |= {preset.name: _ONE_TOO_MANY for preset, _ in selected[places:]}
@@ -123,9 +123,9 @@ def plan(
         summary=_summary(entries),
         presets=entries,
         running=turn.running,
-        blind_since=blind_since if standing.blind and entries else None,
+        blind_since=blind_since if hardware.blind and entries else None,
         birth=birth,
-        doubt=str(standing.doubt) if standing.doubt and entries else None,
+        doubt=str(hardware.doubt) if hardware.doubt and entries else None,
         superseded=kept or None,
         rechecks=rechecks or None,
         gpus=tuple(gpus) or None,
@@ -147,15 +147,15 @@ def plan(
         delete=_unwanted_jobs(view, report),
         launch=turn.launch,
         holds_slot=bool(turn.running and not turn.running.replica and is_busy),
-        parts=parts,
+        outcomes=outcomes,
         pulled=pulled,
         look_again=min((time for time in times if time and time > now), default=None),
     )
 
 
-def _knowing(standing: Standing, gpus: Sequence[GpuRecord]) -> Standing:
+def _knowing(hardware: HardwareState, gpus: Sequence[GpuRecord]) -> HardwareState:
     bad_gpu = coverage.bad_gpus(gpus)
-    return standing if bad_gpu == standing.bad_gpu else replace(standing, bad_gpu=bad_gpu)
+    return hardware if bad_gpu == hardware.bad_gpu else replace(hardware, bad_gpu=bad_gpu)
 
 
 def _has_a_place(report: Report, preset: ResolvedPreset) -> bool:
@@ -189,18 +189,18 @@ def _with_hint(entry: Entry, kept: Sequence[Run], view: NodeView) -> Entry:
     )
 
 
-def _after(run: Run, entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
+def _after(run: Run, entry: Entry, assignment: Assignment, hardware: HardwareState) -> Entry:
     if run.is_light and entry.awaits_follow_up:
         return entry
     entry = overrule(entry) if run.evidence.verdict != "error" and not run.is_light else entry
-    return forget_outdated(record(entry, run), assignment, standing)
+    return forget_outdated(record(entry, run), assignment, hardware)
 
 
 def _described(
     entry: Entry,
     assignment: Assignment,
     view: NodeView,
-    standing: Standing,
+    hardware: HardwareState,
     waiting: Wait,
     unselected_since: datetime | None,
     now: datetime,
@@ -208,13 +208,13 @@ def _described(
 ) -> Entry:
     """`of_gpus` are those that must all have passed, and whether a canary is owed for the GPUs' sake."""
     required, is_owed = of_gpus
-    decision = find(entry, assignment, standing, waiting)
-    decision = withheld(decision, entry, assignment, standing, view.trial(assignment.name))
-    if standing.bad_gpu or required is not None:
+    decision = find(entry, assignment, hardware, waiting)
+    decision = withheld(decision, entry, assignment, hardware, view.trial(assignment.name))
+    if hardware.bad_gpu or required is not None:
         is_owed = is_owed or decision.state == "pending" or decision.stale
-        if required is not None and decision.state == "eligible" and standing.can_test and not is_owed:
+        if required is not None and decision.state == "eligible" and hardware.can_test and not is_owed:
             waiting = _OUT_OF_REACH
-        decision = by_gpus(decision, entry, standing, required, waiting)
+        decision = by_gpus(decision, entry, hardware, required, waiting)
     distance = (
         view.outliers.get(assignment.name, entry.differs_from_fleet) if decision.state == "eligible" else None
     )

@@ -15,7 +15,7 @@ from gpuvet.records.report import Entry, GpuRecord, JobRef, Run, State
 
 
 @dataclass(frozen=True)
-class Standing:
+class HardwareState:
     """What the node's hardware allows, whatever the preset."""
 
     mismatch: str | None = None
@@ -51,13 +51,13 @@ def record(entry: Entry, run: Run) -> Entry:
     return entry.model_copy(update=changes)
 
 
-def forget_outdated(entry: Entry, assignment: Assignment, standing: Standing) -> Entry:
+def forget_outdated(entry: Entry, assignment: Assignment, hardware: HardwareState) -> Entry:
     """Drop the runs that say nothing about this assignment."""
     changes: dict[str, object] = {}
-    has_no_jobs = assignment.spec.test_by == "replica" and not (entry.awaits_follow_up or standing.bad_gpu)
+    has_no_jobs = assignment.spec.test_by == "replica" and not (entry.awaits_follow_up or hardware.bad_gpu)
     if entry.last_error and (has_no_jobs or assignment.binding.change_since(entry.last_error.tested_on)):
         changes |= {"last_error": None, "errors": None}
-    if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, standing):
+    if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, hardware):
         changes |= {"last_verdict": None, "last_whole": None}
     elif entry.last_verdict and (learned := _mig_learned(entry.last_verdict.tested_on, assignment.binding)):
         tested_on = entry.last_verdict.tested_on.model_copy(update=learned)
@@ -87,11 +87,11 @@ def forget_logs(entry: Entry, jobs: Collection[JobRef]) -> Entry:
     return entry.model_copy(update=expired) if expired else entry
 
 
-def _still_counts(run: Run, assignment: Assignment, standing: Standing) -> bool:
+def _still_counts(run: Run, assignment: Assignment, hardware: HardwareState) -> bool:
     change = assignment.binding.change_since(run.tested_on)
     if run.evidence.verdict != "pass":
         return change is Change.NONE
-    if standing.mismatch or standing.lost or (assignment.fit and not assignment.fit.worth_testing):
+    if hardware.mismatch or hardware.lost or (assignment.fit and not assignment.fit.worth_testing):
         return False
     # Keeping a pass through an edit lets a rollout proceed: the retest may need the old replica's GPU.
     # Nothing can be served by an invalid edit, so that withdraws nothing.
@@ -99,32 +99,32 @@ def _still_counts(run: Run, assignment: Assignment, standing: Standing) -> bool:
     return change <= (Change.SETTINGS if keeps else Change.RECHECK)
 
 
-def find(entry: Entry, assignment: Assignment, standing: Standing, waiting: str) -> Decision:
+def find(entry: Entry, assignment: Assignment, hardware: HardwareState, waiting: str) -> Decision:
     """The state of an up-to-date entry. `waiting` says what a preset with no verdict waits for."""
     verdict, fit = entry.last_verdict, assignment.fit
-    if standing.mismatch:
-        return Decision("refused", Cause.CLAIM_MISMATCH, standing.mismatch)
+    if hardware.mismatch:
+        return Decision("refused", Cause.CLAIM_MISMATCH, hardware.mismatch)
     if verdict and verdict.evidence.verdict == "fail":
         return Decision("failed", verdict.evidence.cause, verdict.evidence.reason)
-    if standing.lost:
-        return Decision("error", Cause.GPU_LOST, standing.lost)
-    if standing.blind and not standing.in_grace:
-        return Decision("error", Cause.GPU_UNREADABLE, standing.blind)
+    if hardware.lost:
+        return Decision("error", Cause.GPU_LOST, hardware.lost)
+    if hardware.blind and not hardware.in_grace:
+        return Decision("error", Cause.GPU_UNREADABLE, hardware.blind)
     if fit and not fit.worth_testing:
         return Decision("refused", fit.cause, fit.reason)
     if verdict and verdict.evidence.verdict == "refused":
         return Decision("refused", verdict.evidence.cause, verdict.evidence.reason)
     if verdict:
-        return _passed(verdict, entry, assignment, standing.doubt or standing.blind or waiting)
+        return _passed(verdict, entry, assignment, hardware.doubt or hardware.blind or waiting)
     if assignment.problem:
         return Decision("error", Cause.INVALID_PRESET, assignment.problem)
     if failure := assignment.preset.reference_failure:
         return Decision("error", failure.cause, failure)
     if entry.last_error:
         return Decision("error", entry.last_error.evidence.cause, entry.last_error.evidence.reason)
-    if standing.blind and entry.state == "refused" and entry.cause != Cause.CLAIM_MISMATCH:
+    if hardware.blind and entry.state == "refused" and entry.cause != Cause.CLAIM_MISMATCH:
         return Decision("refused", entry.cause, entry.reason)
-    return Decision("pending", None, standing.doubt or standing.blind or waiting)
+    return Decision("pending", None, hardware.doubt or hardware.blind or waiting)
 
 
 def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) -> Decision:
@@ -142,13 +142,13 @@ def _passed(verdict: Run, entry: Entry, assignment: Assignment, waiting: str) ->
 
 
 def withheld(
-    decision: Decision, entry: Entry, assignment: Assignment, standing: Standing, trial: Trial
+    decision: Decision, entry: Entry, assignment: Assignment, hardware: HardwareState, trial: Trial
 ) -> Decision:
     """Takes `eligible` from a pass that is kept, and for now cannot be trusted."""
     if decision.state != "eligible" or entry.last_verdict is None:
         return decision
-    if standing.doubt:
-        return Decision("pending", None, standing.doubt)
+    if hardware.doubt:
+        return Decision("pending", None, hardware.doubt)
     if edit_has_failed(entry, assignment, trial):
         reason = (
             "it passed before the Preset was edited, and that edit has failed elsewhere and passed nowhere"
@@ -158,11 +158,15 @@ def withheld(
 
 
 def by_gpus(
-    decision: Decision, entry: Entry, standing: Standing, required: Sequence[GpuRecord] | None, waiting: str
+    decision: Decision,
+    entry: Entry,
+    hardware: HardwareState,
+    required: Sequence[GpuRecord] | None,
+    waiting: str,
 ) -> Decision:
     """What the node's other GPUs make of a decision. `required` are those that must all have passed."""
-    if standing.bad_gpu and decision.state not in ("refused", "failed"):
-        return Decision("failed", Cause.BAD_GPU, standing.bad_gpu)
+    if hardware.bad_gpu and decision.state not in ("refused", "failed"):
+        return Decision("failed", Cause.BAD_GPU, hardware.bad_gpu)
     if required is None or decision.state != "eligible" or entry.last_verdict is None:
         return decision
     passed, count = tally(required, entry.last_verdict.tested_on.driver)

@@ -9,8 +9,6 @@ from gpuvet.records.report import Entry
 
 FAILURES_TO_SUSPECT = 3
 
-Outcome = Literal["pass", "fail"]
-
 
 class Trial(NamedTuple):
     has_only_failed: bool = False
@@ -30,11 +28,11 @@ class Trial(NamedTuple):
         return cls(is_suspect or entry.cause == Cause.EDIT_FAILED, is_suspect)
 
 
-class Part(NamedTuple):
-    """One node's part in a trial."""
+class NodeOutcome(NamedTuple):
+    """What one node adds to the count of how a Preset has fared."""
 
     version: str
-    outcome: Outcome | None = None
+    verdict: Literal["pass", "fail"] | None = None
     is_owed: bool = False
     """A canary is running or still to come."""
     went_by: Trial | None = None
@@ -80,18 +78,20 @@ def edit_has_failed(entry: Entry, assignment: Assignment, trial: Trial) -> bool:
     return is_edited and trial.has_only_failed
 
 
-def part_in(entry: Entry, assignment: Assignment, trial: Trial, *, has_bad_gpu: bool = False) -> Part:
-    run, outcome = entry.last_verdict, None
+def outcome_on_node(
+    entry: Entry, assignment: Assignment, trial: Trial, *, has_bad_gpu: bool = False
+) -> NodeOutcome:
+    run, verdict = entry.last_verdict, None
     change = assignment.binding.change_since(run.tested_on) if run else None
     is_about_it = change in (Change.NONE, Change.RECHECK) and entry.cause != Cause.EDIT_FAILED
     if run and run.evidence.verdict != "refused" and is_about_it:
-        outcome = run.evidence.verdict if run.evidence.verdict != "error" else None
-    if run and outcome == "fail" and (has_bad_gpu or (run.evidence.gpus and run.evidence.gpus.bad)):
+        verdict = run.evidence.verdict if run.evidence.verdict != "error" else None
+    if run and verdict == "fail" and (has_bad_gpu or (run.evidence.gpus and run.evidence.gpus.bad)):
         # That says nothing against the Preset.
-        outcome = None
+        verdict = None
     is_owed = entry.wait not in (None, Cause.NO_REPLICA, Cause.SUSPECT_PRESET)
     is_settled = change is Change.NONE and not entry.last_error
-    probes = run.evidence.probes if run and outcome == "pass" and not assignment.spec.prompts else ()
+    probes = run.evidence.probes if run and verdict == "pass" and not assignment.spec.prompts else ()
     has_answered = any((probe.name, probe.outcome) == ("known-answer", "pass") for probe in probes)
     went_by, awaits_a_pass = None if is_settled else trial, entry.failed_edit is not None
-    return Part(assignment.preset.version, outcome, is_owed, went_by, has_answered, awaits_a_pass)
+    return NodeOutcome(assignment.preset.version, verdict, is_owed, went_by, has_answered, awaits_a_pass)

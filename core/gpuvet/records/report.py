@@ -24,7 +24,7 @@ class JobRef(Model):
     uid: str = Field(description="Only the Job with this UID is believed.")
 
 
-class Holding(Model):
+class GpuChoice(Model):
     """The GPUs that a canary takes, where it aims at certain ones."""
 
     count: int = Field(description="How many GPUs it takes.")
@@ -44,7 +44,7 @@ class Run(Model):
     by_guard: bool | None = Field(default=None, description="That pod's guard asked, and no Job.")
     whole: bool | None = Field(default=None, description="The guard ran the whole suite.")
     superseded_at: datetime | None = Field(default=None, description="When an edit set it aside.")
-    holding: Holding | None = Field(default=None, description="The GPUs that it aimed at.")
+    holding: GpuChoice | None = Field(default=None, description="The GPUs that it aimed at.")
 
     @property
     def is_light(self) -> bool:
@@ -113,7 +113,7 @@ class Running(Model):
         default=None, description="The live replica that it asks, if it starts no engine."
     )
     had_pod: bool = Field(default=False, description="Whether its pod has been seen.")
-    holding: Holding | None = Field(default=None, description="The GPUs that it aims at.")
+    holding: GpuChoice | None = Field(default=None, description="The GPUs that it aims at.")
 
 
 class PastFailure(Model):

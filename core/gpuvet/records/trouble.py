@@ -13,7 +13,7 @@ LONGEST = 500
 _SHORTEST_MESSAGE = 80
 
 
-class Trouble(Model):
+class ControllerTrouble(Model):
     """It holds up everything, unless `namespaces` and `nodes` say what alone it does."""
 
     message: str

@@ -18,13 +18,13 @@ from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict
 from gpuvet.records.result import CanaryResult
 from gpuvet_agent.publish import following, publish
-from gpuvet_controller.settings import CanarySettings, Settings
+from gpuvet_controller.settings import CanarySettings, ControllerSettings
 from tests.agent.machines import L4, gpu
 from tests.controller.simulation.api import Api, Clock, MemoryClient
 from tests.controller.simulation.controller import Controller
 
 CAP, GPUS, IMAGE = 2, 2, "engine:1"
-SETTINGS = Settings(
+SETTINGS = ControllerSettings(
     namespace="gpuvet",
     image="gpuvet:1",
     canary=CanarySettings(image=IMAGE, priority_class_name="low", max_concurrent=CAP),

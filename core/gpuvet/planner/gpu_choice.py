@@ -13,7 +13,7 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.coverage import in_step, may_clear
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import Cause
-from gpuvet.records.report import Entry, GpuRecord, Holding
+from gpuvet.records.report import Entry, GpuChoice, GpuRecord
 
 _MAY_BE_FROM_SIZE = (
     *(Cause.NO_POD, Cause.JOB_REJECTED, Cause.UNSCHEDULABLE),
@@ -22,7 +22,7 @@ _MAY_BE_FROM_SIZE = (
 """A quota or a limit may allow a Preset's own GPUs, and no more."""
 
 
-def has_room(view: NodeView, spec: PresetSpec, holding: Holding | None = None) -> bool:
+def has_room(view: NodeView, spec: PresetSpec, holding: GpuChoice | None = None) -> bool:
     if not spec.device_class_name:
         return view.has_free(spec.resource_name, holding.count if holding else spec.gpus)
     if holding:
@@ -31,7 +31,7 @@ def has_room(view: NodeView, spec: PresetSpec, holding: Holding | None = None) -
 
 
 @dataclass(frozen=True)
-class Chooser:
+class GpuChooser:
     view: NodeView
     records: Sequence[GpuRecord]
     presets: Collection[str]
@@ -65,7 +65,7 @@ class Chooser:
         tried = run.holding.uuids if run and run.holding and run.holding.count >= offered else ()
         return [uuid for uuid in uuids if uuid not in tried]
 
-    def holding(self, assignment: Assignment, entry: Entry, owed: Collection[str]) -> Holding | None:
+    def holding(self, assignment: Assignment, entry: Entry, owed: Collection[str]) -> GpuChoice | None:
         """None where the canary takes whichever GPUs it is given for one engine."""
         view, spec, error = self.view, assignment.spec, entry.last_error
         is_too_big = error and error.evidence.cause in _MAY_BE_FROM_SIZE and not error.evidence.gpus
@@ -80,16 +80,16 @@ class Chooser:
         count = view.node.allocatable.get(spec.resource_name, 0)
         is_idle = view.in_use is not None and not view.would_displace
         if wanted and count >= spec.gpus and (is_idle or owed) and view.has_free(spec.resource_name, count):
-            return Holding(count=count, uuids=tuple(wanted))
+            return GpuChoice(count=count, uuids=tuple(wanted))
         return None
 
-    def _claim(self, spec: PresetSpec, wanted: Sequence[str], owed: Collection[str]) -> Holding | None:
+    def _claim(self, spec: PresetSpec, wanted: Sequence[str], owed: Collection[str]) -> GpuChoice | None:
         free = [one.uuid for one in self._present() if self.view.claimable.get(one.uuid)]
         chosen = [uuid for uuid in free if uuid in wanted]
         if len(free) < spec.gpus or not any(uuid in (owed or wanted) for uuid in chosen):
             return None
         chosen += [uuid for uuid in free if uuid not in wanted][: max(spec.gpus - len(chosen), 0)]
-        return Holding(count=len(chosen), uuids=tuple(chosen))
+        return GpuChoice(count=len(chosen), uuids=tuple(chosen))
 
     def _can_reach(self, spec: PresetSpec) -> bool:
         """A slice or a share does not say which GPU it is on."""

@@ -6,7 +6,7 @@ from typing import Any
 from gpuvet import __version__
 from gpuvet.base.text import printable, when, without_colour
 from gpuvet.engines.redact import Redactor
-from gpuvet_cli.fleet.dossier import Dossier
+from gpuvet_cli.fleet.evidence import NodeEvidence
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.render.explain_text import write_node
 from gpuvet_cli.render.page import Page
@@ -25,12 +25,12 @@ _OF_AN_EVENT = (
 _OF_A_STATUS = ("nodeInfo", "conditions", "capacity", "allocatable")
 
 
-def files_of(dossier: Dossier, invocation: Invocation) -> dict[str, str]:
-    redactor, told, node = dossier.redactor(), dossier.explanation, dossier.node
+def files_of(evidence: NodeEvidence, invocation: Invocation) -> dict[str, str]:
+    redactor, told, node = evidence.redactor(), evidence.explanation, evidence.node
     concerned = {preset.name for preset in told.presets} | {failure.preset for failure in told.failures}
     documents = {
         "inventory.json": told.inventory and told.inventory.to_json(),
-        "report.json": dossier.report and dossier.report.to_json(),
+        "report.json": evidence.report and evidence.report.to_json(),
         # Annotations are left out: `kubectl apply` copies whole objects into one.
         "node.json": {
             "labels": node.get("metadata", {}).get("labels"),
@@ -41,18 +41,18 @@ def files_of(dossier: Dossier, invocation: Invocation) -> dict[str, str]:
             preset.name: preset.spec.model_dump(
                 mode="json", by_alias=True, exclude_defaults=True, exclude={"reference", "pod"}
             )
-            for preset in dossier.presets
+            for preset in evidence.presets
             if preset.name in concerned
         },
-        "events.json": [{k: one[k] for k in _OF_AN_EVENT if one.get(k)} for one in dossier.events],
+        "events.json": [{k: one[k] for k in _OF_AN_EVENT if one.get(k)} for one in evidence.events],
     }
-    files = {"summary.txt": _summary(dossier, redactor, invocation)}
+    files = {"summary.txt": _summary(evidence, redactor, invocation)}
     files |= {
         name: json.dumps(_masked(document, redactor), indent=2) + "\n"
         for name, document in documents.items()
         if document is not None
     }
-    return files | {name: _log(text, redactor) for name, text in dossier.logs.items()}
+    return files | {name: _log(text, redactor) for name, text in evidence.logs.items()}
 
 
 def _log(text: str, redactor: Redactor) -> str:
@@ -60,12 +60,12 @@ def _log(text: str, redactor: Redactor) -> str:
     return "".join(f"{printable(redactor.redact(line))}\n" for line in lines)
 
 
-def _summary(dossier: Dossier, redactor: Redactor, invocation: Invocation) -> str:
+def _summary(evidence: NodeEvidence, redactor: Redactor, invocation: Invocation) -> str:
     page = Page(invocation, _WIDTH, coloured=False, clean=redactor.redact)
-    page.text(f"Written by gpuvet {__version__} at {when(dossier.taken_at)}.")
-    for part, why in dossier.missing.items():
+    page.text(f"Written by gpuvet {__version__} at {when(evidence.taken_at)}.")
+    for part, why in evidence.missing.items():
         page.text(f"It lacks {part}: {why}")
-    write_node(page, dossier.explanation, in_full=True)
+    write_node(page, evidence.explanation, in_full=True)
     return f"{page}\n"
 
 

@@ -12,7 +12,7 @@ from gpuvet_cli.fleet.node_explanation import NodeExplanation
 
 
 @dataclass(frozen=True)
-class Dossier:
+class NodeEvidence:
     taken_at: datetime
     explanation: NodeExplanation
     node: Json

@@ -5,14 +5,14 @@ from gpuvet.kube.client import ApiError, Client, Resource
 from gpuvet.kube.resources import EVENTS, NODES, PODS
 from gpuvet.objects import labels as keys
 from gpuvet_cli.cluster.snapshot import read_snapshot
-from gpuvet_cli.fleet.dossier import Dossier
+from gpuvet_cli.fleet.evidence import NodeEvidence
 from gpuvet_cli.fleet.overview import Scope
 
 _LOGGED = ("agent", "canary")
 _MOST_LINES = 20_000
 
 
-def read_dossier(client: Client, name: str) -> Dossier:
+def read_evidence(client: Client, name: str) -> NodeEvidence:
     snapshot, missing, logs = read_snapshot(client, Scope(nodes=[name])), {}, {}
 
     def listed(resource: Resource, **selectors: str) -> list[Json]:
@@ -31,7 +31,7 @@ def read_dossier(client: Client, name: str) -> Dossier:
             logs[part] = client.log(PODS, metadata["name"], metadata["namespace"], container, _MOST_LINES)
         except ApiError as error:
             missing[part] = str(error)
-    return Dossier(
+    return NodeEvidence(
         taken_at=snapshot.taken_at,
         explanation=snapshot.explain(name),
         node=client.get(NODES, name) or {},
