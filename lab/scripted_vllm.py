@@ -29,9 +29,9 @@ import sys
 import threading
 import time
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+
+from lab.stand_in import Call, Json, Page, Refusal, Server, StandIn, handler_of
 
 VERSION = "0.32.0"
 FALLBACK = (
@@ -49,7 +49,9 @@ def install(folder: Path) -> Path:
     """Write an executable `vllm` into `folder`, and return its path."""
     folder.mkdir(parents=True, exist_ok=True)
     program = folder / "vllm"
-    command = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).resolve())])
+    root = str(Path(__file__).resolve().parents[1])
+    start = f"import sys; sys.path.append({root!r}); from lab.scripted_vllm import main; main()"
+    command = shlex.join([sys.executable, "-I", "-S", "-c", start])
     program.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     program.chmod(0o755)
     return program
@@ -59,59 +61,51 @@ def _log(message: str, level: str = "INFO") -> None:
     print(f"(EngineCore pid={os.getpid()}) {level} 01-01 00:00:00 [core.py:1] {message}", flush=True)
 
 
-class _Server(ThreadingHTTPServer):
-    # The canary's burst overflows the default, and a dropped connection is retried only after a second.
-    request_queue_size = 64
+class _Scripted(StandIn):
+    def __init__(self, behaviours: set[str], name: str, keys: list[str]) -> None:
+        self._behaviours, self._name, self._keys = behaviours, name, keys
+        self._counts: Counter[str] = Counter()
+        self._counting = threading.Lock()
+
+    def admit(self, call: Call) -> None:
+        given = (call.authorization or "").removeprefix("Bearer ")
+        if self._keys and call.path.startswith("/v1") and given not in self._keys:
+            raise Refusal("Unauthorized", 401)
+
+    def on_version(self) -> Page:
+        return {"version": VERSION}
+
+    def on_models(self) -> Page:
+        return {"data": [{"id": self._name, "max_model_len": 4096}]}
+
+    def on_metrics(self) -> Page:
+        labels, counts = f'engine="0",model_name={json.dumps(self._name)}', self._counts
+        return (
+            f"process_start_time_seconds {_STARTED:.2f}\n"
+            f"vllm:num_requests_running{{{labels}}} {counts['running']:.1f}\n"
+            f'vllm:request_success_total{{{labels},finished_reason="stop"}} {counts["answered"]:.1f}\n'
+            f'http_requests_total{{method="POST",status="4xx"}} {counts["turned_down"]:.1f}\n'
+        )
+
+    def on_completion(self, request: Json) -> Page:
+        now = self._behaviours | _switched()
+        self._count(running=1)
+        _hold_up(now)
+        self._count(running=-1)
+        if "busy" in now:
+            self._count(turned_down=1)
+            raise Refusal("Too many requests.", 429)
+        if request["model"] != self._name:
+            raise Refusal(f"The model `{request['model']}` does not exist.", 404)
+        self._count(answered=1)
+        return {"choices": [_choice(request, broken="gibberish" in now)]}
+
+    def _count(self, **amounts: int) -> None:
+        with self._counting:
+            self._counts.update(amounts)
 
 
-def _handler(behaviours: set[str], name: str, keys: list[str]) -> type[BaseHTTPRequestHandler]:
-    counts: Counter[str] = Counter()
-    counting = threading.Lock()
-
-    def count(**amounts: int) -> None:
-        with counting:
-            counts.update(amounts)
-
-    class Handler(BaseHTTPRequestHandler):
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
-        def do_GET(self) -> None:
-            if self.path == "/metrics":
-                self._write(200, _metrics(counts, name))
-            else:
-                self._send(200, {"version": VERSION, "data": [{"id": name, "max_model_len": 4096}]})
-
-        def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if not self.path.endswith("/completions"):
-                self._send(404, {"detail": "Not Found"})
-                return
-            count(running=1)
-            try:
-                status, document = _complete(request, name, behaviours | _switched())
-            finally:
-                count(running=-1)
-            count(answered=status == 200, turned_down=status == 429)
-            self._send(status, document)
-
-        def _send(self, status: int, document: dict[str, Any]) -> None:
-            given = self.headers.get("Authorization", "").removeprefix("Bearer ")
-            if keys and self.path.startswith("/v1") and given not in keys:
-                status, document = 401, {"error": "Unauthorized"}
-            self._write(status, json.dumps(document))
-
-        def _write(self, status: int, text: str) -> None:
-            body = text.encode()
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    return Handler
-
-
-def _complete(request: dict[str, Any], name: str, now: set[str]) -> tuple[int, dict[str, Any]]:
+def _hold_up(now: set[str]) -> None:
     if "die" in now:
         os.kill(os.getpid(), signal.SIGKILL)
     if "hang" in now:
@@ -119,11 +113,6 @@ def _complete(request: dict[str, Any], name: str, now: set[str]) -> tuple[int, d
         threading.Event().wait()
     if "slow" in now:
         time.sleep(float(os.environ.get("SCRIPTED_VLLM_DELAY", "5")))
-    if "busy" in now:
-        return 429, {"error": {"message": "Too many requests."}}
-    if request["model"] != name:
-        return 404, {"error": {"message": f"The model `{request['model']}` does not exist."}}
-    return 200, {"choices": [_choice(request, broken="gibberish" in now)]}
 
 
 def _switched() -> set[str]:
@@ -133,17 +122,7 @@ def _switched() -> set[str]:
         return set()
 
 
-def _metrics(counts: Counter[str], name: str) -> str:
-    labels = f'engine="0",model_name={json.dumps(name)}'
-    return (
-        f"process_start_time_seconds {_STARTED:.2f}\n"
-        f"vllm:num_requests_running{{{labels}}} {counts['running']:.1f}\n"
-        f'vllm:request_success_total{{{labels},finished_reason="stop"}} {counts["answered"]:.1f}\n'
-        f'http_requests_total{{method="POST",status="4xx"}} {counts["turned_down"]:.1f}\n'
-    )
-
-
-def _choice(request: dict[str, Any], *, broken: bool) -> dict[str, Any]:
+def _choice(request: Json, *, broken: bool) -> Json:
     text = "," * request.get("max_tokens", 16) if broken else "Paris"
     choice = {"message": {"content": text}, "text": text, "finish_reason": "length" if broken else "stop"}
     if "prompt_logprobs" not in request:
@@ -208,8 +187,4 @@ def main() -> None:
     _start(behaviours, options.model)
     name = (options.served_model_name or [options.model])[0]
     keys = [key for key in options.api_key or [os.environ.get("VLLM_API_KEY")] if key]
-    _Server((options.host, options.port), _handler(behaviours, name, keys)).serve_forever()
-
-
-if __name__ == "__main__":
-    main()
+    Server(handler_of(_Scripted(behaviours, name, keys).answer), options.host, options.port).serve_forever()

@@ -2,12 +2,12 @@
 
 import json
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from pathlib import Path
 
-from lab.torch_engine.api import Api, listen
+from lab.stand_in import handler_of, listening
+from lab.torch_engine.api import Api
 from lab.torch_engine.network import Network
 from lab.torch_engine.recipe import Recipe, Storage
 from lab.torch_engine.scheduler import Scheduler
@@ -25,14 +25,13 @@ def _checkpoint(folder: Path, kind: Storage | None) -> Weights:
 
 def _serve_until_next_order(weights: Weights, recipe: Recipe) -> str:
     scheduler = Scheduler(Network(weights, recipe))
-    with listen(Api(recipe.model, weights.folder, scheduler)) as server, ThreadPoolExecutor(1) as reader:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    api = Api(recipe.model, weights.folder, scheduler)
+    with listening(handler_of(api.answer)) as url, ThreadPoolExecutor(1) as reader:
+        print(url, flush=True)
         order = reader.submit(sys.stdin.readline)
         order.add_done_callback(lambda _: scheduler.stop())
         # A second thread that used torch would get a pool of its own, and the two would slow each other.
         scheduler.work()
-        server.shutdown()
     return order.result()
 
 

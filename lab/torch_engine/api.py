@@ -1,47 +1,54 @@
 """The part of vLLM's HTTP API that the canary uses."""
 
 import json
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 from transformers import AutoTokenizer
 
+from lab.stand_in import Call, Json, Page, Refusal, StandIn
 from lab.torch_engine.scheduler import Request, Scheduler, Score
-
-Json = dict[str, Any]
 
 # To ignore one of these in silence would be a fault.
 _NOT_OFFERED = ("temperature", "stream", "stop", "response_format", "structured_outputs", "allowed_token_ids")
 
 
-class Api:
+class Api(StandIn):
     def __init__(self, model: str, folder: Path, scheduler: Scheduler) -> None:
         self._model = model
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._scheduler = scheduler
 
-    def get(self, path: str) -> Json | str | None:
-        pages: dict[str, Json | str] = {
-            "/health": "",
-            # Like that release, it scores a long prompt a part at a time.
-            "/version": {"version": "0.35.0+torch"},
-            "/v1/models": {"data": [{"id": self._model, "max_model_len": self._scheduler.context}]},
-            "/metrics": f'vllm:prefix_cache_queries_total{{model_name="{self._model}"}} '
-            f"{self._scheduler.cache_queries}\n"
-            f'vllm:prefix_cache_hits_total{{model_name="{self._model}"}} {self._scheduler.cache_hits}\n',
-        }
-        return pages.get(path)
+    def answer(self, call: Call) -> Page:
+        try:
+            page = super().answer(call)
+            return json.dumps(page, allow_nan=False) if isinstance(page, dict) else page
+        except ValueError as error:
+            # That includes NaN in a reply, which vLLM reports in the same words.
+            raise Refusal(str(error)) from None
 
-    def post(self, path: str, body: Json) -> Json | None:
-        if path == "/tokenize":
-            tokens = self._tokens(body)
-            return {"tokens": tokens, "count": len(tokens), "max_model_len": self._scheduler.context}
-        if path == "/v1/completions":
-            return self._completion(body, self._run(body))
-        if path == "/v1/chat/completions":
-            return self._chat(body, self._run(body))
-        return None
+    def on_version(self) -> Page:
+        # Like that release, it scores a long prompt a part at a time.
+        return {"version": "0.35.0+torch"}
+
+    def on_models(self) -> Page:
+        return {"data": [{"id": self._model, "max_model_len": self._scheduler.context}]}
+
+    def on_metrics(self) -> Page:
+        labels = f'{{model_name="{self._model}"}}'
+        return (
+            f"vllm:prefix_cache_queries_total{labels} {self._scheduler.cache_queries}\n"
+            f"vllm:prefix_cache_hits_total{labels} {self._scheduler.cache_hits}\n"
+        )
+
+    def on_tokenize(self, request: Json) -> Page:
+        tokens = self._tokens(request)
+        return {"tokens": tokens, "count": len(tokens), "max_model_len": self._scheduler.context}
+
+    def on_completion(self, request: Json) -> Page:
+        return self._completion(request, self._run(request))
+
+    def on_chat(self, request: Json) -> Page:
+        return self._chat(request, self._run(request))
 
     def _tokens(self, body: Json) -> list[int]:
         prompt = body.get("prompt")
@@ -108,34 +115,3 @@ def _position(score: Score) -> Json:
 
 def _usage(request: Request) -> Json:
     return {"prompt_tokens": len(request.prompt), "completion_tokens": len(request.output)}
-
-
-def listen(api: Api) -> ThreadingHTTPServer:
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            self._reply(api.get(self.path))
-
-        def do_POST(self) -> None:
-            try:
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                self._reply(api.post(self.path, body))
-            except ValueError as error:
-                # That includes NaN in a reply, which vLLM reports in the same words.
-                self._reply({"error": {"message": str(error)}}, 400)
-
-        def _reply(self, page: Json | str | None, status: int = 200) -> None:
-            if page is None:
-                page, status = {"detail": "Not Found"}, 404
-            data = (page if isinstance(page, str) else json.dumps(page, allow_nan=False)).encode()
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data)
-
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    return Server(("127.0.0.1", 0), Handler)

@@ -8,7 +8,7 @@ import pytest
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.order import Order
 from gpuvet_canary.run import run_canary
-from tests.canary.toy_engine import JsonHandler, listening
+from lab.stand_in import JsonHandler, listening
 
 
 def says(text, finish_reason="stop", **more):

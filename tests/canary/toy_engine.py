@@ -1,14 +1,12 @@
-"""An in-process server with vLLM's API, whose scores depend on the token alone unless it is faulty."""
+"""A stand-in engine within the test's process, whose scores depend on the token alone unless it is faulty."""
 
-import json
 import re
 import threading
 import zlib
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from gpuvet_canary.judge.embeddings import SENTENCES
+from lab.stand_in import Refusal, StandIn, handler_of, listening
 
 BLOCK = 16
 CHAT_OPENING = [1, 60_001, 60_002]
@@ -16,12 +14,6 @@ USAGE_PROBES = (
     *("batch-sizes", "temperature", "top-k", "top-p", "greedy"),
     *("stream", "stop-string", "json-schema", "non-ascii", "earlier-turns"),
 )
-
-
-class Refusal(Exception):
-    def __init__(self, message, status=400):
-        super().__init__(message)
-        self.status = status
 
 
 @dataclass
@@ -35,7 +27,7 @@ class Situation:
 
 
 @dataclass
-class ToyEngine:
+class ToyEngine(StandIn):
     version: str = "0.35.0"
     context: int = 8192
     fault: object = lambda situation: 0
@@ -56,27 +48,40 @@ class ToyEngine:
     _prefixes: set = field(default_factory=set)
     _hits: int = 0
 
-    def get(self, path):
-        pages = {
-            "/version": {"version": self.version},
-            "/v1/models": {"data": [{"id": "toy", "max_model_len": self.context}]},
-        }
-        if self.hits_in == "metrics":
-            pages["/metrics"] = f'vllm:prefix_cache_hits_total{{engine="0"}} {self._hits}.0\n'
-            pages["/metrics"] += f'vllm:cache_config_info{{enable_prefix_caching="{self.cache}"}} 1.0\n'
-        return pages.get(path)
+    def admit(self, call):
+        if self.key and call.authorization != f"Bearer {self.key}":
+            raise Refusal(f"{call.authorization} is not the key", 401)
 
-    def post(self, path, request):
-        if path == "/tokenize":
-            if "messages" in request:
-                return {"tokens": CHAT_OPENING} if self.chat else None
-            return {"tokens": self._tokenize(request["prompt"])[0 if request["add_special_tokens"] else 1 :]}
+    def on_version(self):
+        return {"version": self.version}
+
+    def on_models(self):
+        return {"data": [{"id": "toy", "max_model_len": self.context}]}
+
+    def on_metrics(self):
+        if self.hits_in != "metrics":
+            return None
+        return (
+            f'vllm:prefix_cache_hits_total{{engine="0"}} {self._hits}.0\n'
+            f'vllm:cache_config_info{{enable_prefix_caching="{self.cache}"}} 1.0\n'
+        )
+
+    def on_tokenize(self, request):
+        if "messages" in request:
+            return {"tokens": CHAT_OPENING} if self.chat else None
+        return {"tokens": self._tokenize(request["prompt"])[0 if request["add_special_tokens"] else 1 :]}
+
+    def on_embeddings(self, request):
+        self.requests.append(request)
+        if not self.embed:
+            return None
+        texts = request["input"]
+        return {"data": [{"index": i, "embedding": self.embed(t, texts)} for i, t in enumerate(texts)]}
+
+    def on_completion(self, request):
         self.requests.append(request)
         if self.embed:
-            if path != "/v1/embeddings":
-                return None
-            texts = request["input"]
-            return {"data": [{"index": i, "embedding": self.embed(t, texts)} for i, t in enumerate(texts)]}
+            return None
         if "messages" in request and not self.chat:
             raise Refusal("you must provide a chat template if the tokenizer does not define one")
         if not self.logprobs and {"logprobs", "prompt_logprobs"} & request.keys():
@@ -145,54 +150,15 @@ def by_meaning(text, _batch):
     return [1.0 if axis == SENTENCES.index(text) // 2 else 0.1 for axis in range(4)]
 
 
-class JsonHandler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def body(self):
-        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-
-    def answer(self, status, page):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write((page if isinstance(page, str) else json.dumps(page)).encode())
-
-
-@contextmanager
-def listening(handler):
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
 def serving(engine):
+    """Serves it, one request at a time, and gives the URL."""
     lock = threading.Lock()
 
-    class Handler(JsonHandler):
-        def do_GET(self):
-            self.reply(engine.get(self.path))
+    def answer(call):
+        with lock:
+            return engine.answer(call)
 
-        def do_POST(self):
-            request = self.body()
-            request["rank"] = self.headers["X-data-parallel-rank"]
-            try:
-                with lock:
-                    page = engine.post(self.path, request)
-            except Refusal as refusal:
-                self.reply({"error": {"message": str(refusal)}}, refusal.status)
-            else:
-                self.reply(page)
-
-        def reply(self, page, status=200):
-            if engine.key and self.headers["Authorization"] != f"Bearer {engine.key}":
-                status = 401
-            self.answer(404 if page is None else status, page)
-
-    return listening(Handler)
+    return listening(handler_of(answer))
 
 
 def probes(result):

@@ -50,21 +50,21 @@ class WordEngine(ToyEngine):
     _asked: Counter = field(default_factory=Counter)
     _pieces: list = field(default_factory=lambda: [*WORDS, "é"])
 
-    def get(self, path):
-        page = super().get(path)
-        if path == "/v1/models":
-            page["data"][0]["root"] = "org/toy"
-            page["data"] += [{"id": name, "root": f"/{name}", "parent": "toy"} for name in self.adapters]
-        return page
+    def on_models(self):
+        (base,) = super().on_models()["data"]
+        adapters = ({"id": name, "root": f"/{name}", "parent": "toy"} for name in self.adapters)
+        return {"data": [base | {"root": "org/toy"}, *adapters]}
 
-    def post(self, path, request):
-        if path == "/detokenize":
-            return {"prompt": self.spell(request["tokens"])}
-        if path == "/tokenize":
-            return {"tokens": self.prompt_of(request)} if self.chat or "prompt" in request else None
+    def on_tokenize(self, request):
+        return {"tokens": self.prompt_of(request)} if self.chat or "prompt" in request else None
+
+    def on_detokenize(self, request):
+        return {"prompt": self.spell(request["tokens"])}
+
+    def on_completion(self, request):
         if option := next(filter(request.get, self.rejects), None):
             raise Refusal(f"This deployment has turned `{option}` off.")
-        return super().post(path, request)
+        return super().on_completion(request)
 
     def prompt_of(self, request):
         if "messages" in request:
@@ -90,6 +90,10 @@ class WordEngine(ToyEngine):
 
     def scores(self, tokens, request, *, step):
         exact = distribution(zlib.crc32(repr(tokens[-2:]).encode()) % 500)
+        if not self.noise:
+            # The dice move on as far as the noise would take them, so its size changes no later draw.
+            self.dice.getrandbits(64 * len(exact))
+            return dict(exact)
         return normalised({t: s + self.dice.gauss(0, self.noise) for t, s in exact.items()})
 
     def settings(self, request):

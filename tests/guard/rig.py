@@ -7,7 +7,6 @@ import subprocess
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from http.server import ThreadingHTTPServer
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -19,14 +18,12 @@ from gpuvet_canary.guard.loop import Guard
 from gpuvet_canary.guard.server import page
 from gpuvet_canary.guard.settings import Settings
 from gpuvet_canary.judge.reference import parse_reference
+from lab.stand_in import HangUp as HangUp
+from lab.stand_in import Refusal, Server, handler_of
 from lab.tools import VENV_BIN
-from tests.canary.toy_engine import JsonHandler, Refusal, ToyEngine
+from tests.canary.toy_engine import ToyEngine
 
 COMMAS = "," * 16
-
-
-class HangUp(Exception):
-    """Raised by a toy engine, it closes the connection with no reply."""
 
 
 def wait_until(condition, explain=lambda: ""):
@@ -58,38 +55,19 @@ class Engine:
 
     def start(self, toy=None):
         self.toy = toy or self.toy
-        engine, lock = self, threading.Lock()
+        lock = threading.Lock()
 
-        class Handler(JsonHandler):
-            def do_GET(self):
-                self.reply(lambda: engine.metrics if self.path == "/metrics" else engine.toy.get(self.path))
+        def answer(call):
+            self.paths.append(call.path)
+            self.gate(call.path)
+            if self.status:
+                raise Refusal("not now", self.status)
+            with lock:
+                page = self.toy.answer(call)
+            return self.metrics if call.path == "/metrics" else page
 
-            def do_POST(self):
-                request = self.body() | {"rank": self.headers["X-data-parallel-rank"]}
-                self.reply(lambda: engine.toy.post(self.path, request))
-
-            def reply(self, work):
-                engine.paths.append(self.path)
-                given = self.headers["Authorization"]
-                with suppress(HangUp, OSError):
-                    try:
-                        engine.gate(self.path)
-                        if engine.status:
-                            raise Refusal("not now", engine.status)
-                        if engine.toy.key and given != f"Bearer {engine.toy.key}":
-                            raise Refusal(f"{given} is not the key", 401)
-                        with lock:
-                            page = work()
-                        self.answer(404 if page is None else 200, page)
-                    except Refusal as refusal:
-                        self.answer(refusal.status, {"error": {"message": str(refusal)}})
-
-        class Server(ThreadingHTTPServer):
-            request_queue_size = 64
-            address_family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-
-        self._server = Server((self.host, self.port), Handler)
-        self._serve()
+        self._server = Server(handler_of(answer), self.host, self.port)
+        self._server.start()
 
     def stop(self):
         server, self._server = self._server, None
@@ -114,10 +92,7 @@ class Engine:
                 yield
             finally:
                 self._server.socket.listen(64)
-                self._serve()
-
-    def _serve(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+                self._server.start()
 
     def scored(self):
         return [request for request in self.toy.requests if "prompt_logprobs" in request]
