@@ -257,6 +257,11 @@ spec:
                       description: Since when a label in the Preset's nodeSelector
                         has been missing.
                       format: date-time
+                    plannedFor:
+                      type: string
+                      description: A hash of the Preset's version, the recheck and
+                        the hardware that this state answers. It is absent while a
+                        verdict is still to come.
                     lastVerdict:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true

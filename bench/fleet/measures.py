@@ -74,7 +74,7 @@ def reaction(rig: Rig, labels: Labels, nodes: Sequence[str], preset: str) -> tup
     for node in nodes:
         requests.recheck(rig.client, preset, [node], datetime.now(UTC))
         pod = rig.wait("a canary's pod", partial(_canary_pod, rig, node))
-        finish = partial(rig.client.patch, PODS, pod, {"status": status}, NAMESPACE, "status")
+        finish = partial(rig.plane.admin.patch, "pods", pod, {"status": status}, NAMESPACE, "status")
         ours.append(labels.seconds_until([node], keys.PRESET_PREFIX + preset, "failed", finish))
         # The Job controller and the Event are still at work, and belong to neither side.
         time.sleep(0.2)

@@ -133,10 +133,11 @@ class Rig:
         save_for_node(self.client, INVENTORIES, node, None, hardware)
         save_for_node(self.client, REPORTS, node, None, report)
         self.client.create(PODS, objects.agent_pod(name))
-        self.client.patch(PODS, f"agent-{name}", {"status": objects.READY}, NAMESPACE, "status")
+        self.plane.admin.patch("pods", f"agent-{name}", {"status": objects.READY}, NAMESPACE, "status")
         if served := objects.served_on(name, presets):
             server = self.client.create(PODS, guarded.pod(name, served, self._guard.server_port))
-            self.client.patch(PODS, server["metadata"]["name"], guarded.running(server), NAMESPACE, "status")
+            pod, running = server["metadata"]["name"], guarded.running(server)
+            self.plane.admin.patch("pods", pod, running, NAMESPACE, "status")
 
     def _run(self, args: list[str], pod: dict[str, object], env: dict[str, str]) -> Process:
         admin, name = self.plane.admin, f"process-{len(self._processes)}"

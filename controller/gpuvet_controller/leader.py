@@ -13,7 +13,7 @@ from gpuvet_controller.reconcile.nodes import NodeReconciler
 from gpuvet_controller.reconcile.presets import PresetReconciler
 from gpuvet_controller.runtime.workers import Workers
 from gpuvet_controller.settings import ControllerSettings
-from gpuvet_controller.totals.counters import Ledger
+from gpuvet_controller.totals.counters import Counters
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.watching.cluster import Cluster
 
@@ -32,7 +32,9 @@ class Leader:
         cluster = self.cluster = Cluster(client, settings)
         wake_preset = partial(cluster.preset_queue.add_after, seconds=_COUNTS_DELAY_SECONDS)
         self.fleet = Fleet(
-            wake_preset, cluster.node_queue.add, Ledger(cluster.presets.get, lambda: client.now().timestamp())
+            wake_preset,
+            cluster.node_queue.add,
+            Counters(cluster.presets.get, lambda: client.now().timestamp()),
         )
         presets = PresetReconciler(client, cluster, settings, self.fleet)
         self.nodes = NodeReconciler(client, cluster, settings, self.fleet, presets)

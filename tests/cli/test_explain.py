@@ -24,7 +24,7 @@ def pod_among(worlds, selector=CHAT, terms=None, **spec):
     status = {"conditions": [{"type": "PodScheduled", "message": "1 Insufficient cpu"}]}
     pod = workload_from({"metadata": {"name": "p", "namespace": "models"}, "spec": spec, "status": status})
     fleet = snapshot(**worlds)
-    return explain_pod(pod, list(fleet.nodes.values()), fleet.view, fleet.presets, fleet.installation)
+    return explain_pod(pod, list(fleet.nodes.values()), fleet.view, fleet.presets, fleet.installation, None)
 
 
 def states(told):

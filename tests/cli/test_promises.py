@@ -217,22 +217,13 @@ def test_a_moved_branch_costs_only_the_labels_that_rest_on_a_pass():
     assert losing_nodes(views, resolved(), head, fleet.taken_at, fleet.installation.policy) == ("good",)
 
 
-def as_released(world):
-    entry = world.step().entry().model_copy(update={"wait": None})
-    world.report = world.report.model_copy(update={"presets": {"chat": entry}})
-    return world
-
-
-def test_waits_in_a_report_with_no_codes_are_told_apart_and_advised():
+def test_waits_are_told_apart_and_advised():
     full = World(allocatable={keys.WHOLE_GPU: 1})
     full.in_use = {keys.WHOLE_GPU: 1}
-    worlds = {"a": World(), "b": World(), "cordoned": World(cordoned=True), "full": full}
-    fleet = snapshot(**{name: as_released(world) for name, world in worlds.items()})
-    assert sorted(problem.nodes for problem in problems(fleet.overview())) == [
-        ["a", "b"],
-        ["cordoned"],
-        ["full"],
-    ]
+    worlds = {"a": World(), "b": World(), "cordoned": World(cordoned=True), "full": full, "paused": World()}
+    worlds["paused"].paused = "upgrade"
+    fleet = snapshot(**{name: world.step() for name, world in worlds.items()})
+    groups = sorted(problem.nodes for problem in problems(fleet.overview()))
+    assert groups == [["a", "b"], ["cordoned"], ["full"], ["paused"]]
     assert fleet.explain("cordoned").presets[0].next[0].command == "kubectl uncordon cordoned"
-    paused = replace(fleet, installation=Installation(paused="upgrade"))
-    assert paused.explain("full").presets[0].next[0].command == "gpuvet resume"
+    assert fleet.explain("paused").presets[0].next[0].command == "gpuvet resume"

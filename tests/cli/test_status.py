@@ -6,10 +6,10 @@ from html.parser import HTMLParser
 import pytest
 import yaml
 
-from gpuvet.records.report import STATES
+from gpuvet.records.report import STATES, Entry
 from gpuvet_cli.fleet.grouping import problems
 from gpuvet_cli.fleet.installation import Installation
-from gpuvet_cli.fleet.overview import MARKS, Cell, NodeRow, Overview
+from gpuvet_cli.fleet.overview import MARKS, NodeRow, Overview, cell_of
 from gpuvet_cli.fleet.replicas import FAULTS
 from gpuvet_cli.render.status_document import as_json, as_yaml, head_of, nodes_of
 from gpuvet_cli.render.status_html import as_html
@@ -19,6 +19,14 @@ from tests.cli.fleets import ALLOWED, HOSTILE, failed, passed, prose, snapshot, 
 from tests.planner.world import TAINT, World, resolved
 
 DRIVER = World().inventory.driver_version
+
+
+def cell(preset, state, cause=None, reason="", mark=None):
+    return cell_of(preset, Entry(state=state, cause=cause))._replace(reason=reason, mark=mark)
+
+
+def node_row(name, hardware, claim, cells, driver="-"):
+    return NodeRow(name, hardware, claim, cells, None, False, False, None, 0, driver)
 
 
 def test_a_small_fleet_is_a_matrix_with_its_problems_first():
@@ -32,15 +40,15 @@ def test_a_small_fleet_is_a_matrix_with_its_problems_first():
 
 def test_a_large_fleet_with_long_names_stays_short_and_narrow():
     presets = tuple(f"{n:02}-" + "long-name" * (n % 7) + "x" for n in range(20))
-    fine = tuple(Cell(name, "eligible") for name in presets)
+    fine = tuple(cell(name, "eligible") for name in presets)
 
     def row(n):
-        wrong = Cell(presets[n % 20], "failed", "Gibberish", f"it wrote {n}")
+        wrong = cell(presets[n % 20], "failed", "Gibberish", f"it wrote {n}")
         cells = tuple(wrong if n % 97 == 0 and cell.preset == wrong.preset else cell for cell in fine)
-        return NodeRow(f"ip-10-0-{n}.us-east-2.compute.internal", "8 x H100 80GB HBM3", "verified", cells)
+        return node_row(f"ip-10-0-{n}.us-east-2.compute.internal", "8 x H100 80GB HBM3", "verified", cells)
 
     nodes = [row(n) for n in range(5000)]
-    nodes[1] = replace(nodes[1], cells=(Cell(presets[0], "error", "Timeout", "too slow"),))
+    nodes[1] = replace(nodes[1], cells=(cell(presets[0], "error", "Timeout", "too slow"),))
     lines = text_of(write_status, Overview(presets, tuple(nodes))).splitlines()
     assert max(map(len, lines)) <= 80
     assert len(lines) < 100
@@ -101,13 +109,13 @@ def test_the_html_report_has_the_evidence_as_text_and_loads_nothing():
 
 def mixed_fleet(presets=("small", "big"), nodes=3):
     """Every Preset fits the first node. Only the first Preset fits the others."""
-    too_few = Cell("", "refused", "GpuCount", "it needs 8 GPUs and the node has 1")
+    too_few = cell("", "refused", "GpuCount", "it needs 8 GPUs and the node has 1")
 
     def row(n):
         cells = (
-            Cell(p, "eligible") if n == 0 or p == presets[0] else too_few._replace(preset=p) for p in presets
+            cell(p, "eligible") if n == 0 or p == presets[0] else too_few._replace(preset=p) for p in presets
         )
-        return NodeRow(f"node-{n:02}", "1 x L4", "verified", tuple(cells), driver="580.95.05")
+        return node_row(f"node-{n:02}", "1 x L4", "verified", tuple(cells), driver="580.95.05")
 
     return Overview(presets, tuple(map(row, range(nodes))))
 
@@ -131,7 +139,7 @@ def test_twenty_presets_on_twenty_nodes_are_still_a_matrix():
 
 def test_a_light_pass_is_explained_where_one_is_shown():
     fleet = mixed_fleet(("chat",), 1)
-    light = replace(fleet.nodes[0], cells=(Cell("chat", "eligible", mark="light"),))
+    light = replace(fleet.nodes[0], cells=(cell("chat", "eligible", mark="light"),))
     assert "light = eligible by" in text_of(write_status, replace(fleet, nodes=(light,)))
     assert "light" not in text_of(write_status, fleet)
 

@@ -92,3 +92,49 @@ def test_a_new_node_is_awaited_only_if_an_agent_will_come():
     assert said(old=passed(), cpu=unreported(devices=frozenset())) == ("yes", None)
     elsewhere = Installation(agent_selector={"pool": "a"}, agent_affinity=Affinity())
     assert said(installation=elsewhere, old=passed(), other=unreported()) == ("yes", None)
+
+
+H100_FLAGS = {"class": "h100", "args": ["--x"]}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"nodeSelector": {"gpuvet.io/bf16": "true"}},
+        {"deadlines": {"load": 900}},
+        {"overrides": [H100_FLAGS | {"args": ["--y"]}]},
+    ],
+)
+def test_an_edit_that_means_nothing_on_a_node_rewrites_no_report_and_is_not_awaited(edit):
+    world = passed(presets=[resolved(overrides=[H100_FLAGS])])
+    before, world.presets = world.report, [resolved(**{"overrides": [H100_FLAGS], **edit})]
+    assert said(n=world) == ("yes", None)
+    assert world.step().report == before
+
+
+def test_a_pinned_digest_rewrites_no_report_of_a_node_that_is_waiting_or_does_not_fit():
+    for world in (World([L4], [resolved(**FP8)], cordoned=True), World([A10G], [resolved(**FP8)])):
+        before, world.presets = world.step().report, [resolved(digest="default@sha256:1", **FP8)]
+        assert world.step().report == before
+
+
+def test_a_pass_on_another_digest_than_the_pinned_one_is_awaited():
+    world = World().run("pass", image_digest="default@sha256:1")
+    world.presets = [resolved(digest="default@sha256:2")]
+    assert said(n=world) == said(n=world.step()) == ("unknown", "1 verdict")
+
+
+def test_a_refusal_from_before_an_edit_is_awaited_while_the_agent_is_away():
+    world = World(presets=[resolved(gpus=2)]).step()
+    world.presets, world.agent_is_running = [resolved()], False
+    assert world.step().label() == "refused"
+    assert said(n=world) == ("unknown", "1 verdict")
+
+
+def test_an_earlier_releases_report_is_awaited_until_it_is_planned_once():
+    world = passed()
+    before, entry = world.report, world.entry().model_copy(update={"planned_for": None})
+    world.report = before.model_copy(update={"presets": {"chat": entry}})
+    assert said(n=world) == ("unknown", "1 verdict")
+    assert (world.step().report, world.plan.launch) == (before, None)
+    assert said(n=world) == ("yes", None)

@@ -119,8 +119,8 @@ def test_an_expired_watch_lists_again_and_sees_what_it_missed(scene, cluster, st
 
 def test_a_leader_behind_a_silent_connection_gives_up_before_another_leads(scene, cluster, link, stop):
     scene.create("namespaces", {"metadata": {"name": scene.id}})
-    first = Election(Client.connect(link.kubeconfig, timeout=1), scene.id, seconds=6)
-    second = Election(Client.connect(cluster.kubeconfig, timeout=1), scene.id, seconds=6)
+    first = Election(Client.connect(link.kubeconfig, timeout=1), scene.id, 6, lambda: None)
+    second = Election(Client.connect(cluster.kubeconfig, timeout=1), scene.id, 6, lambda: None)
     lost = threading.Event()
     assert first.win(stop)
     first.keep(lost.set)

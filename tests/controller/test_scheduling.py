@@ -32,28 +32,28 @@ def test_the_earliest_timer_wins_and_closing_ends_the_wait():
 def test_a_freed_slot_wakes_the_next_in_line():
     woken = []
     slots = Slots(1, woken.append)
-    assert [slots.acquire(node) for node in "abc"] == [True, False, False]
+    assert [slots.acquire(node, "chat") for node in "abc"] == [True, False, False]
     slots.settle("a", holds=False)
     assert woken == ["b"]
     slots.settle("b", holds=False)
     assert woken == ["b", "c"]
-    assert slots.acquire("c")
+    assert slots.acquire("c", "chat")
 
 
 def test_a_node_behind_its_startup_taint_gets_the_next_slot():
     woken = []
     slots = Slots(1, woken.append)
-    assert slots.acquire("old")
-    assert not slots.acquire("queued")
-    assert not slots.acquire("newborn", urgent=True)
-    assert not slots.acquire("old")
-    assert (woken, slots.acquire("newborn", urgent=True)) == (["newborn"], True)
+    assert slots.acquire("old", "chat")
+    assert not slots.acquire("queued", "chat")
+    assert not slots.acquire("newborn", "chat", urgent=True)
+    assert not slots.acquire("old", "chat")
+    assert (woken, slots.acquire("newborn", "chat", urgent=True)) == (["newborn"], True)
 
 
 def test_newborn_nodes_have_a_higher_cap():
     slots = Slots(1, print, urgent_limit=3)
-    assert slots.acquire("old")
-    assert [slots.acquire(node, urgent=True) for node in "abc"] == [True, True, False]
+    assert slots.acquire("old", "chat")
+    assert [slots.acquire(node, "chat", urgent=True) for node in "abc"] == [True, True, False]
 
 
 def test_a_node_with_more_to_run_goes_to_the_back_and_presets_take_turns():
@@ -64,6 +64,6 @@ def test_a_node_with_more_to_run_goes_to_the_back_and_presets_take_turns():
         assert not slots.acquire(node, preset=node[0])
     assert not slots.acquire("hog", preset="a")
     for _ in range(4):
-        assert slots.acquire(woken[-1])
+        assert slots.acquire(woken[-1], "chat")
         slots.settle(woken[-1], holds=False)
     assert woken == ["a1", "b1", "a2", "a3", "hog"]

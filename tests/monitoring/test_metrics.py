@@ -9,9 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from gpuvet.planner.node_view import NodeView
 from gpuvet_controller.monitoring.exposition import Family, render
 from gpuvet_controller.monitoring.fleet_metrics import fleet_families
-from gpuvet_controller.monitoring.ledger_metrics import ledger_families
 from gpuvet_controller.monitoring.node_metrics import node_families
-from gpuvet_controller.totals.counters import Ledger
+from gpuvet_controller.totals.counters import Counters
 from gpuvet_controller.totals.fleet import Fleet
 from gpuvet_controller.totals.metric_labels import pool_of
 from tests.agent.machines import L4
@@ -25,8 +24,8 @@ class Watched(World):
         self.restart()
 
     def restart(self):
-        ledger = Ledger({p.name: p for p in self.presets}.get, lambda: self.now.timestamp())
-        self.fleet = Fleet(lambda _: None, lambda _: None, ledger)
+        counters = Counters({p.name: p for p in self.presets}.get, lambda: self.now.timestamp())
+        self.fleet = Fleet(lambda _: None, lambda _: None, counters)
 
     def step(self, seconds=0):
         view = NodeView(self.node, self.inventory, self.report)
@@ -39,10 +38,9 @@ class Watched(World):
         return self.step().finish(verdict, message=message)
 
     def page(self):
-        nodes, presets, ledger = self.fleet.nodes(), {p.name for p in self.presets}, self.fleet.ledger
-        pools = ledger.publish_pools(node.pool for node in nodes.values())
+        nodes, presets = self.fleet.nodes(), {p.name for p in self.presets}
         families = [
-            *ledger_families(ledger.publish_presets(presets), pools),
+            *self.fleet.counters.collect(presets, (node.pool for node in nodes.values())),
             *fleet_families(nodes, presets, {}),
             *node_families(nodes, presets, {}),
         ]
@@ -92,6 +90,16 @@ def test_a_new_leader_reports_the_state_and_does_not_count_old_runs_or_births_ag
 def test_a_counter_is_shown_at_zero_before_its_first_count():
     world = Watched().answer("fail").step().step()
     assert [world.scrape("gpuvet_canary_runs_total", verdict="fail") for _ in range(2)] == [[0], [1]]
+
+
+def test_a_deleted_presets_counts_end_and_start_from_zero_if_it_returns():
+    world = Watched().answer("pass", seconds={"load": 40})
+    assert world.settled("gpuvet_canary_phase_duration_seconds_bucket", phase="load", le="60") == [1]
+    assert "_created" not in world.page()
+    presets, world.presets = world.presets, []
+    assert 'preset="chat"' not in world.page()
+    world.presets = presets
+    assert world.settled("gpuvet_canary_runs_total", verdict="pass") == [0]
 
 
 def test_a_pools_births_outlast_its_last_node_by_an_hour():

@@ -19,6 +19,12 @@ from tests.agent.machines import L4, inventory_of
 COMMITTED = datetime(2025, 6, 1, tzinfo=UTC)
 TAINT = {"key": "gpuvet.io/unverified", "effect": "NoSchedule"}
 
+_RUNNING = {
+    **dict.fromkeys(("mounting", "finished", "disrupted", "lingers"), False),
+    **dict.fromkeys(("unschedulable", "reason", "exit_code", "image_digest")),
+    "node": "n1",
+    "message": "",
+}
 _numbers = itertools.count()
 
 
@@ -98,7 +104,7 @@ class World:
 
     def set_pod(self, job=None, **facts):
         job = job or self.job
-        self.jobs[job] = [CanaryPod("pod", job.ref.uid, "n1", **{"node": "n1", "started": self.now, **facts})]
+        self.jobs[job] = [CanaryPod("pod", job.ref.uid, "n1", **{**_RUNNING, "started": self.now, **facts})]
         return self
 
     def finish(self, verdict, job=None, **facts):

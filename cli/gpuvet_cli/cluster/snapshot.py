@@ -39,7 +39,7 @@ class Snapshot:
         )
 
     def row(self, node: Node) -> NodeRow | None:
-        return node_row(self.view(node), self.presets, self.installation, load_catalog(), self.taken_at)
+        return node_row(self.view(node), self.presets, self.installation, self.taken_at)
 
     def explain(self, name: str, only: Sequence[str] = ()) -> NodeExplanation:
         presets = [preset for preset in self.presets if not only or preset.name in only]

@@ -55,9 +55,7 @@ def gist(cell: Cell) -> tuple[str, str | None, str]:
     if cell.word == "refused":
         # Its reason is the same wherever the need and the hardware are.
         return cell.word, cell.cause, cell.reason.removeprefix(cell.preset)
-    # An earlier release wrote no code for a wait, and then only its sentence tells one from another.
-    uncoded = cell.reason if cell.word in ("pending", "stale") else ""
-    return cell.word, cell.cause, cell.detail or cell.wait or uncoded
+    return cell.word, cell.cause, cell.detail or cell.wait or ""
 
 
 def problems(overview: Overview, *, coarse: bool = False) -> list[Problem]:

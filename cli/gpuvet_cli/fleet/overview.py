@@ -7,18 +7,19 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.inventory import Inventory
+from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.coverage import in_step, tally
 from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.observed import Inputs
+from gpuvet.records.allowance import allowance_on
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import STATES, Entry, ReplicaStatus
 from gpuvet_cli.fleet.installation import Installation
-from gpuvet_cli.fleet.outdated import Lag
-from gpuvet_cli.fleet.replicas import ReplicaRow, faults_of, is_vacant
-from gpuvet_cli.fleet.trials import suspicion
+from gpuvet_cli.fleet.replicas import ReplicaRow, faults_of
+from gpuvet_cli.fleet.trials import awaits_status, suspicion
 
 MARKS = ("allowed", "stale", "outlier", "light")
 """The ways in which `eligible` is less than a current, ordinary pass."""
@@ -43,17 +44,17 @@ class Scope:
 class Cell(NamedTuple):
     preset: str
     state: str
-    cause: str | None = None
-    reason: str = ""
-    mark: str | None = None
-    will_change: bool = False
-    wait: str | None = None
-    detail: str | None = None
+    cause: str | None
+    reason: str
+    mark: str | None
+    will_change: bool
+    wait: str | None
+    detail: str | None
     """What tells like verdicts apart: an operator's reason, or why a retest could not tell."""
-    replicas: tuple[ReplicaStatus, ...] = ()
-    is_vacant: bool = False
+    replicas: tuple[ReplicaStatus, ...]
+    is_vacant: bool
     """It is tested by its replicas, and has none."""
-    revert_cures: bool = False
+    revert_cures: bool
     """It passed before the Preset was edited, and nothing else keeps its label away."""
 
     @property
@@ -86,14 +87,14 @@ class NodeRow:
     hardware: str
     claim: str
     cells: tuple[Cell, ...]
-    claim_problem: str | None = None
-    is_held: bool = False
+    claim_problem: str | None
+    is_held: bool
     """Behind its startup taint."""
-    is_new: bool = False
+    is_new: bool
     """The agent has yet to describe and label it, so more Presets may come to select it."""
-    coverage: str | None = None
-    gpu_count: int = 0
-    driver: str = "-"
+    coverage: str | None
+    gpu_count: int
+    driver: str
 
     @property
     def gpus(self) -> str:
@@ -168,19 +169,15 @@ def overview_of(
 
 
 def node_row(
-    view: NodeView,
-    presets: Sequence[ResolvedPreset],
-    installation: Installation,
-    catalog: Catalog,
-    now: datetime,
+    view: NodeView, presets: Sequence[ResolvedPreset], installation: Installation, now: datetime
 ) -> NodeRow | None:
     """None for a node that gpuvet has nothing to do with."""
     inventory = view.inventory
     if not (inventory or view.report or installation.expects(view.node)):
         return None
-    lag, by_name = Lag(view, catalog, now), {preset.name: preset for preset in presets}
+    inputs, by_name = Inputs(view), {preset.name: preset for preset in presets}
     cells = [
-        cell_of(name, entry, lag.will_change(by_name[name], entry))
+        cell_of(name, entry, _will_change(view, inputs, by_name[name], entry, now))
         for name, entry in entries_on(view, presets).items()
     ]
     if any(cell.will_change for cell in cells):
@@ -201,6 +198,16 @@ def node_row(
     )
 
 
+def _will_change(view: NodeView, inputs: Inputs, preset: ResolvedPreset, entry: Entry, now: datetime) -> bool:
+    """Whether the controller still owes this entry a verdict, or the node its label."""
+    return (
+        entry.planned_for != inputs.hash_for(preset, entry)
+        or entry.allowance != allowance_on(view.node, preset.name, now)
+        or entry.state != view.node.labels.get(keys.PRESET_PREFIX + preset.name)
+        or awaits_status(preset, entry)
+    )
+
+
 def coverage_of(view: NodeView) -> str | None:
     """How many GPUs have passed on this driver, such as "3 of 8". None until a canary has named any."""
     if not (view.report and view.report.gpus and view.inventory and view.inventory.gpus):
@@ -216,28 +223,10 @@ def entries_on(view: NodeView, presets: Sequence[ResolvedPreset]) -> dict[str, E
     unseen = Entry(reason=reason, wait=wait)
     entries = {preset.name: (preset, judged.get(preset.name, unseen)) for preset in presets}
     return {
-        name: _with_wait(entry, preset, view)
+        name: entry
         for name, (preset, entry) in sorted(entries.items())
         if entry.unselected_since or has_labels(view.node.labels, preset.spec.node_selector)
     }
-
-
-def _with_wait(entry: Entry, preset: ResolvedPreset, view: NodeView) -> Entry:
-    """An earlier release wrote no code for a wait. The node still shows the usual ones."""
-    if entry.wait or not (entry.state == "pending" or entry.stale):
-        return entry
-    node, running = view.node, view.report.running if view.report else None
-    signs = {
-        Cause.NO_AGENT: view.inventory is None,
-        Cause.GPU_UNREADABLE: view.inventory and view.inventory.claim.status == "unknown",
-        Cause.PAUSED: view.paused is not None,
-        Cause.CORDONED: node.cordoned,
-        Cause.NODE_NOT_READY: not node.ready,
-        Cause.NO_DEVICE_PLUGIN: preset.spec.resource_name not in node.devices,
-    }
-    if running and running.preset == preset.name:
-        return entry
-    return entry.model_copy(update={"wait": next((cause for cause, holds in signs.items() if holds), None)})
 
 
 def hardware_of(inventory: Inventory | None) -> str:
@@ -270,4 +259,4 @@ def cell_of(preset: str, entry: Entry, will_change: bool = False) -> Cell:
     said = entry.state, entry.cause, sys.intern(reason), mark, will_change, entry.wait, detail
     is_the_nodes = not {entry.cause, entry.wait}.isdisjoint((*OF_THE_NODE, Cause.HARDWARE_CHANGED))
     revert_cures = bool(entry.passed_before_edit or entry.cause == Cause.EDIT_FAILED) and not is_the_nodes
-    return Cell(preset, *said, entry.replicas or (), is_vacant(entry), revert_cures)
+    return Cell(preset, *said, entry.replicas or (), entry.is_vacant, revert_cures)

@@ -57,7 +57,7 @@ def explain_pod(
     view_of: Callable[[Node], NodeView],
     presets: Sequence[ResolvedPreset],
     installation: Installation,
-    serving: ServingPod | None = None,
+    serving: ServingPod | None,
 ) -> PodExplanation:
     """`view_of` is called only for nodes that gpuvet keeps the pod off, since a report is slow to read."""
     by_name = {preset.name: preset for preset in presets}

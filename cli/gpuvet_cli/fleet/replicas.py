@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuvet.records.causes import Cause
-from gpuvet.records.report import Entry, ReplicaStatus
+from gpuvet.records.report import ReplicaStatus
 
 FAULTS = ("failing", "drift")
 
@@ -22,11 +21,6 @@ def faults_of(status: ReplicaStatus) -> dict[str, str]:
 
 def is_undecided(status: ReplicaStatus) -> bool:
     return status.guarded and status.verdict not in ("pass", "fail")
-
-
-def is_vacant(entry: Entry) -> bool:
-    """Whether only a replica could give the node a verdict, and none is there."""
-    return entry.wait == Cause.NO_REPLICA and not entry.replicas
 
 
 def verdict_of(status: ReplicaStatus) -> str:

@@ -2,6 +2,7 @@
 
 from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import Entry
 
 
 def is_counted(preset: ResolvedPreset) -> bool:
@@ -13,3 +14,14 @@ def suspicion(preset: ResolvedPreset) -> str | None:
     """Why the Preset, as it is now, is the suspect."""
     conditions = preset.status.conditions or () if is_counted(preset) else ()
     return next((each.message for each in conditions if each.reason == Cause.SUSPECT_PRESET), None)
+
+
+def awaits_status(preset: ResolvedPreset, entry: Entry) -> bool:
+    """Whether the entry rests on a status that has yet to answer the Preset's last edit or recheck."""
+    if entry.cause in (Cause.ALLOWED, Cause.CLAIM_MISMATCH, Cause.GPU_LOST, Cause.TOO_MANY_PRESETS):
+        return False
+    if preset.problem or preset.status.problem:
+        return preset.status.observed_generation not in (None, preset.generation)
+    if entry.wait == Cause.SUSPECT_PRESET:
+        return suspicion(preset) is None
+    return not (is_counted(preset) if entry.is_stopped else preset.is_resolved)

@@ -7,7 +7,6 @@ from prometheus_client import REGISTRY, Metric
 from gpuvet_controller.leader import Leader
 from gpuvet_controller.monitoring.exposition import Family
 from gpuvet_controller.monitoring.fleet_metrics import fleet_families
-from gpuvet_controller.monitoring.ledger_metrics import ledger_families
 from gpuvet_controller.monitoring.node_metrics import node_families
 from gpuvet_controller.runtime.election import Election
 
@@ -26,7 +25,7 @@ def collect(leader: Leader, election: Election, per_node: bool) -> Iterator[Fami
     nodes = fleet.nodes()
     distances = {name: fleet.comparison.distances.get(name, {}) for name in presets}
     pools = {node.pool for node in nodes.values() if node.claim or node.states}
-    yield from ledger_families(fleet.ledger.publish_presets(presets), fleet.ledger.publish_pools(pools))
+    yield from fleet.counters.collect(presets, pools)
     yield from fleet_families(nodes, presets, distances)
     if per_node:
         yield from node_families(nodes, presets, distances)

@@ -9,10 +9,10 @@ from gpuvet.base.text import printable, shorten
 from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import JOBS, RESOURCE_CLAIMS
 from gpuvet.objects.node import Node
+from gpuvet.planner.entries import record
 from gpuvet.planner.next_canary import Launch
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.plan import Plan
-from gpuvet.planner.states import record
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import JobRef, Report, Run, Running
 from gpuvet.records.result import CanaryResult
@@ -37,10 +37,10 @@ class Canaries:
         self._clear(view, planned, planned.delete)
         node, launch, report, running = view.node, planned.launch, planned.report, planned.report.running
         if launch and launch.replica is None:
-            may_start = self.slots.acquire(node.name, launch.urgent, launch.assignment.name)
+            may_start = self.slots.acquire(node.name, launch.assignment.name, urgent=launch.urgent)
             return self._launch(launch, node, report, now) if may_start else report
         is_late = running and planned.holds_slot and not self.slots.is_held_by(node.name)
-        if running and is_late and not self.slots.acquire(node.name, preset=running.preset):
+        if running and is_late and not self.slots.acquire(node.name, running.preset):
             # It gave up its slot while it could not be scheduled. Ending it is not an attempt.
             return report.model_copy(update={"running": None})
         self.slots.settle(node.name, planned.holds_slot)

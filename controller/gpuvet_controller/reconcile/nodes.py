@@ -65,7 +65,7 @@ class NodeReconciler:
         latest = replace(view, report=self.reports.unwritten(node, version) or view.report)
         planned = plan(latest, presets, now, self._settings.policy, self._catalog)
         if planned.pulled:
-            self._presets.offer_digest(*planned.pulled)
+            self._presets.offer_digest(planned.pulled)
         if planned.look_again:
             self._cluster.node_queue.add_after(name, (planned.look_again - now).total_seconds())
         try:

@@ -10,7 +10,7 @@ from gpuvet.hub import read_checkpoint
 from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import PRESETS
 from gpuvet.models.sources import HubSource
-from gpuvet.records.binding import Binding
+from gpuvet.planner.context import PulledImage
 from gpuvet.records.preset_status import PresetStatus, Refusal, ResolvedPreset
 from gpuvet_controller import pod_options
 from gpuvet_controller.jobs import too_long_for_a_pod
@@ -31,18 +31,15 @@ class PresetReconciler:
         self._client, self._cluster, self._settings, self._fleet = client, cluster, settings, fleet
         self._admission = Admission(cluster, fleet, settings)
         self._references = References(client, cluster, settings)
-        self._digests: dict[str, dict[str, tuple[str | None, str, str]]] = {}
-        """By preset and architecture: the image and the request that it was pulled for, and its digest."""
+        self._digests: dict[str, dict[str, PulledImage]] = {}
+        """By preset and architecture."""
         self._next_hub_read: dict[str, float] = {}
 
-    def offer_digest(
-        self, name: str, binding: Binding, digest: str, request: str | None = None, architecture: str = ""
-    ) -> None:
+    def offer_digest(self, pulled: PulledImage) -> None:
         """The first kubelet to pull the image resolves its tag, with credentials that we need not hold."""
-        preset = self._cluster.presets.get(name)
-        if preset and preset.digest_for(architecture) is None and binding.image_digest is None:
-            offer = binding.image, preset.request if request is None else request, digest
-            self._digests[name] = self._digests.get(name, {}) | {architecture: offer}
+        name, preset = pulled.preset, self._cluster.presets.get(pulled.preset)
+        if preset and preset.digest_for(pulled.architecture) is None and pulled.binding.image_digest is None:
+            self._digests[name] = self._digests.get(name, {}) | {pulled.architecture: pulled}
             self._cluster.preset_queue.add(name)
 
     def reconcile(self, name: str) -> None:
@@ -144,9 +141,10 @@ class PresetReconciler:
                 "image_digests": None,
             }
         offered = {
-            architecture: digest
-            for architecture, (*pulled_for, digest) in self._digests.get(preset.name, {}).items()
-            if pulled_for == [status.image, status.recheck] and preset.digest_for(architecture) is None
+            architecture: pulled.digest
+            for architecture, pulled in self._digests.get(preset.name, {}).items()
+            if (pulled.binding.image, pulled.recheck) == (status.image, status.recheck)
+            and preset.digest_for(architecture) is None
         }
         if not offered:
             return {}

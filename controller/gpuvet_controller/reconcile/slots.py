@@ -56,7 +56,7 @@ class Slots:
     def is_held_by(self, node: str) -> bool:
         return node in self._holders
 
-    def acquire(self, node: str, urgent: bool = False, preset: str = "") -> bool:
+    def acquire(self, node: str, preset: str, *, urgent: bool = False) -> bool:
         """Take a slot for a new canary, or join the line and be woken when one is free."""
         line, other = (self._urgent, self._ordinary) if urgent else (self._ordinary, self._urgent)
         with self._lock:

@@ -28,7 +28,7 @@ TRIES_PER_LEASE = 6
 
 class Election:
     def __init__(
-        self, client: Client, namespace: str, seconds: int, trouble: Callable[[], str | None] = lambda: None
+        self, client: Client, namespace: str, seconds: int, trouble: Callable[[], str | None]
     ) -> None:
         """`client` should time out within a sixth of `seconds`. The Lease carries `trouble` to users."""
         self._trouble = trouble

@@ -8,16 +8,16 @@ from gpuvet.planner.node_view import NodeView
 from gpuvet.records.preset_status import NodeCounts
 from gpuvet.records.report import STATES, Report, State
 from gpuvet_controller.totals.comparison import FleetComparison
-from gpuvet_controller.totals.counters import Ledger
+from gpuvet_controller.totals.counters import Counters
 from gpuvet_controller.totals.summary import NodeSummary, summarise
 from gpuvet_controller.totals.trials import Trials
 
 
 class Fleet:
     def __init__(
-        self, wake_preset: Callable[[str], None], wake_node: Callable[[str], None], ledger: Ledger
+        self, wake_preset: Callable[[str], None], wake_node: Callable[[str], None], counters: Counters
     ) -> None:
-        self.ledger = ledger
+        self.counters = counters
         self.comparison = FleetComparison(wake_preset, wake_node)
         self.trials = Trials(wake_preset, wake_node)
         self._wake_preset = wake_preset
@@ -37,12 +37,12 @@ class Fleet:
 
     def observe(self, view: NodeView, report: Report) -> None:
         self.comparison.observe(view.node.name, report)
-        self.ledger.observe(view, report)
+        self.counters.observe(view, report)
         self._update(view.node.name, summarise(view, report))
 
     def forget(self, node: str) -> None:
         self.comparison.observe(node, Report())
-        self.ledger.forget(node)
+        self.counters.forget(node)
         self.trials.observe(node, None)
         self._update(node, None)
 

@@ -13,7 +13,6 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.planner.assignment import target_on
 from gpuvet.planner.node_view import NodeView
-from gpuvet.records.causes import Cause
 from gpuvet.records.report import Entry, Report, State
 from gpuvet_controller.totals.metric_labels import Fallback, cause_label, fallbacks_of, pool_of
 
@@ -38,9 +37,9 @@ class Detail(NamedTuple):
     fallbacks: tuple[Fallback, ...]
     outlier_by: float | None
     allowed_until: float | None
-    replicas: tuple[str, ...] = ()
+    replicas: tuple[str, ...]
     """Each one's verdict, or `unguarded`."""
-    drifting: int = 0
+    drifting: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +100,7 @@ def _hardware(inventory: Inventory) -> LabelledHardware | None:
 
 
 def _detail(entry: Entry) -> Detail:
-    is_vacant = entry.wait == Cause.NO_REPLICA and not entry.replicas and not entry.allowance
+    is_vacant = entry.is_vacant and not entry.allowance
     return Detail(
         cause_label(entry.wait if is_vacant else entry.cause),
         fallbacks_of(entry.last_verdict.evidence.engine) if entry.last_verdict else (),

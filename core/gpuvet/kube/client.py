@@ -152,16 +152,9 @@ class Client:
         path = resource.path(body["metadata"].get("namespace"), body["metadata"]["name"])
         return self._call("PUT", f"{path}/{subresource}".rstrip("/"), body=_typed(resource, body))
 
-    def patch(
-        self,
-        resource: Resource,
-        name: str,
-        changes: Json,
-        namespace: str | None = None,
-        subresource: str = "",
-    ) -> Json:
+    def patch(self, resource: Resource, name: str, changes: Json, namespace: str | None = None) -> Json:
         """A JSON merge patch. With `metadata.resourceVersion`, a newer object makes it fail with 409."""
-        path = f"{resource.path(namespace, name)}/{subresource}".rstrip("/")
+        path = resource.path(namespace, name)
         return self._call("PATCH", path, body=changes, content_type="application/merge-patch+json")
 
     def patch_conditions(self, resource: Resource, name: str, conditions: Sequence[Json]) -> Json:

@@ -41,6 +41,11 @@ class Assignment:
     def name(self) -> str:
         return self.preset.name
 
+    @property
+    def is_worth_testing(self) -> bool:
+        """Whether the fit is known, and allows a run."""
+        return self.fit is not None and self.fit.worth_testing
+
 
 class Assigner:
     """Assigns Presets to one node."""
@@ -68,7 +73,7 @@ class Assigner:
     def _for_any_such_node(self, preset: ResolvedPreset, earlier_class: str | None) -> Assignment:
         inventory, catalog = self._inventory, self._catalog
         problem = preset.problem or preset.status.problem
-        override = next((o for o in preset.spec.overrides if o.class_ == earlier_class), None)
+        override = preset.override_for(earlier_class)
         target = target_on(self._node, inventory, preset.spec.resource_name) if inventory else None
         fit = choice = None
         if inventory and target:

@@ -6,6 +6,7 @@ can name its GPUs, and so takes the untested ones that are free.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpuvet.objects import labels as keys
 from gpuvet.objects.preset import PresetSpec
@@ -13,7 +14,7 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.coverage import in_step, may_clear
 from gpuvet.planner.node_view import NodeView
 from gpuvet.records.causes import Cause
-from gpuvet.records.report import Entry, GpuChoice, GpuRecord
+from gpuvet.records.report import Entry, GpuChoice, GpuRecord, Run
 
 _MAY_BE_FROM_SIZE = (
     *(Cause.NO_POD, Cause.JOB_REJECTED, Cause.UNSCHEDULABLE),
@@ -30,42 +31,53 @@ def has_room(view: NodeView, spec: PresetSpec, holding: GpuChoice | None = None)
     return sum(view.claimable.values()) >= spec.gpus
 
 
+def _is_settled(assignment: Assignment, run: Run | None) -> bool:
+    """Whether the Preset may run here, and needs no canary for its own sake."""
+    if not assignment.is_worth_testing:
+        return False
+    if run is None:
+        return assignment.spec.test_by == "replica"
+    return run.evidence.verdict == "pass" and not assignment.binding.change_since(run.tested_on)
+
+
 @dataclass(frozen=True)
 class GpuChooser:
     view: NodeView
     records: Sequence[GpuRecord]
     presets: Collection[str]
     """All that select the node."""
-    needs_every_gpu: bool = False
+    needs_every_gpu: bool
 
     def owed(self, assignment: Assignment, entry: Entry) -> list[str]:
         """The GPUs that keep the label away, where nothing else calls for a canary of this Preset."""
         run, spec = entry.last_verdict, assignment.spec
-        bad = [one for one in self.records if one.is_bad and not one.absent]
-        if not (bad or self.needs_every_gpu) or not (assignment.fit and assignment.fit.worth_testing):
+        if not (
+            (self._bad or self.needs_every_gpu) and _is_settled(assignment, run) and self._can_reach(spec)
+        ):
             return []
-        is_settled = run and run.evidence.verdict == "pass"
-        is_settled = run and is_settled and not assignment.binding.change_since(run.tested_on)
-        if not (is_settled or (run is None and spec.test_by == "replica")) or not self._can_reach(spec):
-            return []
-        if bad:
-            # A pass from before the failure is no request to test that GPU again.
-            uuids = [
-                one.uuid
-                for one in bad
-                if one.failure
-                and may_clear(one, assignment.name, self.presets)
-                and (run.tested_at > one.failure.at if run else one.failure.preset == assignment.name)
-            ]
+        if self._bad:
+            uuids = [one.uuid for one in self._bad if self._may_retest(one, assignment.name, run)]
         else:
             uuids = self._unproven(assignment) if spec.test_by == "job" else []
+        return [uuid for uuid in uuids if uuid not in self._tried(spec, run)]
+
+    @cached_property
+    def _bad(self) -> list[GpuRecord]:
+        return [one for one in self.records if one.is_bad and not one.absent]
+
+    def _may_retest(self, gpu: GpuRecord, preset: str, run: Run | None) -> bool:
+        if gpu.failure is None or not may_clear(gpu, preset, self.presets):
+            return False
+        # A pass from before the failure is no request to test that GPU again.
+        return run.tested_at > gpu.failure.at if run else gpu.failure.preset == preset
+
+    def _tried(self, spec: PresetSpec, run: Run | None) -> Sequence[str]:
+        """Those that the run aimed at. A canary that cannot name its GPUs would otherwise run for ever."""
         # The device plugin withholds a GPU that it finds unhealthy, and may offer it again.
         offered = 0 if spec.device_class_name else self.view.node.allocatable.get(spec.resource_name, 0)
-        # A canary that cannot name its GPUs would otherwise run for ever.
-        tried = run.holding.uuids if run and run.holding and run.holding.count >= offered else ()
-        return [uuid for uuid in uuids if uuid not in tried]
+        return run.holding.uuids if run and run.holding and run.holding.count >= offered else ()
 
-    def holding(self, assignment: Assignment, entry: Entry, owed: Collection[str]) -> GpuChoice | None:
+    def choose(self, assignment: Assignment, entry: Entry, owed: Collection[str]) -> GpuChoice | None:
         """None where the canary takes whichever GPUs it is given for one engine."""
         view, spec, error = self.view, assignment.spec, entry.last_error
         is_too_big = error and error.evidence.cause in _MAY_BE_FROM_SIZE and not error.evidence.gpus

@@ -9,8 +9,9 @@ from datetime import datetime
 
 from gpuvet.base.text import printable, shorten
 from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.entries import record
+from gpuvet.planner.node_view import HardwareState
 from gpuvet.planner.replicas import drift_of, is_selected
-from gpuvet.planner.states import HardwareState, record
 from gpuvet.records.binding import digest
 from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict, exam_of
@@ -41,8 +42,7 @@ def hear(
     heard = [(r, _status(r, earlier.get(r.identity), assignment, hardware)) for r in selected]
     heard.sort(key=lambda pair: _place(pair[1]))
     entry = entry.model_copy(update={"replicas": tuple(s for _, s in heard[:_MOST_LISTED]) or None})
-    fit = assignment.fit
-    if not (hardware.can_test and assignment.preset.is_resolved and fit and fit.worth_testing):
+    if not (hardware.can_test and assignment.preset.is_resolved and assignment.is_worth_testing):
         return entry
     for replica, status in heard[:_MOST_LISTED]:
         said = _said(replica)

@@ -31,21 +31,21 @@ class CanaryPod:
     name: str
     job_uid: str
     meant_for: str
-    node: str | None = None
+    node: str | None
     """Where it is bound."""
-    started: datetime | None = None
-    mounting: bool = False
+    started: datetime | None
+    mounting: bool
     """Bound, and no container has started yet."""
-    finished: bool = False
-    disrupted: bool = False
+    finished: bool
+    disrupted: bool
     """Preempted or drained, which is not an attempt."""
-    unschedulable: str | None = None
-    reason: str | None = None
+    unschedulable: str | None
+    reason: str | None
     """Why a container waits or, once finished, why it ended."""
-    message: str = ""
-    exit_code: int | None = None
-    image_digest: str | None = None
-    lingers: bool = False
+    message: str
+    exit_code: int | None
+    image_digest: str | None
+    lingers: bool
     """The canary has ended, and a sidecar keeps its pod and its GPUs."""
 
 
@@ -84,7 +84,7 @@ def progress_of(
     resource_name: str,
     now: datetime,
     policy: Policy,
-    complaint: str | None = None,
+    complaint: str | None,
 ) -> Progress:
     patience = timedelta(seconds=policy.stuck_seconds)
     # The Job would replace it, and the next one would fill the same disk.

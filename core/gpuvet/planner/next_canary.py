@@ -1,23 +1,20 @@
-"""Which canary runs on a node: following the one that does, and choosing the next. One runs at a time."""
+"""Which canary runs next on a node, and what each other Preset waits for. One runs at a time."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
 
+from gpuvet.planner import waits
 from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.context import DraftReport, PlanContext
 from gpuvet.planner.gpu_choice import GpuChooser, has_room
-from gpuvet.planner.job_progress import Progress, progress_of, was_displaced
 from gpuvet.planner.node_view import NodeView
-from gpuvet.planner.policy import Policy
 from gpuvet.planner.replicas import replica_to_ask
-from gpuvet.planner.states import HardwareState, due_at
-from gpuvet.planner.trial import FAILURES_TO_SUSPECT
-from gpuvet.records.causes import Cause, Wait
+from gpuvet.records.causes import Wait
 from gpuvet.records.replica import Replica
-from gpuvet.records.report import Entry, GpuChoice, GpuRecord, Run, Running
-
-QUEUED = Wait("waiting for its turn to run a canary", Cause.QUEUED)
-_NO_REPLICA = Wait("waiting for the guard of a matching replica to pass", Cause.NO_REPLICA)
+from gpuvet.records.report import Entry, GpuChoice, Running
 
 
 @dataclass(frozen=True)
@@ -36,245 +33,195 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Schedule:
     running: Running | None
     launch: Launch | None
-    notes: Mapping[str, Wait]
-    """What each preset would be waiting for."""
+    waits: Mapping[str, Wait]
+    """What each Preset would be waiting for, where that is more than its turn."""
     due: Collection[datetime]
-    for_gpus: Collection[str] = ()
-    """The presets that owe a canary only to a bad or untested GPU."""
+    for_gpus: Collection[str]
+    """The Presets that owe a canary only to a bad or untested GPU."""
 
 
-def follow(
-    view: NodeView, assignments: Mapping[str, Assignment], now: datetime, policy: Policy
-) -> tuple[Running | None, Progress]:
-    """The recorded Job and its progress, unless it is gone, displaced, or tests what is no longer asked."""
-    running = view.report.running if view.report else None
-    job = next((job for job in view.jobs if running and job.ref == running.job), None)
-    if job is None or running is None or running.preset not in assignments:
-        return None, Progress()
-    assignment = assignments[running.preset]
-    # Once a replica has gone, its address may be another server's.
-    replica_has_gone = running.replica and running.replica not in {r.identity for r in view.replicas}
-    if replica_has_gone or assignment.binding.change_since(running.binding):
-        return None, Progress()
-    pods = view.jobs[job]
-    if was_displaced(job, pods, running.had_pod):
-        return None, Progress()
-    if pods:
-        running = running.model_copy(update={"had_pod": True})
-    complaint = view.complaints.get(job.ref.uid)
-    return running, progress_of(job, pods, assignment.spec.resource_name, now, policy, complaint)
+class _StandIn(NamedTuple):
+    replica: Replica | None
+    objection: str | None
 
 
-def finished_run(running: Running, progress: Progress, assignment: Assignment, now: datetime) -> Run | None:
-    """None where the Job, started before the digest was pinned, turns out to have run another image."""
-    tested_on = running.binding
-    if tested_on.image_digest is None:
-        tested_on = tested_on.model_copy(update={"image_digest": progress.image_digest})
-    if progress.result is None or assignment.binding.change_since(tested_on):
-        return None
-    job = running.job if progress.has_log and progress.result.verdict != "pass" else None
-    return Run(
-        evidence=progress.result,
-        tested_on=tested_on,
-        tested_at=now,
-        job=job,
-        replica=running.replica,
-        holding=running.holding,
-    )
+@dataclass(frozen=True)
+class _Candidate:
+    """A Preset that calls for a canary on this node, now or later."""
+
+    context: PlanContext
+    chooser: GpuChooser
+    assignment: Assignment
+    entry: Entry
+    due: datetime
+    owed: Sequence[str]
+    """The GPUs for whose sake alone it runs."""
+
+    @property
+    def name(self) -> str:
+        return self.assignment.name
+
+    @cached_property
+    def obstacle(self) -> Wait | None:
+        view = self.context.view
+        return _preset_obstacle(view, self.assignment, self.entry) or _node_obstacle(view, self.assignment)
+
+    @property
+    def place_in_line(self) -> tuple[object, ...]:
+        """Retries and periodic retests go last, the longest due first, so that none keeps another waiting."""
+        is_repeat = self.entry.last_error is not None or self.due != self.context.now
+        is_unpromised, is_retest = self.name not in self.context.promised, self.entry.last_verdict is not None
+        return is_unpromised, is_repeat, self.due, self.assignment.spec.gpus, is_retest, self.name
+
+    @property
+    def has_room(self) -> bool:
+        return has_room(self.context.view, self.assignment.spec)
+
+    @cached_property
+    def gpus(self) -> GpuChoice | None:
+        return self.chooser.choose(self.assignment, self.entry, self.owed)
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        return bool(self.owed) and not self.gpus
+
+    @cached_property
+    def stand_in(self) -> _StandIn:
+        """A guard's failure is followed up by a whole canary, and never by another replica."""
+        replicas = () if self.entry.awaits_follow_up else self.context.view.replicas
+        return _StandIn(*replica_to_ask(replicas, self.assignment, self.entry.failed_in_full is not None))
+
+    @property
+    def wait_in_line(self) -> Wait:
+        spec = self.assignment.spec
+        if self.is_out_of_reach:
+            return waits.UNTESTED_GPU_TAKEN if spec.device_class_name else waits.SOME_GPU_TAKEN
+        if not self.has_room:
+            return waits.no_free_gpu(self.context.view, spec, self.stand_in.objection)
+        return waits.QUEUED
+
+    @property
+    def launch(self) -> Launch | None:
+        if self.is_out_of_reach:
+            return None
+        if self.has_room:
+            return Launch(self.assignment, urgent=self.name in self.context.promised, holding=self.gpus)
+        return Launch(self.assignment, self.stand_in.replica) if self.stand_in.replica else None
 
 
-def next_turn(
-    view: NodeView,
-    assignments: Mapping[str, Assignment],
-    entries: Mapping[str, Entry],
-    current: tuple[Running | None, Progress],
-    hardware: HardwareState,
-    promised: Collection[str],
-    now: datetime,
-    policy: Policy,
-    gpus: Sequence[GpuRecord] = (),
-) -> Turn:
-    running, progress = current
-    wanted = {
-        name: time for name, a in assignments.items() if (time := due_at(entries[name], a, now, policy))
-    }
-    chooser, owed = GpuChooser(view, gpus, assignments, policy.require_every_gpu), {}
-    if hardware.bad_gpu or policy.require_every_gpu:
-        owed = {name: uuids for name, a in assignments.items() if (uuids := chooser.owed(a, entries[name]))}
-    for name in owed:
-        error, errors = entries[name].last_error, entries[name].errors
-        wanted[name] = error.tested_at + policy.backoff(errors or 1) if error else now
-    obstacles = {name: _obstacle(view, assignments[name], entries[name]) for name in wanted}
-    due = {name: time for name, time in wanted.items() if hardware.can_test and not obstacles[name]}
-
-    def place_in_line(name: str) -> tuple[object, ...]:
-        # Retries and periodic retests go last, the longest due first, so that none keeps another waiting.
-        entry, gpus = entries[name], assignments[name].spec.gpus
-        is_repeat = entry.last_error is not None or due[name] != now
-        return name not in promised, is_repeat, due[name], gpus, entry.last_verdict is not None, name
-
-    line = [assignments[name] for name in sorted(due, key=place_in_line) if due[name] <= now]
-    notes = {
-        name: one.preset.reference_wait or _NO_REPLICA
-        for name, one in assignments.items()
-        if one.spec.test_by == "replica"
-    }
-    notes |= {name: obstacle or QUEUED for name, obstacle in obstacles.items()}
-    notes |= {
-        one.name: _no_free_gpu(view, one, entries[one.name]) for one in line if not _has_room(view, one)
-    }
-    out_of_reach = {
-        one.name
-        for one in line
-        if one.name in owed and not chooser.holding(one, entries[one.name], owed[one.name])
-    }
-    notes |= {name: _others_are_taken(assignments[name]) for name in out_of_reach}
-    line = [one for one in line if one.name not in out_of_reach]
-
-    def launch_of(one: Assignment) -> Launch | None:
-        if not _has_room(view, one):
-            replica, _ = _stand_in(view, one, entries[one.name])
-            return Launch(one, replica) if replica else None
-        holding = chooser.holding(one, entries[one.name], owed.get(one.name, ()))
-        return Launch(one, urgent=one.name in promised, holding=holding)
-
-    if running and _must_end(view, hardware, assignments[running.preset], running, progress, due):
-        running = None
-    launch = None
-    if running and progress.unscheduled:
-        waiting, others = assignments[running.preset], [one for one in line if one.name not in owed]
-        # Where free GPUs are known, its wait is only for an earlier canary to end.
-        width = running.holding.count if running.holding and view.in_use is None else waiting.spec.gpus
-        launch, notes[running.preset] = _overtaking(view, others, entries, waiting, width, progress)
-        running = None if launch else running
-    elif running:
-        notes[running.preset] = progress.note
+def schedule(context: PlanContext, draft: DraftReport) -> Schedule:
+    candidates = _candidates(context, draft)
+    due = {one.name: one.due for one in candidates if draft.hardware.can_test and not one.obstacle}
+    line = [one for one in candidates if one.name in due and one.due <= context.now]
+    waiting, running = _waits(context, candidates, line), draft.running
+    if running is None or _must_end(context, draft, running, due):
+        running, launch = None, next(filter(None, (one.launch for one in line)), None)
     else:
-        launch = next(filter(None, map(launch_of, line)), None)
-    return Turn(running, launch, notes, due.values(), owed)
+        launch, waiting[running.preset] = _overtaking(context, draft, running, line)
+    for_gpus = {one.name for one in candidates if one.owed}
+    return Schedule(None if launch else running, launch, waiting, due.values(), for_gpus)
 
 
-def _must_end(
-    view: NodeView,
-    hardware: HardwareState,
-    assignment: Assignment,
-    running: Running,
-    progress: Progress,
-    due: Collection[str],
-) -> bool:
-    """Ending it is not an attempt."""
-    if hardware.mismatch or hardware.lost or hardware.doubt or not view.node.ready:
-        return True
-    # A drain waits for it, and the GPU Operator fails a driver upgrade on it.
-    if view.node.cordoned:
-        return True
-    # A pod that waited for a GPU would start the moment that one came free, whatever the fleet's cap.
-    is_blocked = running.replica is None and not has_room(view, assignment.spec, running.holding)
-    return progress.unscheduled and (is_blocked or assignment.name not in due)
+def _candidates(context: PlanContext, draft: DraftReport) -> list[_Candidate]:
+    """In the order of their turns."""
+    chooser = GpuChooser(context.view, draft.gpus, context.assignments, context.policy.require_every_gpu)
+    found = []
+    for name, assignment in context.assignments.items():
+        entry = draft.entries[name]
+        owed = chooser.owed(assignment, entry)
+        if due := _due_at(context, assignment, entry, is_owed=bool(owed)):
+            found.append(_Candidate(context, chooser, assignment, entry, due, owed))
+    return sorted(found, key=lambda one: one.place_in_line)
 
 
-def _has_room(view: NodeView, assignment: Assignment) -> bool:
-    return has_room(view, assignment.spec)
+def _due_at(context: PlanContext, assignment: Assignment, entry: Entry, *, is_owed: bool) -> datetime | None:
+    """When a canary should next run. None if none is called for."""
+    run, policy, is_ordered = entry.last_verdict, context.policy, is_owed or entry.awaits_follow_up
+    if not assignment.is_worth_testing or (assignment.spec.test_by == "replica" and not is_ordered):
+        return None
+    if entry.last_error:
+        return entry.last_error.tested_at + policy.backoff(entry.errors or 1)
+    if is_ordered or run is None or assignment.binding.change_since(run.tested_on):
+        return context.now
+    if policy.retest_seconds and run.evidence.verdict == "pass":
+        return run.tested_at + timedelta(seconds=policy.retest_seconds)
+    return None
 
 
-def _others_are_taken(assignment: Assignment) -> Wait:
-    if assignment.spec.device_class_name:
-        return Wait("waiting for a GPU that has yet to pass to be free", Cause.NO_FREE_GPU)
-    return Wait("waiting for all of the node's GPUs to be free at once", Cause.NO_FREE_GPU)
-
-
-def _stand_in(view: NodeView, assignment: Assignment, entry: Entry) -> tuple[Replica | None, str | None]:
-    # A guard's failure is followed up by a whole canary, and never by another replica.
-    if entry.awaits_follow_up:
-        return None, None
-    return replica_to_ask(view.replicas, assignment, entry.failed_in_full is not None)
-
-
-def _no_free_gpu(view: NodeView, assignment: Assignment, entry: Entry) -> Wait:
-    resource, gpus = assignment.spec.resource_name, assignment.spec.gpus
-    taken = (
-        f"fewer than {gpus} {resource} are free"
-        if view.has_free(resource, 1)
-        else f"every {resource} is taken"
-    )
-    if assignment.spec.device_class_name:
-        free = sum(view.claimable.values())
-        taken = f"it needs {gpus}, and other claims leave {free} of {len(view.claimable)}"
-    objection = _stand_in(view, assignment, entry)[1]
-    if priority := view.placeholders_in_the_way(resource, gpus):
-        return Wait(
-            f"waiting for a free GPU: {taken}, by placeholder pods of priority {max(priority)}. "
-            "They give way only to a pod that may preempt, and this model's pods wait for the canary",
-            Cause.PLACEHOLDERS,
-        )
-    return Wait(
-        f"waiting for a free GPU: {taken}" + (f". {objection}" if objection else ""), Cause.NO_FREE_GPU
+def _waits(context: PlanContext, candidates: list[_Candidate], line: list[_Candidate]) -> dict[str, Wait]:
+    by_replica = (one for one in context.assignments.values() if one.spec.test_by == "replica")
+    return (
+        {one.name: one.preset.reference_wait or waits.NO_REPLICA for one in by_replica}
+        | {one.name: one.obstacle or waits.QUEUED for one in candidates}
+        | {one.name: one.wait_in_line for one in line}
     )
 
 
-def _overtaking(
-    view: NodeView,
-    line: list[Assignment],
-    entries: Mapping[str, Entry],
-    waiting: Assignment,
-    width: int,
-    progress: Progress,
-) -> tuple[Launch | None, Wait]:
-    """A canary that can run while `waiting` finds no free GPU; otherwise, what to say of the wait."""
-    note, resource = progress.note, waiting.spec.resource_name
-    if not progress.waits_for_gpu:
-        return None, note
-    for other in line:
-        replica, objection = _stand_in(view, other, entries[other.name])
-        if replica:
-            return Launch(other, replica), note
-        if objection and other is waiting:
-            note = Wait(f"{note}. {objection}", Cause.NO_FREE_GPU)
-    line = [other for other in line if _has_room(view, other)]
-    candidates = [o for o in line if o.spec.resource_name == resource and o.spec.gpus < width]
-    if progress.look_again is None:
-        # It has had its time. The node's other resources take turns, in a ring.
-        others = (other for other in line if other.spec.resource_name != resource)
-        candidates += sorted(others, key=lambda o: (o.spec.resource_name < resource, o.spec.resource_name))
-    return Launch(candidates[0]) if candidates else None, note
-
-
-def _obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | None:
-    node, resource = view.node, assignment.spec.resource_name
+def _preset_obstacle(view: NodeView, assignment: Assignment, entry: Entry) -> Wait | None:
     if view.paused is not None:
-        return Wait(f"canaries are paused: {view.paused}", Cause.PAUSED)
+        return waits.paused(view.paused)
     if not assignment.preset.is_resolved:
-        return Wait("the controller is reading the checkpoint", Cause.RESOLVING)
+        return waits.RESOLVING
     if assignment.preset.reference_wait:
         return assignment.preset.reference_wait
     is_asked_for = entry.awaits_follow_up or (assignment.recheck and assignment.recheck.of_both)
-    if view.trial(assignment.name).is_suspect and not is_asked_for:
-        found = f"{FAILURES_TO_SUSPECT} or more nodes have failed this Preset and none has passed"
-        return Wait(
-            f"{found}, so no more of its canaries start until an edit or a recheck", Cause.SUSPECT_PRESET
-        )
+    return waits.SUSPECT_PRESET if view.trial(assignment.name).is_suspect and not is_asked_for else None
+
+
+def _node_obstacle(view: NodeView, assignment: Assignment) -> Wait | None:
+    node, spec = view.node, assignment.spec
     if node.cordoned:
-        return Wait("the node is cordoned", Cause.CORDONED)
+        return waits.CORDONED
     if not node.ready:
-        return Wait("the node is not Ready", Cause.NODE_NOT_READY)
-    if assignment.spec.device_class_name and not view.claimable:
-        return Wait(
-            "no ResourceSlice offers this node's GPUs; is NVIDIA's DRA driver running?",
-            Cause.NO_DEVICE_PLUGIN,
-        )
-    if not assignment.spec.device_class_name and resource not in node.devices:
-        if view.claimable:
-            found = f"the node offers no {resource}, and offers its GPUs to claims; set deviceClassName"
-            return Wait(found, Cause.NO_DEVICE_PLUGIN)
-        return Wait(
-            f"the node offers no {resource}; is NVIDIA's device plugin running?", Cause.NO_DEVICE_PLUGIN
-        )
-    if view.shares(resource) and not assignment.spec.test_shared_gpus:
-        return Wait(
-            "its GPUs are shared, and a canary could take a neighbour's memory; see testSharedGpus",
-            Cause.SHARED_GPUS,
-        )
-    return None
+        return waits.NOT_READY
+    if spec.device_class_name and not view.claimable:
+        return waits.NO_DRA_DRIVER
+    if not spec.device_class_name and spec.resource_name not in node.devices:
+        return waits.not_offered(view, spec.resource_name)
+    return waits.SHARED_GPUS if view.shares(spec.resource_name) and not spec.test_shared_gpus else None
+
+
+def _must_end(context: PlanContext, draft: DraftReport, running: Running, due: Collection[str]) -> bool:
+    """Whether the running canary is to be ended, which is not an attempt."""
+    view, hardware, spec = context.view, draft.hardware, context.assignments[running.preset].spec
+    # A drain waits for it, and the GPU Operator fails a driver upgrade on it.
+    if hardware.is_broken or hardware.doubt or not view.node.ready or view.node.cordoned:
+        return True
+    # A pod that waited for a GPU would start the moment that one came free, whatever the fleet's cap.
+    is_blocked = running.replica is None and not has_room(view, spec, running.holding)
+    return draft.progress.unscheduled and (is_blocked or running.preset not in due)
+
+
+def _overtaking(
+    context: PlanContext, draft: DraftReport, running: Running, line: list[_Candidate]
+) -> tuple[Launch | None, Wait]:
+    """A canary that can run while the running one finds no free GPU, and what to say of that one."""
+    note, line = draft.progress.note, [one for one in line if not one.owed]
+    if not draft.progress.waits_for_gpu:
+        return None, note
+    for other in line:
+        if other.stand_in.replica:
+            return Launch(other.assignment, other.stand_in.replica), note
+        if other.name == running.preset:
+            note = waits.with_objection(note, other.stand_in.objection)
+    others = [one.assignment for one in line if one.has_room]
+    return next(map(Launch, _needing_other_gpus(context, draft, running, others)), None), note
+
+
+def _needing_other_gpus(
+    context: PlanContext, draft: DraftReport, running: Running, others: list[Assignment]
+) -> list[Assignment]:
+    """Those that need fewer GPUs than the running canary or, once it has had its time, another resource."""
+    spec = context.assignments[running.preset].spec
+    # Where free GPUs are known, its wait is only for an earlier canary to end.
+    width = running.holding.count if running.holding and context.view.in_use is None else spec.gpus
+    resource = spec.resource_name
+    smaller = [one for one in others if one.spec.resource_name == resource and one.spec.gpus < width]
+    if draft.progress.look_again:
+        return smaller
+    # The node's other resources take turns, in a ring.
+    rest = (one for one in others if one.spec.resource_name != resource)
+    return smaller + sorted(rest, key=lambda one: (one.spec.resource_name < resource, one.spec.resource_name))

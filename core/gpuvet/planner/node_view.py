@@ -10,12 +10,33 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.selectors import has_labels
 from gpuvet.planner.job_progress import CanaryJob, CanaryPod
 from gpuvet.planner.policy import Policy
-from gpuvet.planner.states import HardwareState
 from gpuvet.planner.trial import Trial
 from gpuvet.records.causes import Cause, Wait
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import Replica
 from gpuvet.records.report import Report
+
+
+@dataclass(frozen=True)
+class HardwareState:
+    """What the node's hardware allows, whatever the preset."""
+
+    mismatch: str | None = None
+    lost: str | None = None
+    blind: Wait | None = None
+    in_grace: bool = False
+    doubt: Wait | None = None
+    """A sign of other hardware. No pass counts until a reading has settled it."""
+    bad_gpu: str | None = None
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it voids every pass, the superseded ones too."""
+        return bool(self.mismatch or self.lost)
+
+    @property
+    def can_test(self) -> bool:
+        return not (self.is_broken or self.blind or self.doubt)
 
 
 @dataclass(frozen=True)
@@ -85,13 +106,13 @@ class NodeView:
         )
 
     def hardware_state(self, in_grace: bool) -> HardwareState:
-        hardware, doubt = self._by_the_inventory(in_grace), self._sign_of_other_hardware()
+        hardware, doubt = self._by_the_inventory(in_grace), self.sign_of_other_hardware()
         if not doubt and hardware.blind and self.report:
             # The sign itself may have passed. Only a reading settles it.
             doubt = self.report.doubt
         return replace(hardware, doubt=Wait(doubt, Cause.HARDWARE_CHANGED)) if doubt else hardware
 
-    def _sign_of_other_hardware(self) -> str | None:
+    def sign_of_other_hardware(self) -> str | None:
         inventory, node = self.inventory, self.node
         if keys.UNPUBLISHED in node.labels:
             return "the agent has seen its GPUs change, and cannot write the GPUInventory"

@@ -5,40 +5,31 @@ hardware and checkpoint. The two exceptions are an operator's `allow`, and a nod
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
-from gpuvet.planner import coverage, superseded
-from gpuvet.planner.assignment import Assigner, Assignment
+from gpuvet.planner import superseded, waits
+from gpuvet.planner.assignment import Assignment
+from gpuvet.planner.context import DraftReport, PlanContext, PulledImage
+from gpuvet.planner.evidence import gather
 from gpuvet.planner.failures import past_failures
-from gpuvet.planner.guards import hear, overrule
-from gpuvet.planner.next_canary import QUEUED, Launch, finished_run, follow, next_turn
+from gpuvet.planner.next_canary import Launch, Schedule, schedule
 from gpuvet.planner.node_view import NodeView
+from gpuvet.planner.observed import Inputs, is_final
 from gpuvet.planner.policy import Policy
 from gpuvet.planner.rechecks import requests_for
-from gpuvet.planner.startup_taint import next_stage, promises
-from gpuvet.planner.states import (
-    HardwareState,
-    allowed,
-    by_gpus,
-    find,
-    forget_logs,
-    forget_outdated,
-    record,
-    withheld,
-)
-from gpuvet.planner.trial import NodeOutcome, note_failed_edit, outcome_on_node
+from gpuvet.planner.startup_taint import next_stage
+from gpuvet.planner.states import Case, decide
+from gpuvet.planner.trial import NodeOutcome, outcome_on_node
 from gpuvet.records.allowance import allowance_on
-from gpuvet.records.binding import Binding, hardware_binding
-from gpuvet.records.causes import Cause, Wait, as_wait
+from gpuvet.records.binding import hardware_binding
+from gpuvet.records.causes import Cause
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.report import MOST_PRESETS, STATES, Entry, GpuRecord, JobRef, Report, Run, Running
+from gpuvet.records.report import MOST_PRESETS, STATES, Entry, JobRef, Recheck, Report
 
-_NEW = Entry()
-_OUT_OF_REACH = Wait("no canary of this Preset can single out the others", Cause.UNTESTED_GPUS)
 _ONE_TOO_MANY = Entry(
     state="refused",
     cause=Cause.TOO_MANY_PRESETS,
@@ -50,208 +41,120 @@ _ONE_TOO_MANY = Entry(
 class Plan:
     report: Report
     labels: Mapping[str, str]
-    lift_taint: bool = False
+    lift_taint: bool
     """In the same write as the labels."""
-    vetted: bool | None = None
+    vetted: bool | None
     """Whether the labels can be trusted; None for a node that gpuvet has nothing to say about."""
-    delete: Sequence[JobRef] = ()
-    launch: Launch | None = None
-    holds_slot: bool = False
-    look_again: datetime | None = None
-    outcomes: Mapping[str, NodeOutcome] = field(default_factory=dict)
-    """This node's part in the trial of every Preset."""
-    pulled: tuple[str, Binding, str, str, str] | None = None
-    """A Preset, its Job's binding, the digest that the Job pulled, and the recheck that it answers."""
+    delete: Sequence[JobRef]
+    launch: Launch | None
+    holds_slot: bool
+    look_again: datetime | None
+    outcomes: Mapping[str, NodeOutcome]
+    """For every Preset, also those that do not select the node."""
+    pulled: PulledImage | None
 
 
 def plan(
     view: NodeView, presets: Sequence[ResolvedPreset], now: datetime, policy: Policy, catalog: Catalog
 ) -> Plan:
     """Return the labels, report and Jobs that this node should have."""
-    node, before = view.node, view.report or Report()
-    blind_since = before.blind_since or now
-    hardware = view.hardware_state(in_grace=now < blind_since + policy.grace)
-    gpus = coverage.in_step(before.gpus, view.inventory) if before.gpus else ()
-    hardware = _knowing(hardware, gpus)
-    assigner = Assigner(node, view.inventory, catalog, before)
-    promised, kept = promises(node, before.birth, policy), superseded.unexpired(before, hardware, now)
-    selected = sorted(view.selecting(presets, now, policy), key=lambda one: not _has_a_place(before, one[0]))
-    places = max(MOST_PRESETS, sum(_has_a_place(before, preset) for preset, _ in selected))
-    assignments, entries, unselected_since = {}, {}, {}
-    jobs = {job.ref for job in view.jobs}
-    for preset, since in selected[:places]:
-        name, entry = preset.name, forget_logs(before.presets.get(preset.name, _NEW), jobs)
-        assignment = assignments[name] = assigner.assign(preset, entry.override)
-        entry, unselected_since[name] = forget_outdated(entry, assignment, hardware), since
-        entry = superseded.recall(entry, kept.get(name, ()), assignment, hardware)
-        entries[name] = hear(entry, assignment, view.replicas, hardware, now)
-
-    running, progress = follow(view, assignments, now, policy)
-    pulled = _pulled(view, running, assignments) if running else None
-    if running and progress.result:
-        name = running.preset
-        if run := finished_run(running, progress, assignments[name], now):
-            entries[name] = _after(run, entries[name], assignments[name], hardware)
-            gpus = coverage.after_run(gpus, view.inventory, name, run, assignments)
-            hardware = _knowing(hardware, gpus)
-        running = None
-    if policy.require_every_gpu:
-        gpus = coverage.with_whole_passes(gpus, view.inventory, entries, assignments)
-    turn = next_turn(view, assignments, entries, (running, progress), hardware, promised, now, policy, gpus)
-    required = gpus if policy.require_every_gpu else None
-
-    if not (hardware.lost or hardware.mismatch):
-        kept = superseded.supersede(kept, before.presets, entries, assignments, now)
-    for name, assignment in assignments.items():
-        waiting = hardware.doubt or hardware.blind or turn.notes.get(name, QUEUED)
-        entry = note_failed_edit(entries[name], assignment, view.trials.get(name))
-        of_gpus = required, name in turn.for_gpus
-        entry = _described(entry, assignment, view, hardware, waiting, unselected_since[name], now, of_gpus)
-        entries[name] = _with_hint(entry, kept.get(name, ()), view)
-    outcomes = {preset.name: NodeOutcome(preset.version) for preset in presets}
-    outcomes |= {
-        name: outcome_on_node(entries[name], one, view.trial(name), has_bad_gpu=bool(hardware.bad_gpu))
-        for name, one in assignments.items()
-    }
-    entries |= {preset.name: _ONE_TOO_MANY for preset, _ in selected[places:]}
-    rechecks = {
-        name: seen for name in kept.keys() - assignments.keys() if (seen := requests_for(node, name, before))
-    }
-    rechecks |= {name: one.recheck for name, one in assignments.items() if one.recheck}
-    birth = next_stage(node, before.birth, entries, view.is_labelled, now, policy)
-    report = Report(
-        summary=_summary(entries),
-        presets=entries,
-        running=turn.running,
-        blind_since=blind_since if hardware.blind and entries else None,
-        birth=birth,
-        doubt=str(hardware.doubt) if hardware.doubt and entries else None,
-        superseded=kept or None,
-        rechecks=rechecks or None,
-        gpus=tuple(gpus) or None,
-        failures=past_failures(before, entries, jobs) or None,
-    )
-    is_held = birth is not None and birth.outcome is None
-    states = {name: entry.state for name, entry in entries.items()}
-    states |= dict.fromkeys(promised if is_held else (), "eligible")
-    # With a GPU free, the scheduler waits only for an earlier canary to end.
-    is_busy = not progress.unscheduled or (
-        progress.waits_for_gpu and view.in_use is not None and progress.look_again
-    )
-    times = [*turn.due, progress.look_again, *_deadlines(report, policy)]
+    context = PlanContext.of(view, presets, now, policy, catalog)
+    draft = gather(context)
+    canaries = schedule(context, draft)
+    report = _with_inputs(context, draft, _report(context, draft, canaries))
+    is_held = report.birth is not None and report.birth.outcome is None
     return Plan(
         report=report,
-        labels={keys.PRESET_PREFIX + name: state for name, state in states.items()},
-        lift_taint=policy.lift_startup_taint and not is_held and node.has_taint(policy.startup_taint),
-        vetted=not is_held if view.inventory or birth else None,
+        labels=_labels(report, context.promised if is_held else frozenset()),
+        lift_taint=policy.lift_startup_taint and not is_held and view.node.has_taint(policy.startup_taint),
+        vetted=not is_held if view.inventory or report.birth else None,
         delete=_unwanted_jobs(view, report),
-        launch=turn.launch,
-        holds_slot=bool(turn.running and not turn.running.replica and is_busy),
-        outcomes=outcomes,
-        pulled=pulled,
-        look_again=min((time for time in times if time and time > now), default=None),
-    )
-
-
-def _knowing(hardware: HardwareState, gpus: Sequence[GpuRecord]) -> HardwareState:
-    bad_gpu = coverage.bad_gpus(gpus)
-    return hardware if bad_gpu == hardware.bad_gpu else replace(hardware, bad_gpu=bad_gpu)
-
-
-def _has_a_place(report: Report, preset: ResolvedPreset) -> bool:
-    return report.presets.get(preset.name, _ONE_TOO_MANY).cause != Cause.TOO_MANY_PRESETS
-
-
-def _pulled(
-    view: NodeView, running: Running, assignments: Mapping[str, Assignment]
-) -> tuple[str, Binding, str, str, str] | None:
-    request = assignments[running.preset].preset.request
-    pods = (pod for job, pods in view.jobs.items() if job.ref == running.job for pod in pods)
-    return next(
-        (
-            (running.preset, running.binding, pod.image_digest, request, view.node.architecture)
-            for pod in pods
-            if pod.image_digest
+        launch=canaries.launch,
+        holds_slot=_holds_slot(view, draft, canaries),
+        look_again=_earliest_after(
+            now, *canaries.due, draft.progress.look_again, *_deadlines(report, policy)
         ),
-        None,
+        outcomes=_outcomes(context, draft, report, presets),
+        pulled=draft.pulled,
     )
 
 
-def _with_hint(entry: Entry, kept: Sequence[Run], view: NodeView) -> Entry:
-    may_revert = entry.state != "eligible" and (kept or entry.cause == Cause.EDIT_FAILED)
-    hint = bool(may_revert) and superseded.passed_before_edit(
-        entry, kept, hardware_binding(view.inventory, view.node.labels)
+def _report(context: PlanContext, draft: DraftReport, canaries: Schedule) -> Report:
+    view, before, hardware = context.view, context.before, draft.hardware
+    entries = {name: _decided(context, draft, canaries, one) for name, one in context.assignments.items()}
+    entries |= {preset.name: _ONE_TOO_MANY for preset in context.left_out}
+    return Report(
+        summary=_summary(entries),
+        presets=entries,
+        running=canaries.running,
+        blind_since=context.blind_since if hardware.blind and entries else None,
+        birth=next_stage(view.node, before.birth, entries, view.is_labelled, context.now, context.policy),
+        doubt=str(hardware.doubt) if hardware.doubt and entries else None,
+        superseded=dict(draft.superseded) or None,
+        rechecks=_rechecks(context, draft),
+        gpus=tuple(draft.gpus) or None,
+        failures=past_failures(before, entries, {job.ref for job in view.jobs}) or None,
     )
-    return (
-        entry
-        if hint == bool(entry.passed_before_edit)
-        else entry.model_copy(update={"passed_before_edit": hint or None})
+
+
+def _decided(context: PlanContext, draft: DraftReport, canaries: Schedule, assignment: Assignment) -> Entry:
+    view, name, hardware = context.view, assignment.name, draft.hardware
+    case = Case(
+        entry=(entry := draft.entries[name]),
+        assignment=assignment,
+        hardware=hardware,
+        trial=view.trial(name),
+        waiting=hardware.doubt or hardware.blind or canaries.waits.get(name, waits.QUEUED),
+        owes_gpus_a_canary=name in canaries.for_gpus,
+        required_gpus=draft.gpus if context.policy.require_every_gpu else None,
+        allowance=allowance_on(view.node, name, context.now),
     )
-
-
-def _after(run: Run, entry: Entry, assignment: Assignment, hardware: HardwareState) -> Entry:
-    if run.is_light and entry.awaits_follow_up:
-        return entry
-    entry = overrule(entry) if run.evidence.verdict != "error" and not run.is_light else entry
-    return forget_outdated(record(entry, run), assignment, hardware)
-
-
-def _described(
-    entry: Entry,
-    assignment: Assignment,
-    view: NodeView,
-    hardware: HardwareState,
-    waiting: Wait,
-    unselected_since: datetime | None,
-    now: datetime,
-    of_gpus: tuple[Sequence[GpuRecord] | None, bool],
-) -> Entry:
-    """`of_gpus` are those that must all have passed, and whether a canary is owed for the GPUs' sake."""
-    required, is_owed = of_gpus
-    decision = find(entry, assignment, hardware, waiting)
-    decision = withheld(decision, entry, assignment, hardware, view.trial(assignment.name))
-    if hardware.bad_gpu or required is not None:
-        is_owed = is_owed or decision.state == "pending" or decision.stale
-        if required is not None and decision.state == "eligible" and hardware.can_test and not is_owed:
-            waiting = _OUT_OF_REACH
-        decision = by_gpus(decision, entry, hardware, required, waiting)
-    distance = (
-        view.outliers.get(assignment.name, entry.differs_from_fleet) if decision.state == "eligible" else None
+    decision = decide(case)
+    is_earned = decision.state == "eligible" and decision.cause != Cause.ALLOWED
+    entry = _updated(
+        entry,
+        state=decision.state,
+        cause=decision.cause,
+        reason=str(decision.reason),
+        wait=case.waiting.cause if entry.awaits_follow_up else decision.wait,
+        stale=decision.stale or None,
+        allowance=case.allowance,
+        differs_from_fleet=view.outliers.get(name, entry.differs_from_fleet) if is_earned else None,
+        unselected_since=context.unselected_since[name],
+        override=assignment.override and assignment.override.class_,
+        override_reason=assignment.choice if assignment.target else entry.override_reason,
     )
-    if allowance := allowance_on(view.node, assignment.name, now):
-        decision = allowed(decision, allowance)
-    is_owed = is_owed and decision.state == "failed"
-    is_owed = is_owed or decision.state == "pending" or decision.stale or entry.awaits_follow_up
-    derived = {
-        "state": decision.state,
-        "cause": decision.cause,
-        "reason": str(decision.reason),
-        "wait": as_wait(waiting).cause if is_owed else None,
-        "stale": decision.stale or None,
-        "allowance": allowance,
-        "differs_from_fleet": distance,
-        "unselected_since": unselected_since,
-        "override": assignment.override and assignment.override.class_,
-        "override_reason": assignment.choice if assignment.target else entry.override_reason,
-    }
-    is_current = all(getattr(entry, field) == value for field, value in derived.items())
-    return entry if is_current else entry.model_copy(update=derived)
+    return _updated(entry, passed_before_edit=_revert_helps(view, draft, name, entry) or None)
 
 
-def _deadlines(report: Report, policy: Policy) -> list[datetime]:
-    entries = report.presets.values()
-    birth = report.birth
-    graces = [report.blind_since, *(entry.unselected_since for entry in entries)]
-    return [
-        *(since + policy.grace for since in graces if since),
-        *(
-            runs[-1].superseded_at + superseded.KEPT_FOR
-            for runs in (report.superseded or {}).values()
-            if runs[-1].superseded_at
-        ),
-        *(entry.allowance.until for entry in entries if entry.allowance),
-        *([birth.held_since + policy.startup_deadline] if birth and not birth.outcome else []),
-    ]
+def _revert_helps(view: NodeView, draft: DraftReport, name: str, entry: Entry) -> bool:
+    kept = draft.superseded.get(name, ())
+    if entry.state == "eligible" or not (kept or entry.cause == Cause.EDIT_FAILED):
+        return False
+    return superseded.passed_before_edit(entry, kept, hardware_binding(view.inventory, view.node.labels))
+
+
+def _with_inputs(context: PlanContext, draft: DraftReport, report: Report) -> Report:
+    """The report, in which each final state names what it was planned for."""
+    inputs, entries = Inputs(replace(context.view, report=report)), dict(report.presets)
+    for preset in (*(one.preset for one in context.assignments.values()), *context.left_out):
+        entry, assignment = entries[preset.name], context.assignments.get(preset.name)
+        final = assignment is None or is_final(entry, assignment, draft.hardware)
+        entries[preset.name] = _updated(entry, planned_for=inputs.hash_for(preset, entry) if final else None)
+    return report.model_copy(update={"presets": entries})
+
+
+def _updated(entry: Entry, **fields: object) -> Entry:
+    """Most plans change nothing, and then copy nothing."""
+    is_current = all(getattr(entry, field) == value for field, value in fields.items())
+    return entry if is_current else entry.model_copy(update=fields)
+
+
+def _rechecks(context: PlanContext, draft: DraftReport) -> dict[str, Recheck] | None:
+    gone = draft.superseded.keys() - context.assignments.keys()
+    seen = {name: requests_for(context.view.node, name, context.before) for name in gone}
+    seen |= {name: one.recheck for name, one in context.assignments.items()}
+    return {name: recheck for name, recheck in seen.items() if recheck} or None
 
 
 def _summary(entries: Mapping[str, Entry]) -> str:
@@ -259,8 +162,47 @@ def _summary(entries: Mapping[str, Entry]) -> str:
     return ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
 
 
+def _labels(report: Report, promised: frozenset[str]) -> dict[str, str]:
+    states = {name: entry.state for name, entry in report.presets.items()} | dict.fromkeys(
+        promised, "eligible"
+    )
+    return {keys.PRESET_PREFIX + name: state for name, state in states.items()}
+
+
 def _unwanted_jobs(view: NodeView, report: Report) -> list[JobRef]:
     runs = [run for entry in report.presets.values() for run in (entry.last_verdict, entry.last_error) if run]
     runs += [failure.run for failure in report.failures or ()]
     wanted = {run.job for run in runs} | {report.running and report.running.job}
     return [job.ref for job in view.jobs if job.ref not in wanted]
+
+
+def _holds_slot(view: NodeView, draft: DraftReport, canaries: Schedule) -> bool:
+    progress = draft.progress
+    # With a GPU free, the scheduler waits only for an earlier canary to end.
+    is_next = progress.waits_for_gpu and view.in_use is not None and progress.look_again
+    return bool(canaries.running and not canaries.running.replica and (is_next or not progress.unscheduled))
+
+
+def _deadlines(report: Report, policy: Policy) -> Iterator[datetime]:
+    entries = report.presets.values()
+    graces = filter(None, (report.blind_since, *(entry.unselected_since for entry in entries)))
+    oldest = filter(None, (runs[-1].superseded_at for runs in (report.superseded or {}).values()))
+    yield from (since + policy.grace for since in graces)
+    yield from (since + superseded.KEPT_FOR for since in oldest)
+    yield from (entry.allowance.until for entry in entries if entry.allowance)
+    if report.birth and not report.birth.outcome:
+        yield report.birth.held_since + policy.startup_deadline
+
+
+def _earliest_after(now: datetime, *times: datetime | None) -> datetime | None:
+    return min((time for time in times if time and time > now), default=None)
+
+
+def _outcomes(
+    context: PlanContext, draft: DraftReport, report: Report, presets: Sequence[ResolvedPreset]
+) -> dict[str, NodeOutcome]:
+    has_bad_gpu = bool(draft.hardware.bad_gpu)
+    return {preset.name: NodeOutcome(preset.version) for preset in presets} | {
+        name: outcome_on_node(report.presets[name], one, context.view.trial(name), has_bad_gpu=has_bad_gpu)
+        for name, one in context.assignments.items()
+    }

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from gpuvet.base.text import shorten
 from gpuvet.planner.assignment import Assignment
-from gpuvet.planner.states import HardwareState, record
+from gpuvet.planner.entries import record
+from gpuvet.planner.node_view import HardwareState
 from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
 from gpuvet.records.causes import Cause
 from gpuvet.records.report import MOST_PRESETS, Entry, Report, Run
@@ -19,7 +20,7 @@ _HARDWARE = {"products", "gpus", "mig", "driver", *MIG_BY_LABELS}
 
 def recall(entry: Entry, kept: Sequence[Run], assignment: Assignment, hardware: HardwareState) -> Entry:
     """The entry with the verdict that was reached for exactly what is asked now, if one is kept."""
-    binding, last, fit = assignment.binding, entry.last_verdict, assignment.fit
+    binding, last = assignment.binding, entry.last_verdict
     # What is not known matches anything, so nothing returns for an unresolved Preset.
     if not (kept and assignment.preset.is_resolved) or assignment.problem:
         return entry
@@ -27,7 +28,7 @@ def recall(entry: Entry, kept: Sequence[Run], assignment: Assignment, hardware: 
         # The verdict in force is taken to hold for the unseen GPUs, and so is a failure on the same ones.
         binding = binding.model_copy(update=last.tested_on.model_dump(include=_HARDWARE))
         kept = [run for run in kept if run.evidence.verdict == "fail"]
-    elif not (hardware.can_test and fit and fit.worth_testing):
+    elif not (hardware.can_test and assignment.is_worth_testing):
         return entry
     if last and binding.change_since(last.tested_on) <= Change.RECHECK:
         return entry
@@ -36,7 +37,7 @@ def recall(entry: Entry, kept: Sequence[Run], assignment: Assignment, hardware: 
 
 
 def unexpired(report: Report, hardware: HardwareState, now: datetime) -> dict[str, tuple[Run, ...]]:
-    if hardware.lost or hardware.mismatch:
+    if hardware.is_broken:
         return {}
     return {
         name: tuple(run for run in runs if run.superseded_at and now < run.superseded_at + KEPT_FOR)

@@ -78,9 +78,7 @@ def edit_has_failed(entry: Entry, assignment: Assignment, trial: Trial) -> bool:
     return is_edited and trial.has_only_failed
 
 
-def outcome_on_node(
-    entry: Entry, assignment: Assignment, trial: Trial, *, has_bad_gpu: bool = False
-) -> NodeOutcome:
+def outcome_on_node(entry: Entry, assignment: Assignment, trial: Trial, *, has_bad_gpu: bool) -> NodeOutcome:
     run, verdict = entry.last_verdict, None
     change = assignment.binding.change_since(run.tested_on) if run else None
     is_about_it = change in (Change.NONE, Change.RECHECK) and entry.cause != Cause.EDIT_FAILED

@@ -490,11 +490,6 @@ class Wait(str):
         return self.cause.fix
 
 
-def as_wait(sentence: str) -> Wait:
-    """A released program may give a plain sentence."""
-    return sentence if isinstance(sentence, Wait) else Wait(sentence)
-
-
 class Undecided(CouldNotTell):
     """The run ended in a way that says nothing about the node's answers."""
 

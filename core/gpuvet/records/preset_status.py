@@ -13,7 +13,7 @@ from gpuvet.base.schema import Json, Model, parse
 from gpuvet.fitting.needs import Requirement
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.models.sources import HubSource, LocalSource, PvcSource, Source, parse_source, wanted_revision
-from gpuvet.objects.preset import Metadata, Preset, PresetSpec
+from gpuvet.objects.preset import Metadata, Override, Preset, PresetSpec
 from gpuvet.objects.volumes import stored_at
 from gpuvet.records.binding import digest
 from gpuvet.records.causes import Cause, Wait
@@ -187,6 +187,9 @@ class ResolvedPreset:
     @property
     def image_digest(self) -> str | None:
         return self.status.image_digest if self._image_is_resolved else None
+
+    def override_for(self, hardware_class: str | None) -> Override | None:
+        return next((one for one in self.spec.overrides if one.class_ == hardware_class), None)
 
     def digest_for(self, architecture: str) -> str | None:
         """A kubelet may report the digest of one architecture's image, which no other can run."""

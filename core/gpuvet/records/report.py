@@ -8,6 +8,7 @@ from pydantic import Field
 from gpuvet.base.schema import Model
 from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import Binding
+from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardState
 from gpuvet.records.result import CanaryResult
 
@@ -86,6 +87,11 @@ class Entry(Model):
     unselected_since: datetime | None = Field(
         default=None, description="Since when a label in the Preset's nodeSelector has been missing."
     )
+    planned_for: str | None = Field(
+        default=None,
+        description="A hash of the Preset's version, the recheck and the hardware that this state answers. "
+        "It is absent while a verdict is still to come.",
+    )
     last_verdict: Run | None = Field(default=None, description="The latest run that could tell.")
     last_whole: Run | None = Field(default=None, description="The whole pass that a light one followed.")
     last_error: Run | None = Field(default=None, description="A later run that could not.")
@@ -103,6 +109,20 @@ class Entry(Model):
         """Whether a guard has failed the node, and no canary Job has judged it since."""
         run = self.last_verdict
         return bool(run and run.by_guard and run.evidence.verdict == "fail")
+
+    @property
+    def is_vacant(self) -> bool:
+        """Whether only a replica could give the node a verdict, and none is there."""
+        return self.wait == Cause.NO_REPLICA and not self.replicas
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether a failure on other nodes keeps it from a verdict until somebody acts.
+
+        Once a failed edit has stopped the rollout, the old pods keep the GPUs that a retest would need.
+        """
+        is_stuck = self.cause == Cause.EDIT_FAILED and self.wait in (Cause.NO_FREE_GPU, Cause.NO_REPLICA)
+        return is_stuck or self.wait == Cause.SUSPECT_PRESET
 
 
 class Running(Model):

@@ -1,0 +1,83 @@
+"""What a plan starts from: the facts that no rule changes, and the draft that the rules revise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from gpuvet.gpus.catalog import Catalog
+from gpuvet.planner.assignment import Assigner, Assignment
+from gpuvet.planner.job_progress import Progress
+from gpuvet.planner.node_view import HardwareState, NodeView
+from gpuvet.planner.policy import Policy
+from gpuvet.planner.startup_taint import promises
+from gpuvet.records.binding import Binding
+from gpuvet.records.causes import Cause
+from gpuvet.records.preset_status import ResolvedPreset
+from gpuvet.records.report import MOST_PRESETS, Entry, GpuRecord, Report, Run, Running
+
+
+@dataclass(frozen=True)
+class PlanContext:
+    view: NodeView
+    before: Report
+    now: datetime
+    policy: Policy
+    assignments: Mapping[str, Assignment]
+    """By Preset, for those that select the node and have a place in its report."""
+    left_out: Sequence[ResolvedPreset]
+    """Those that select it and have none."""
+    unselected_since: Mapping[str, datetime | None]
+    promised: frozenset[str]
+    """The Presets whose `eligible` label stands in front of its verdict."""
+
+    @classmethod
+    def of(
+        cls,
+        view: NodeView,
+        presets: Sequence[ResolvedPreset],
+        now: datetime,
+        policy: Policy,
+        catalog: Catalog,
+    ) -> Self:
+        before = view.report or Report()
+        overrides = {
+            name: e.override for name, e in before.presets.items() if e.cause != Cause.TOO_MANY_PRESETS
+        }
+        selected = list(view.selecting(presets, now, policy))
+        # A Preset that has a place keeps it.
+        ordered = sorted((preset for preset, _ in selected), key=lambda preset: preset.name not in overrides)
+        places = max(MOST_PRESETS, sum(preset.name in overrides for preset in ordered))
+        assigner = Assigner(view.node, view.inventory, catalog, before)
+        assignments = {one.name: assigner.assign(one, overrides.get(one.name)) for one in ordered[:places]}
+        unselected_since = {preset.name: since for preset, since in selected}
+        promised = promises(view.node, before.birth, policy)
+        return cls(view, before, now, policy, assignments, ordered[places:], unselected_since, promised)
+
+    @property
+    def blind_since(self) -> datetime:
+        """Since when the GPUs cannot be seen, supposing that they cannot now."""
+        return self.before.blind_since or self.now
+
+
+class PulledImage(NamedTuple):
+    """The digest that a canary's kubelet pulled, and what it was pulled for."""
+
+    digest: str
+    preset: str
+    binding: Binding
+    recheck: str
+    architecture: str
+
+
+@dataclass(frozen=True)
+class DraftReport:
+    """The evidence about a node, as far as the rules have brought it up to date. No state is decided yet."""
+
+    entries: Mapping[str, Entry]
+    gpus: Sequence[GpuRecord]
+    hardware: HardwareState
+    superseded: Mapping[str, tuple[Run, ...]]
+    running: Running | None
+    progress: Progress
+    pulled: PulledImage | None
