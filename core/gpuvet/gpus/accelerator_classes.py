@@ -80,7 +80,7 @@ class AcceleratorClass(Model):
         said = words(self.spec.vendor)
         return "nvidia" in said or not said & _OTHER_VENDORS
 
-    def selects(self, labels: Mapping[str, str], node_name: str | None = None) -> bool:
+    def selects(self, labels: Mapping[str, str], node_name: str | None) -> bool:
         """Whether OME would put this class's pods here. A class with no selector claims no node."""
         discovery = self.spec.discovery
         affinity = discovery.affinity.holds(labels, node_name)

@@ -46,8 +46,7 @@ class Service:
         return next(filter(None, (entry["acceleratorConfig"].entries() for entry in formats)), {})
 
 
-def services(files: Manifests, pairing: Pairing | None = None) -> list[Service]:
-    pairing = pairing or Pairing(files)
+def services(files: Manifests, pairing: Pairing) -> list[Service]:
     found = [_as_written(manifest, files) for manifest in files.of(GROUP, "InferenceService")]
     used = {id(service.model) for service in found}
     for model in files.of(GROUP, *MODELS):

@@ -38,11 +38,7 @@ def can_list_types(stack: str) -> bool:
 
 
 def placement(
-    stack: str,
-    preset: str,
-    instance_types: Sequence[str] = (),
-    by_replica: bool = False,
-    pod_at: Sequence[str | int] = (),
+    stack: str, preset: str, instance_types: Sequence[str], by_replica: bool, pod_at: Sequence[str | int]
 ) -> Json:
     """A stack that has only equality is held to the first of `instance_types`.
 
