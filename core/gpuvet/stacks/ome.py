@@ -23,7 +23,7 @@ _DEFAULT_PATH = "/opt/ml/model"
 
 
 def drafts(files: Manifests, catalog: Catalog, pairing: Pairing | None = None) -> Iterator[Draft]:
-    return (_draft(service, files, catalog) for service in services(files, pairing))
+    return (_draft(service, files, catalog) for service in services(files, pairing or Pairing(files)))
 
 
 def find_class(name: str, files: Manifests) -> AcceleratorClass | None:
