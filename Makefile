@@ -1,4 +1,9 @@
 BIN := .venv/bin
+# tests/conftest.py forms the queues, and puts them in order.
+PYTEST = $(BIN)/pytest --dist loadgroup --no-loadscope-reorder --durations=30 --junitxml=.reports/$@.xml
+WORKERS := 3
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would otherwise compile gpuvet anew.
+COMPILE := $(BIN)/python -m compileall -q core agent canary controller cli lab
 
 .PHONY: setup test test-quick test-gpu lint demo manifests bench-canary bench-detection bench-fleet bench-guard bench-reference
 
@@ -7,10 +12,12 @@ setup:
 
 test:
 	@scripts/setup engines
-	$(BIN)/pytest -n 2 --dist loadgroup
+	@$(COMPILE)
+	$(PYTEST) -n $(WORKERS)
 
 test-quick: setup
-	$(BIN)/pytest -m 'not (cluster or vllm or slow or gpu)'
+	@$(COMPILE)
+	$(PYTEST) -n 2 -m 'not (cluster or vllm or slow or gpu)'
 
 test-gpu:
 	@scripts/test-gpu
