@@ -11,7 +11,7 @@ from lab.install import MANIFESTS, NAMESPACE
 from lab.tools import TOOLS_BIN, installed
 from scripts import alerts, dashboard
 from scripts.crds import definitions
-from scripts.manual import causes, objects, options, values
+from scripts.manual import causes, objects, options, probes, values
 from scripts.values_schema import values_schema
 
 _CHART = MANIFESTS / "chart"
@@ -37,6 +37,7 @@ def generated() -> Iterator[tuple[Path, str]]:
     yield MANIFESTS / "install.yaml", _HEADER + _plain_install()
     yield _REFERENCE / "causes.md", causes.as_text()
     yield _REFERENCE / "chart-values.md", values.as_text((_CHART / "values.yaml").read_text())
+    yield _REFERENCE / "probes.md", probes.as_text()
     yield _REFERENCE / "options.md", options.as_text()
     for name, text in objects.pages():
         yield _REFERENCE / f"{name}.md", text

@@ -6,13 +6,12 @@ import os
 import shutil
 import sys
 import time
-from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from bench.detection.aims import aimed_first
 from bench.detection.bank import Case, bank
 from bench.detection.in_vllm import VllmCase
-from bench.detection.order import aimed_first
 from bench.detection.proof import prove
 from bench.detection.stage import Stage
 from bench.detection.table import nearest_limit, report, targets
@@ -75,8 +74,7 @@ def _run(files: dict[Case | VllmCase, Path], stage: Stage, options: argparse.Nam
     for number, (case, file) in enumerate(files.items(), 1):
         if file.exists() or (start := time.monotonic()) > deadline:
             continue
-        with aimed_first(case.group) if options.aimed_first else nullcontext():
-            trial = run_trial(case, stage, options.seed)
+        trial = run_trial(case, stage, options.seed, aimed_first(case.group) if options.aimed_first else None)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.with_suffix(".draft").write_text(trial.model_dump_json(exclude_none=True, indent=1))
         file.with_suffix(".draft").replace(file)

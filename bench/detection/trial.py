@@ -13,6 +13,7 @@ from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.order import Deadlines, Order
 from gpuvet.records.result import CanaryResult, Verdict
+from gpuvet_canary.probes.spec import Occasion
 from gpuvet_canary.run import run_canary
 
 # A slow machine is no fault.
@@ -31,7 +32,7 @@ class Trial(Model):
     """With the reference, as if the checkpoint were in block FP8. A healthy case has only its own limits."""
 
 
-def run_trial(case: Case | VllmCase, stage: Stage, seed: int) -> Trial:
+def run_trial(case: Case | VllmCase, stage: Stage, seed: int, occasion: Occasion | None = None) -> Trial:
     spec, checkpoint, reference = stage.spec(case), stage.checkpoint(case), stage.reference(case)
     pinned = spec.model_copy(update={"reference": reference.to_json()})
     in_block_fp8 = checkpoint.model_copy(update={"formats": ("fp8-block",), "fine_scales": False})
@@ -44,7 +45,7 @@ def run_trial(case: Case | VllmCase, stage: Stage, seed: int) -> Trial:
             order = Order(
                 name=spec.model, spec=spec, checkpoint=checkpoint, url=relay.url, deadlines=_DEADLINES
             )
-            return run_canary(order, lambda _: None)
+            return run_canary(order, lambda _: None, occasion=occasion)
 
         return Trial(
             case=case.name,

@@ -31,12 +31,14 @@ from gpuvet_canary.judge.fixed_text import (
     judge_fixed_text,
     nats,
 )
+from gpuvet_canary.judge.limits import apply_limits
 from gpuvet_canary.judge.readings import CUTS
 from gpuvet_canary.judge.reference import Reference, changing_flags, new_reference
-from gpuvet_canary.narrator import Narrator
+from gpuvet_canary.judge.tolerances import loosest_tolerances
 from gpuvet_canary.probes import known_answer
 from gpuvet_canary.probes.long_context import far_prompt
 from gpuvet_canary.programs import cpu_reference
+from gpuvet_canary.safe_log import SafeLog
 
 RIGHT_REPLIES = (
     "Paris",
@@ -69,7 +71,7 @@ def make_reference(
     bare, reply = scores["logprobs"], scores.get("inChat")
     in_chat = bool(reply) and nats(bare) > max(FLUENT_NATS, nats(scores["inChat"]))
     logprobs = scores["inChat"] if in_chat else bare
-    if (finding := judge_fixed_text(logprobs)).outcome != "pass":
+    if (finding := apply_limits(judge_fixed_text(logprobs), loosest_tolerances)).outcome != "pass":
         raise CouldNotTell(
             f"under transformers, {name} {finding.detail}", fix=f"check its files, or {_WAY_OUT}"
         )
@@ -97,19 +99,19 @@ def read_scores(
     """All the computing, with nothing judged. The scores are those of `cpu_reference.score`."""
     env = launch.environment(spec, os.environ)
     args = launch.effective_args(spec)
-    flags, narrator = Flags(args, spec.engine), Narrator(Redactor(env, args), progress, None)
+    flags, safe_log = Flags(args, spec.engine), SafeLog(Redactor(env, args), progress, None)
     checkpoint = read_checkpoint(spec, env.get("HF_TOKEN"))
     _check_reproducible(name, checkpoint, flags)
     spec = launch.locate(spec)
     request = _request(spec, checkpoint, flags, dtype) | {"far": _far(checkpoint, flags) if recall else None}
     python = _python_with_torch(env)
     progress(f"scoring the fixed text with {python}")
-    scores = _score(python, request, env, narrator.progress)
+    scores = _score(python, request, env, safe_log.progress)
     if "error" in scores:
-        problem = shorten(narrator.clean(scores["error"]), 500)
+        problem = shorten(safe_log.clean(scores["error"]), 500)
         raise CouldNotTell(f"transformers could not run {name}: {problem}", fix=_WAY_OUT)
     if "noRecall" in scores:
-        progress(f"recall was not measured: {shorten(narrator.clean(scores['noRecall']), 200)}")
+        progress(f"recall was not measured: {shorten(safe_log.clean(scores['noRecall']), 200)}")
     return checkpoint, scores
 
 

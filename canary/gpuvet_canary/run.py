@@ -21,25 +21,27 @@ from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.cpu_reference import check_has_reference
 from gpuvet.records.order import Order
-from gpuvet.records.result import CanaryResult, Verdict, sketch_of
+from gpuvet.records.result import CanaryResult, Verdict
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch
-from gpuvet_canary.engines.engine import ENGINES, recognise
-from gpuvet_canary.engines.openai.client import Client, Unsupported
+from gpuvet_canary.engines.engine import ENGINES, connect
+from gpuvet_canary.engines.openai.client import ModelClient, Unsupported
 from gpuvet_canary.engines.process import EngineProcess, free_port
 from gpuvet_canary.engines.transport import Transport
 from gpuvet_canary.gpus.blame import GroupResult, combine
 from gpuvet_canary.gpus.groups import Group, groups_of, visible_gpus
 from gpuvet_canary.gpus.sweep import sweep
 from gpuvet_canary.judge import tool_call
-from gpuvet_canary.judge.fixed_text import has_nan
 from gpuvet_canary.judge.reference import Reference, new_reference, parse_reference
 from gpuvet_canary.judge.tolerances import Tolerances, tolerances_as_served
-from gpuvet_canary.judge.verdict import as_undecided, conclude, undecided
-from gpuvet_canary.narrator import Narrator, Sink
-from gpuvet_canary.probes import arithmetic, fingerprint, known_answer, suite
-from gpuvet_canary.probes.runner import Examination
-from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.judge.verdict import Finding, as_undecided, conclude, undecided
+from gpuvet_canary.probes import arithmetic, known_answer, long_context
+from gpuvet_canary.probes.runner import Explain, run_probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.spec import LIGHT_CHECK, Occasion
+from gpuvet_canary.probes.suite import run_suite
+from gpuvet_canary.probes.table import ARITHMETIC
+from gpuvet_canary.safe_log import SafeLog, Sink
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "refused": 1, "error": 3}
 
@@ -47,19 +49,26 @@ Keep = Callable[[Reference], None]
 
 
 def run_canary(
-    order: Order, progress: Sink, transcript: Sink | None = None, *, keep: Keep | None = None
+    order: Order,
+    progress: Sink,
+    transcript: Sink | None = None,
+    *,
+    keep: Keep | None = None,
+    occasion: Occasion | None = None,
 ) -> CanaryResult:
     """`transcript` gets the engine's log, the prompts and the answers. Every line is safe to show.
 
-    `keep` gets a reference made from the run, if it passes.
+    `keep` gets a reference made from the run, if it passes. `occasion` narrows or reorders the probes.
     """
+    occasion = occasion or (LIGHT_CHECK if order.gentle else Occasion(saving=bool(keep)))
     groups = _groups(order)
 
     def run_on(group: Group, stop: threading.Event) -> GroupResult:
         def marked(sink: Sink) -> Sink:
             return sink if len(groups) == 1 else lambda line: sink(f"[{group.uuids[0][:12]}] {line}")
 
-        return _Run(order, group, stop, marked(progress), transcript and marked(transcript), keep).outcome()
+        sinks = marked(progress), transcript and marked(transcript)
+        return _Run(order, occasion, group, stop, *sinks, keep).outcome()
 
     return combine(sweep(groups, run_on, side_by_side=order.side_by_side))
 
@@ -78,6 +87,7 @@ class _Run:
     def __init__(
         self,
         order: Order,
+        occasion: Occasion,
         group: Group,
         stop: threading.Event,
         progress: Sink,
@@ -85,20 +95,20 @@ class _Run:
         keep: Keep | None,
     ) -> None:
         self._order, self._group, self._stop = order, group, stop
-        self._keep = keep
+        self._occasion, self._keep = occasion, keep
         self._miscalculated: list[int] = []
         self._engine = ENGINES[order.spec.engine]
         self._env = self._engine.environment(order.spec, os.environ) | dict(group.env)
         args = launch.effective_args(order.spec)
         self._flags = Flags(args, order.spec.engine)
-        self._narrator = Narrator(Redactor(self._env, [order.url or "", *args]), progress, transcript)
+        self._safe_log = SafeLog(Redactor(self._env, [order.url or "", *args]), progress, transcript)
         self._clock = Clock(order.deadlines)
         self._log = self._engine.log()
-        self._examination = Examination(self._narrator)
+        self._findings: dict[str, Finding] = {}
         self._model = order.spec.model
         self._reading: Future[Checkpoint | None] | None = None
         self._reference: Reference | None = None
-        self._subject: Subject | None = None
+        self._session: Session | None = None
 
     def outcome(self) -> GroupResult:
         result, uuids = self._result(), self._group.uuids
@@ -110,23 +120,15 @@ class _Run:
             result = self._decide()
         except (Exception, KeyboardInterrupt) as error:
             probes = self._conclude().probes
-            result = undecided(self._order.name, as_undecided(error), self._narrator.clean)
+            result = undecided(self._order.name, as_undecided(error), self._safe_log.clean)
             result = result.model_copy(update={"probes": probes})
         return result.model_copy(update=self._evidence())
 
     def _evidence(self) -> dict[str, object]:
         engine = self._log.evidence()
         evidence: dict[str, object] = {"engine": engine, "seconds": self._clock.seconds()}
-        if subject := self._subject:
-            evidence["cost"] = subject.client.cost
-            server = subject.client.server
-            version = self._narrator.clean(server.version) if server.version else engine.version
-            evidence["engine"] = engine.model_copy(update={"name": server.title, "version": version})
-            if (scores := subject.best_so_far) and not has_nan(scores.logprobs):
-                evidence["sketch"] = sketch_of(scores.logprobs)
-                if self._reading is None or (self._reading.done() and not self._reading.exception()):
-                    evidence["tolerance"] = self._tolerances().fingerprint
-        return evidence
+        is_read = self._reading is None or (self._reading.done() and not self._reading.exception())
+        return evidence | (self._session.evidence(engine, knows_the_format=is_read) if self._session else {})
 
     def _decide(self) -> CanaryResult:
         check_has_reference(self._order.spec)
@@ -145,9 +147,10 @@ class _Run:
         if self._order.target and (refusal := self._refusal(spec, self._order.target)):
             return refusal
         if self._group.uuids:
-            self._narrator.progress(f"testing on {', '.join(self._group.uuids)}")
-        self._examination.run(arithmetic.checks(spec, self._flags, self._env, self._miscalculated.append))
-        if not self._examination.is_settled:
+            self._safe_log.progress(f"testing on {', '.join(self._group.uuids)}")
+        gpus = arithmetic.OwnGpus(spec, self._flags, self._env, self._miscalculated.append)
+        self._findings[ARITHMETIC.name] = run_probe(ARITHMETIC, gpus, self._tolerances, self._safe_log)
+        if not self._findings[ARITHMETIC.name].ends_the_run:
             self._judge_own_engine(spec)
         result = self._conclude()
         if result.verdict == "pass" and (reason := self._ran_by_fallback()):
@@ -163,7 +166,7 @@ class _Run:
             return None
         for name, line in self._log.emulated().items():
             if target.compute_capability < NATIVE_FROM[name]:
-                return self._narrator.clean(
+                return self._safe_log.clean(
                     f"{self._order.name} does not fit {target.name}: it ran {name.upper()} by a fallback, "
                     f"since that needs compute capability {NATIVE_FROM[name]} and the GPU has "
                     f"{target.compute_capability}. Use newer GPUs, or set `fallback: test`. It logged: {line}"
@@ -171,18 +174,18 @@ class _Run:
         return None
 
     def _conclude(self) -> CanaryResult:
-        return conclude(self._order.name, self._examination.findings, self._narrator.clean)
+        return conclude(self._order.name, self._findings, self._safe_log.clean)
 
     def _read_checkpoint(self, spec: PresetSpec) -> Checkpoint | None:
         try:
             return read_checkpoint(spec, self._env.get("HF_TOKEN"))
         except GpuvetError as error:
             # The engine may have a cache or a source of its own, and says what is wrong if it has not.
-            self._narrator.progress(f"going on without the checkpoint's format: {error}")
+            self._safe_log.progress(f"going on without the checkpoint's format: {error}")
             return None
         except Exception as error:
             # A run that never needs the checkpoint would not hear of this.
-            self._narrator.progress(f"reading the checkpoint ended in an {as_undecided(error)}")
+            self._safe_log.progress(f"reading the checkpoint ended in an {as_undecided(error)}")
             raise
 
     def _checkpoint(self) -> Checkpoint | None:
@@ -196,30 +199,23 @@ class _Run:
     def _refusal(self, spec: PresetSpec, target: Target) -> CanaryResult | None:
         fit = judge_fit(self._order.name, self._checkpoint(), spec, target, load_catalog())
         if not fit.worth_testing:
-            return CanaryResult(verdict="refused", reason=self._narrator.clean(fit.reason), cause=fit.cause)
+            return CanaryResult(verdict="refused", reason=self._safe_log.clean(fit.reason), cause=fit.cause)
         for line in (fit.reason, *fit.warnings):
-            self._narrator.progress(line)
+            self._safe_log.progress(line)
         return None
 
     def _judge_server(self, url: str) -> None:
         transport = Transport(url, self._api_key() or self._env.get("OPENAI_API_KEY"), self._check_deadline)
         self._clock.enter("probes")
         model = self._flags.facts.served_name or self._order.spec.model.removeprefix("hf://")
-        if self._reference:
-            self._reference.check_served_name(model, self._model)
-            # With no flags given, those of the server are not known.
-            if self._order.spec.args:
-                self._reference.check_flags(self._flags, self._checkpoint())
-        server, client = recognise(transport)
-        if model not in server.names:
-            reason = f"the server has no model named {model}; it serves {', '.join(server.names) or 'none'}"
-            raise Undecided(Cause.MODEL_NOT_FOUND, reason)
-        self._examine(client(server, model, self._narrator))
+        session = self._open(connect(transport, model, self._safe_log))
+        session.check_reference(self._model, checkpoint=self._checkpoint())
+        self._examine(session)
 
     def _judge_own_engine(self, spec: PresetSpec) -> None:
-        spec = self._engine.prepare(spec, self._env, self._clock, self._narrator.progress)
+        spec = self._engine.prepare(spec, self._env, self._clock, self._safe_log.progress)
         port = free_port()
-        with EngineProcess(self._engine.command(spec, port), self._env, self._log, self._narrator) as engine:
+        with EngineProcess(self._engine.command(spec, port), self._env, self._log, self._safe_log) as engine:
 
             def watch() -> None:
                 engine.check_alive("during the probes")
@@ -234,38 +230,42 @@ class _Run:
             engine.wait_until_ready(is_ready, self._clock, downloads=downloads)
             self._clock.enter("probes")
             try:
-                server, client = recognise(transport)
-                model = next(iter(server.names), spec.model)
-                self._examine(client(server, model, self._narrator), engine.explain)
+                session = self._open(connect(transport, None, self._safe_log))
+                session.check_tokenizer()
+                self._examine(session, engine.explain)
             except Undecided as error:
                 raise engine.explain(error) from None
 
-    def _examine(self, client: Client, explain: Callable[[Undecided], Undecided] | None = None) -> None:
-        self._subject = Subject(
+    def _open(self, client: ModelClient) -> Session:
+        self._session = Session(
             client,
             self._order.spec,
             self._flags,
             self._reference,
             self._tolerances,
+            self._safe_log,
+            self._occasion,
             self._order.knows_the_answer,
+            findings=self._findings,
         )
-        fingerprint.check_tokenizer(self._subject)
-        checks = suite.gentle_checks if self._order.gentle else partial(suite.checks, saving=bool(self._keep))
-        self._examination.run(checks(self._subject), explain)
+        return self._session
+
+    def _examine(self, session: Session, explain: Explain | None = None) -> None:
+        run_suite(session, explain)
         if self._keep and (result := self._conclude()).verdict == "pass":
-            self._keep(self._new_reference(self._subject, result))
+            self._keep(self._new_reference(session, result))
         self._clock.enter(None)
 
-    def _new_reference(self, subject: Subject, result: CanaryResult) -> Reference:
+    def _new_reference(self, session: Session, result: CanaryResult) -> Reference:
         try:
-            if not subject.writes_text:
+            if not session.learned.writes_text:
                 raise Unsupported("an embedding model has no fingerprint")
-            scores, in_chat = subject.best_reading(), subject.reads_best_in_chat
-            readings = subject.readings(in_chat=in_chat)
+            scores, in_chat = session.best_reading(), session.reads_best_in_chat
+            readings = session.readings(in_chat=in_chat)
         except Unsupported as reason:
             raise BadInput(f"it passed, but no reference can be saved: {reason}") from None
-        takes_skill = {tool_call.PROBE} if subject.spec.prompts else {tool_call.PROBE, known_answer.PROBE}
-        server = subject.client.server
+        takes_skill = {tool_call.PROBE} if session.spec.prompts else {tool_call.PROBE, known_answer.PROBE}
+        server = session.client.server
         return new_reference(
             self._model,
             self._checkpoint(),
@@ -275,8 +275,8 @@ class _Run:
             flags=self._flags,
             passed=[p.name for p in result.probes if p.name in takes_skill and p.outcome == "pass"],
             in_chat=in_chat,
-            recall=subject.recall(),
-            served_name=subject.client.model,
+            recall=long_context.recall(session),
+            served_name=session.client.model,
             made_with=f"{server.title or 'vLLM'} {server.version or ''}".strip(),
         )
 

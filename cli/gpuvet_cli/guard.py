@@ -58,7 +58,7 @@ def guard(
     with suppress(KeyboardInterrupt), interruptible():
         from gpuvet_canary.guard.loop import Guard
         from gpuvet_canary.guard.server import serve
-        from gpuvet_canary.guard.settings import Settings, bracketed
+        from gpuvet_canary.guard.settings import GuardSettings, bracketed
 
         given = _given_spec(file)
         spec = given or PresetSpec.model_validate({"model": "served"})
@@ -73,7 +73,7 @@ def guard(
                 made.check_checkpoint(checkpoint or made.model, None)
                 checkpoint = made.model
         check_has_reference(spec)
-        settings = Settings(
+        settings = GuardSettings(
             url=bracketed(url),
             spec=spec,
             model=model,

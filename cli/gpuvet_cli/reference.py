@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gpuvet_canary.judge.fixed_text import judge_fixed_text
+from gpuvet_canary.judge.fixed_text import nats
 from gpuvet_canary.judge.reference import check_writable, write_reference
 from gpuvet_cli.options import PresetFile, named_spec
 from gpuvet_cli.output import Format, OutputOption, print_json, progress, say, undecided_as
@@ -35,7 +35,7 @@ def reference(
     with undecided_as(output, {"saved": None}):
         made = make_reference(name, spec, progress, dtype=dtype, recall=recall)
     write_reference(save_reference, made)
-    reason = f"{name} {judge_fixed_text(made.logprobs).detail}"
+    reason = f"{name} predicted plain English at {nats(made.logprobs)} nats a token"
     if output is Format.JSON:
         print_json({"saved": str(save_reference), "reason": reason})
     else:

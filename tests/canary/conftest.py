@@ -12,6 +12,7 @@ from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.order import Order
 from gpuvet.records.result import CanaryResult
+from gpuvet_canary.probes.spec import Occasion
 from gpuvet_canary.run import run_canary
 from lab import scripted_vllm
 from tests.canary.toy_engine import serving
@@ -64,11 +65,13 @@ class Job:
 def examine():
     """Run the canary in this process against a ToyEngine that serves plain 16-bit weights."""
 
-    def run(engine, *, keep=None, formats=(), **spec):
+    def run(engine, *, only=None, keep=None, formats=(), **spec):
+        """`only` names the probes to run. Without `known-answer` among them there can be no pass."""
+        occasion = Occasion(only=frozenset(only)) if only else None
         checkpoint = Checkpoint(dtype="bfloat16", formats=formats)
         with serving(engine) as url:
             order = Order(name="toy", spec=PresetSpec(model="toy", **spec), checkpoint=checkpoint, url=url)
-            return run_canary(order, print, keep=keep)
+            return run_canary(order, print, keep=keep, occasion=occasion)
 
     return run
 

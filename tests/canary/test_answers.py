@@ -12,7 +12,9 @@ from gpuvet_canary.judge.answers import (
     needs_more_room,
     questions,
 )
-from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_fixed_text, why_unscorable
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_fixed_text
+from gpuvet_canary.judge.limits import apply_limits
+from gpuvet_canary.judge.tolerances import loosest_tolerances
 
 (SUM,) = questions([Prompt(prompt="What is 17 + 25?", expect=r"\b42\b")])
 
@@ -108,14 +110,14 @@ def test_a_model_with_no_chat_template_fails_only_for_gibberish(text, outcome):
     ],
 )
 def test_the_fixed_text_fails_only_near_random(logprobs, outcome):
-    assert judge_fixed_text(logprobs).outcome == outcome
+    assert apply_limits(judge_fixed_text(logprobs), loosest_tolerances).outcome == outcome
 
 
 @pytest.mark.parametrize(
     "flag", ["--max-logprobs=0", "--logprobs_mode=raw_logits", "--kv-sharing-fast-prefill"]
 )
 def test_flags_can_rule_out_scoring(flag):
-    assert why_unscorable(Flags([flag]))
+    assert Flags([flag]).facts.unscorable
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def test_only_a_wrong_product_fails(on_the_cpu, fault, outcome, says):
     ],
 )
 def test_a_child_that_cannot_tell_fails_nothing(script, outcome, says):
-    finding = arithmetic.multiply(["sh", "-c", script], os.environ, deadline=0.1 if "sleep" in script else 60)
+    finding = arithmetic.multiply(
+        ["sh", "-c", script], os.environ, deadline=0.1 if "sleep" in script else 60, blame=print
+    )
     assert (finding.outcome, says in finding.detail) == (outcome, True)
 
 
@@ -72,9 +74,9 @@ def test_a_wrong_product_fails_before_the_engine_starts(tmp_path, monkeypatch):
 
 def test_with_no_gpu_no_child_is_started(monkeypatch):
     monkeypatch.setattr(arithmetic, "multiply", pytest.fail)
-    (check,) = arithmetic.checks(PresetSpec(model="m"), Flags([]), {"CUDA_VISIBLE_DEVICES": ""})
+    gpus = arithmetic.OwnGpus(PresetSpec(model="m"), Flags([]), {"CUDA_VISIBLE_DEVICES": ""}, print)
     with pytest.raises(arithmetic.Unsupported, match="no GPU"):
-        check.run()
+        arithmetic.on_the_gpus(gpus, 0)
 
 
 @pytest.mark.parametrize(

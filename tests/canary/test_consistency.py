@@ -12,6 +12,8 @@ from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
 
 OLD, NEW = "0.32.0", "0.35.0"
 either_way_of_scoring = pytest.mark.parametrize("version", [OLD, NEW])
+LONG = ["known-answer", "long-prompt", "late-text", "prefix-cache"]
+DEEP = [*LONG, "full-context", "full-context-text", "long-generation"]
 THOUGHT = {"content": "", "reasoning": "The user wants one word, so", "finish_reason": "length"}
 
 
@@ -73,7 +75,7 @@ def test_a_difference_must_repeat_on_a_fresh_prompt(examine):
         return [r for r in engine.requests if r["max_tokens"] > 1 and len(r.get("prompt", ())) > 2048]
 
     engine = ToyEngine(fault=lambda at: 3 * first_long_prompt(at))
-    result = examine(engine)
+    result = examine(engine, only=LONG)
     assert result.verdict == "pass"
     assert "first attempt" in probes(result)["long-prompt"].detail
     assert long_requests()[0]["prompt"][:16] != long_requests()[1]["prompt"][:16]
@@ -101,7 +103,7 @@ def test_an_engine_that_does_not_chunk_its_logits_is_never_asked_to_score_a_long
 
 
 def test_scores_taken_after_forcing_a_token_are_not_believed(examine):
-    result = examine(ToyEngine(version=OLD, forces_first=True))
+    result = examine(ToyEngine(version=OLD, forces_first=True), only=LONG)
     assert (result.verdict, probes(result)["long-prompt"].outcome) == ("pass", "skipped")
 
 
@@ -115,7 +117,7 @@ def test_scores_taken_after_forcing_a_token_are_not_believed(examine):
     ],
 )
 def test_only_a_confirmed_cache_hit_counts(examine, setting, outcome, says):
-    probe = probes(examine(ToyEngine(**setting)))["prefix-cache"]
+    probe = probes(examine(ToyEngine(**setting), only=["prefix-cache"]))["prefix-cache"]
     assert (probe.outcome, says in probe.detail) == (outcome, True)
 
 
@@ -135,7 +137,7 @@ def test_garbage_in_a_batch_fails_without_log_probabilities(examine, text):
 
 @pytest.mark.parametrize(("context", "outcome"), [(1024, "pass"), (100, "skipped")])
 def test_a_small_context_gets_what_fits(examine, context, outcome):
-    result = examine(ToyEngine(context=context), suite="deep")
+    result = examine(ToyEngine(context=context), only=DEEP, suite="deep")
     assert (result.verdict, probes(result)["prefix-cache"].outcome) == ("pass", outcome)
     assert {"full-context", "long-generation"} <= skipped(result)
 
@@ -159,7 +161,7 @@ def test_a_healthy_engine_passes_the_deep_suite(examine, version):
 )
 def test_only_the_deep_suite_reaches_a_deep_fault(examine, probe, applies):
     assert examine(ToyEngine(context=12_000, fault=lambda at: 3 * applies(at))).verdict == "pass"
-    result = examine(ToyEngine(context=12_000, fault=lambda at: 3 * applies(at)), suite="deep")
+    result = examine(ToyEngine(context=12_000, fault=lambda at: 3 * applies(at)), only=DEEP, suite="deep")
     assert failure(result) == ("fail", probe, "Inconsistent")
 
 
@@ -206,4 +208,4 @@ def test_only_a_recognised_refusal_skips_a_probe(examine, refusal, verdict, part
         if is_long(request) and part in request:
             raise refusal
 
-    assert examine(ToyEngine(says=says)).verdict == verdict
+    assert examine(ToyEngine(says=says), only=LONG).verdict == verdict

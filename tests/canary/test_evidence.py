@@ -1,5 +1,6 @@
 from gpuvet.records.result import MESSAGE_BYTES, CanaryResult, Engine
 from gpuvet_canary.judge.verdict import Finding, conclude
+from gpuvet_canary.probes.table import ARITHMETIC, PROBES
 from gpuvet_cli.render.canary_text import describe
 from tests.canary.toy_engine import ToyEngine
 
@@ -35,5 +36,10 @@ def test_the_text_fits_80_columns_and_shows_each_figure_beside_its_limit(examine
 
 def test_multiplying_well_and_agreeing_with_itself_make_no_pass():
     outcomes = {"arithmetic": "pass", "known-answer": "skipped", "fixed-text": "skipped", "batch": "pass"}
-    result = conclude("m", [(name, Finding(outcome, "so")) for name, outcome in outcomes.items()], str)
+    grounds = {probe.name for probe in (ARITHMETIC, *PROBES) if probe.grounds_a_pass}
+    result = conclude(
+        "m",
+        {name: Finding(outcome, "so", grounds_a_pass=name in grounds) for name, outcome in outcomes.items()},
+        str,
+    )
     assert (result.verdict, result.cause) == ("error", "Inconclusive")

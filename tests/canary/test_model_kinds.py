@@ -23,7 +23,7 @@ def test_a_template_with_no_system_role_still_gets_a_second_turn(examine):
         if request.get("messages", [{}])[0].get("role") == "system":
             raise Refusal("System role not supported")
 
-    assert probes(examine(ToyEngine(says=says)))["conversation"].outcome == "pass"
+    assert probes(examine(ToyEngine(says=says), only=["conversation"]))["conversation"].outcome == "pass"
 
 
 def test_a_long_thought_is_awaited_only_where_nothing_else_can_judge(examine):
@@ -32,7 +32,10 @@ def test_a_long_thought_is_awaited_only_where_nothing_else_can_judge(examine):
             return {"content": "", "reasoning": "The user wants", "finish_reason": "length"}
         return None
 
-    scored, unscored = (examine(ToyEngine(says=says, logprobs=offered)) for offered in (True, False))
+    scored, unscored = (
+        examine(ToyEngine(says=says, logprobs=offered), only=["known-answer", "fixed-text"])
+        for offered in (True, False)
+    )
     assert (scored.verdict, scored.probes[0].outcome) == ("pass", "skipped")
     assert (unscored.verdict, unscored.probes[0].outcome) == ("pass", "pass")
 
@@ -66,13 +69,17 @@ def test_a_tool_is_offered_only_where_the_flags_enable_tools(examine):
 
 @pytest.mark.parametrize("engine", [ToyEngine, lambda: calling('{"city": "Rome"}'), lambda: calling("{city")])
 def test_a_missing_call_fails_only_where_the_reference_made_it(examine, reference_of, engine):
-    assert probes(examine(engine(), args=TOOLS))["tool-call"].outcome == "skipped"
+    assert probes(examine(engine(), only=["tool-call"], args=TOOLS))["tool-call"].outcome == "skipped"
     reference = reference_of(calling('{"city": "Oslo"}'), args=TOOLS)
-    assert failure(examine(engine(), args=TOOLS, reference=reference)) == ("fail", "tool-call", "WrongAnswer")
+    assert failure(examine(engine(), only=["tool-call"], args=TOOLS, reference=reference)) == (
+        "fail",
+        "tool-call",
+        "WrongAnswer",
+    )
 
 
 def test_garbage_in_a_tool_call_fails_with_no_reference(examine):
-    result = examine(calling('{"city": "' + "!" * 30), args=TOOLS)
+    result = examine(calling('{"city": "' + "!" * 30), only=["tool-call"], args=TOOLS)
     assert failure(result) == ("fail", "tool-call", "Gibberish")
 
 

@@ -12,18 +12,22 @@ from gpuvet.base.background import in_background
 from gpuvet.engines.flags import Flags
 from gpuvet.engines.redact import Redactor
 from gpuvet.objects.preset import PresetSpec
-from gpuvet_canary.engines.burst import turns as burst_turns
+from gpuvet_canary.engines.burst import releases
+from gpuvet_canary.engines.engine import connect
 from gpuvet_canary.engines.transport import Transport
-from gpuvet_canary.engines.vllm.client import Client
-from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.delivery import judge_schema
-from gpuvet_canary.judge.sampling import Reporting, Sample, Sampling, Step, judge_samples
-from gpuvet_canary.judge.tolerances import tolerances_for
-from gpuvet_canary.narrator import Narrator
-from gpuvet_canary.probes.runner import finding_of
-from gpuvet_canary.probes.subject import Subject
-from gpuvet_canary.probes.usage import adapters, batch_sizes, delivery, sampling, turns
+from gpuvet_canary.judge.limits import apply_limits
+from gpuvet_canary.judge.sampling import Reporting, Sample, Sampling, judge_samples
+from gpuvet_canary.judge.scores import Step
+from gpuvet_canary.judge.tolerances import loosest_tolerances, tolerances_for
+from gpuvet_canary.probes.choice import choose
+from gpuvet_canary.probes.runner import run_probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.spec import Occasion
+from gpuvet_canary.probes.table import PROBES
+from gpuvet_canary.probes.usage import batch_sizes
+from gpuvet_canary.safe_log import SafeLog
 from tests.canary.toy_engine import USAGE_PROBES, Refusal, ToyEngine, probes, serving
 from tests.canary.word_engine import WordEngine, distribution, faulty, normalised
 
@@ -36,16 +40,15 @@ def seeded():
 
 
 def findings(engine, *names, args=(), formats=()):
-    """Of the named probes alone, or of all."""
+    """Of the named probes alone, or of all. One that fails does not end the run."""
+    log, limits = SafeLog(Redactor({}, []), print, None), partial(tolerances_for, formats, "bfloat16")
     with serving(engine) as url:
-        server = Server(Transport(url, None, lambda: None))
-        client = Client(server, "toy", Narrator(Redactor({}, []), print, None))
-        limits = partial(tolerances_for, formats, "bfloat16")
-        subject = Subject(client, PresetSpec(model="toy"), Flags(args), None, limits)
-        checks = (
-            c for part in (batch_sizes, sampling, delivery, turns, adapters) for c in part.checks(subject)
+        client = connect(Transport(url, None, lambda: None), "toy", log)
+        session = Session(client, PresetSpec(model="toy"), Flags(args), None, limits, log)
+        chosen = choose(
+            PROBES, session.needs_met(), Occasion(only=frozenset(names or [*USAGE_PROBES, "adapters"]))
         )
-        return {check.name: finding_of(check) for check in checks if check.name in names or not names}
+        return {probe.name: run_probe(probe, session, limits, log) for probe in chosen}
 
 
 def not_passed(found):
@@ -83,9 +86,7 @@ def test_the_whole_suite_with_every_option_and_a_reference_keeps_to_the_budget(e
 def test_a_burst_costs_all_its_prompts_and_the_decode_steps_of_its_longest_request():
     engine = WordEngine()
     with serving(engine) as url:
-        client = Client(
-            Server(Transport(url, None, lambda: None)), "toy", Narrator(Redactor({}, []), print, None)
-        )
+        client = connect(Transport(url, None, lambda: None), "toy", SafeLog(Redactor({}, []), print, None))
         client.complete_together([("One two", 3), ("Three", 9)], scored=False)
     assert (client.cost.prompt_tokens, client.cost.decode_steps) == (engine.computed, 9)
 
@@ -248,7 +249,7 @@ def test_chance_alone_gives_little_evidence_against_a_right_sampler(how):
         return Step(token, scores[token], tuple(listed.values()))
 
     samples = ([Sample("", how, tuple(step() for _ in range(25))) for _ in range(2)] for _ in range(40))
-    found = [judge_samples(pair, Reporting()) for pair in samples]
+    found = [apply_limits(judge_samples(pair, Reporting()), loosest_tolerances) for pair in samples]
     assert {finding.outcome for finding in found} == {"pass"}
     assert sum(finding.figure > 2 for finding in found) <= len(found) * math.exp(-2)
 
@@ -269,7 +270,7 @@ def test_the_burst_is_no_larger_than_the_engine_runs_at_once():
 
 
 def test_no_body_of_a_burst_leaves_before_all_are_ready_and_then_they_leave_in_order():
-    sent, (*early, last) = [], burst_turns(8)
+    sent, (*early, last) = [], releases(8)
     waiting = threading.Semaphore(0)
 
     def send(place, turn):

@@ -9,8 +9,8 @@ from gpuvet.hub import read_checkpoint
 from gpuvet.models.formats import FORMATS
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause
-from gpuvet_canary.judge.agreement import judge_agreement
-from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_readings
+from gpuvet_canary.judge import agreement, fingerprint
+from gpuvet_canary.judge.limits import apply_limits
 from gpuvet_canary.judge.readings import CUTS, halves_of, shortened
 from gpuvet_canary.judge.reference import new_reference
 from gpuvet_canary.judge.tolerances import tolerances_as_served, tolerances_for
@@ -20,6 +20,16 @@ FP8 = tolerances_for(("fp8",), "bfloat16")
 UNKNOWN = tolerances_for(None, None)
 SCORES = [-2.0] * 200
 REFERENCE = new_reference("acme/chat", None, range(200), SCORES)
+
+
+def under_limits(judge):
+    """The judge, with the tolerances as a further argument."""
+    return lambda *given: apply_limits(judge(*given[:-1]), lambda: given[-1])
+
+
+judge_agreement = under_limits(agreement.judge_agreement)
+judge_fingerprint = under_limits(fingerprint.judge_fingerprint)
+judge_readings = under_limits(fingerprint.judge_readings)
 
 
 def moved(scores, by):

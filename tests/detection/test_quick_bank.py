@@ -5,8 +5,7 @@ import pytest
 from bench.detection.bank import bank
 from bench.detection.stage import Stage
 from bench.detection.trial import run_trial
-from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes import consistency
+from gpuvet_canary.probes.spec import Occasion
 
 CASES = {case.name: case for case in bank(seed=1)}
 
@@ -14,7 +13,7 @@ CASES = {case.name: case for case in bank(seed=1)}
 @pytest.fixture(scope="module")
 def trial_of(tmp_path_factory):
     with Stage(tmp_path_factory.mktemp("references")) as stage:
-        yield lambda name: run_trial(CASES[f"torch/{name}"], stage, seed=1)
+        yield lambda name, occasion=None: run_trial(CASES[f"torch/{name}"], stage, 1, occasion)
 
 
 def test_a_healthy_engine_passes_although_its_fp8_activations_are_noisy(trial_of):
@@ -41,9 +40,10 @@ def test_a_fault_is_caught_with_no_reference_by_the_probe_that_meets_its_conditi
     assert (result.verdict, result.probes[-1].name) == ("fail", probe), result.reason
 
 
-def test_recall_alone_catches_a_request_that_reads_the_blocks_of_another(trial_of, monkeypatch):
-    monkeypatch.setattr(consistency, "_batch", lambda *_: Finding("skipped", "it catches this only at times"))
-    result = trial_of("gpt2/bfloat16/batch-wrong-blocks").with_reference
+def test_recall_alone_catches_a_request_that_reads_the_blocks_of_another(trial_of):
+    result = trial_of(
+        "gpt2/bfloat16/batch-wrong-blocks", Occasion(only=frozenset({"batch-recall"}))
+    ).with_reference
     assert (result.verdict, result.probes[-1].name) == ("fail", "batch-recall"), result.reason
 
 

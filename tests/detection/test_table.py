@@ -1,9 +1,10 @@
 from collections import Counter
 
+from bench.detection.order import AIMED, aimed_first
+
 from bench.detection.bank import bank
 from bench.detection.groups import Group
 from bench.detection.in_vllm import VllmCase
-from bench.detection.order import AIMED, aimed_first
 from bench.detection.table import report, targets
 from bench.detection.trial import Trial
 from gpuvet.objects.preset import PresetSpec

@@ -6,11 +6,11 @@ from pydantic import ValidationError
 from gpuvet.engines.redact import Redactor
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause
-from gpuvet_canary.engines.engine import ENGINES, recognise
+from gpuvet_canary.engines.engine import ENGINES, connect
 from gpuvet_canary.engines.openai.client import Unsupported, WritesNoText
 from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.engines.transport import Rejected
-from gpuvet_canary.narrator import Narrator
+from gpuvet_canary.safe_log import SafeLog
 
 SGLANG, COMMIT = ENGINES["sglang"], "a" * 40
 
@@ -123,8 +123,7 @@ class OlderSglang:
 
 
 def client_of(transport):
-    server, client = recognise(transport)
-    return client(server, "m", Narrator(Redactor({}, []), print, None))
+    return connect(transport, "m", SafeLog(Redactor({}, []), print, None))
 
 
 def test_the_older_version_is_recognised_with_the_context_that_its_cache_allows():

@@ -11,6 +11,7 @@ from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.inventory import take_inventory
 from gpuvet_agent.probe import read_gpus
 from gpuvet_canary.judge.agreement import judge_agreement
+from gpuvet_canary.judge.limits import apply_limits
 from gpuvet_canary.judge.tolerances import tolerances_for
 from gpuvet_canary.probes import arithmetic
 from gpuvet_canary.programs import devices, matmul
@@ -45,7 +46,9 @@ def test_the_canary_names_the_gpus_as_the_agent_does(inventory):
 
 
 def test_every_gpu_multiplies_exactly_in_each_format_that_its_labels_promise(inventory):
-    finding = arithmetic.multiply([sys.executable, matmul.__file__, str(len(inventory.gpus))], os.environ)
+    finding = arithmetic.multiply(
+        [sys.executable, matmul.__file__, str(len(inventory.gpus))], os.environ, blame=print
+    )
     print(finding.detail)
     assert finding.outcome == "pass", finding.detail
     promised = [name for name in ("bf16", "fp8") if inventory.labels()[f"gpuvet.io/{name}"] == "true"]
@@ -60,6 +63,6 @@ def test_decode_agrees_with_prefill_within_the_limit(inventory, precision, forma
     checkpoint = os.environ.get("GPUVET_TEST_CHECKPOINT", "")
     scores = json.loads(printed_by("-m", "lab.torch_engine.noise", "cuda", precision, checkpoint))
     limits = tolerances_for(formats, "bfloat16", fine_scales=True)
-    findings = [judge_agreement(name, **both, tolerances=limits) for name, both in scores.items()]
+    findings = [apply_limits(judge_agreement(name, **both), lambda: limits) for name, both in scores.items()]
     print(*(f"{precision} {name}: {f.figure} of {f.limit}" for name, f in zip(scores, findings, strict=True)))
     assert [finding.outcome for finding in findings] == ["pass", "pass"], findings

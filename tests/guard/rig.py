@@ -16,7 +16,7 @@ from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines.process import free_port
 from gpuvet_canary.guard.loop import Guard
 from gpuvet_canary.guard.server import page
-from gpuvet_canary.guard.settings import Settings
+from gpuvet_canary.guard.settings import GuardSettings
 from gpuvet_canary.judge.reference import parse_reference
 from lab.stand_in import HangUp as HangUp
 from lab.stand_in import Refusal, Server, handler_of
@@ -131,7 +131,7 @@ class SteppedGuard(_Watched):
         reference = parse_reference(spec.reference, "the test") if spec.reference else None
         self._lines, self._now = [], 0
         self._guard = Guard(
-            Settings(url, spec, reference=reference, **settings),
+            GuardSettings(url, spec, reference=reference, **settings),
             Redactor({}, []),
             self._lines.append,
             lambda: self._now,

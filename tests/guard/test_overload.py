@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from gpuvet_canary.guard import lookout, state
+from gpuvet_canary.guard import observer, state
 from tests.canary.toy_engine import Refusal, ToyEngine
 from tests.guard.rig import COMMAS
 
@@ -17,14 +17,14 @@ def hurry(monkeypatch):
     def shorten():
         monkeypatch.setattr(state, "_PATIENCE_SECONDS", 0.05)
         monkeypatch.setattr(state, "_LATER_PATIENCE_SECONDS", 0.05)
-        monkeypatch.setattr(lookout, "_CONNECT_SECONDS", 0.05)
+        monkeypatch.setattr(observer, "_CONNECT_SECONDS", 0.05)
 
     return shorten
 
 
 @pytest.fixture(autouse=True)
 def _brief_looks(monkeypatch):
-    monkeypatch.setattr(lookout, "_METRICS_SECONDS", 0.2)
+    monkeypatch.setattr(observer, "_METRICS_SECONDS", 0.2)
 
 
 def test_an_engine_that_hangs_after_a_pass_stays_in(engine, start_guard, hurry):

@@ -9,26 +9,26 @@ import pytest
 from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict
 from gpuvet.records.result import Probe
-from gpuvet_canary.guard.identity import Identity, Sighting, sighting_of
+from gpuvet_canary.guard.identity import Identity, Observation, observation_of
 from gpuvet_canary.guard.state import (
-    Outcome,
+    CheckResult,
     Scoring,
     State,
     begun,
     checked,
     is_due,
+    observed,
     resumed,
     scored,
-    sighted,
 )
 
-ENGINE, SUCCESSOR = Sighting(Identity(listeners=("a",))), Sighting(Identity(listeners=("b",)))
-NAMELESS = Sighting(Identity())
+ENGINE, SUCCESSOR = Observation(Identity(listeners=("a",))), Observation(Identity(listeners=("b",)))
+NAMELESS = Observation(Identity())
 
 
 def found(verdict, cause=None, *, whole=False, **more):
     probes = () if verdict == "pending" else (Probe(name="decode", outcome=verdict, detail="so"),)
-    return Outcome(
+    return CheckResult(
         GuardVerdict(verdict=verdict, reason="so", cause=cause, probes=probes, whole=whole), **more
     )
 
@@ -54,7 +54,7 @@ def verdict(state):
 def test_a_pass_ends_at_the_third_bad_answer_running_and_at_nothing_else(seed):
     state, answers = after(GOOD), []
     for outcome in random.Random(seed).choices([GOOD, BAD, BAD, TIMEOUT, BUSY, SILENT], k=60):
-        state = checked(sighted(state, ENGINE), outcome, 0, 60)
+        state = checked(observed(state, ENGINE), outcome, 0, 60)
         answers += [outcome] if outcome in (GOOD, BAD) else []
         if answers[-3:] == [BAD] * 3:
             assert (verdict(state), state.due) == ("fail", inf)
@@ -93,7 +93,7 @@ def test_patience_grows_with_timeouts_and_returns_with_a_quick_reply():
 @pytest.mark.parametrize("outcomes", [[GOOD], [GOOD, BAD, BAD], [BAD] * 3, [BUSY]])
 @pytest.mark.parametrize("seen", [None, SUCCESSOR])
 def test_a_restart_clears_everything_and_calls_for_the_whole_suite(outcomes, seen):
-    state = sighted(after(*outcomes), seen)
+    state = observed(after(*outcomes), seen)
     assert (verdict(state), state.strikes, state.memory.suite, state.run) == ("pending", 0, "whole", 1)
     assert is_due(state, 0) == bool(seen)
 
@@ -126,11 +126,11 @@ def test_the_suite_of_a_second_try(audit, idle, suite):
 
 def test_an_engine_that_scoring_killed_is_spared_for_one_run():
     death = found("error", Cause.ENGINE_DIED, ran_to_the_end=False, broke_scoring=True)
-    state = sighted(sighted(scored(State(), death), None), ENGINE)
+    state = observed(observed(scored(State(), death), None), ENGINE)
     for outcome in (BUSY, GOOD):
         assert state.memory.scoring.objection
         state = scored(state, outcome)
-    assert sighted(state, SUCCESSOR).memory.scoring is Scoring.SAFE
+    assert observed(state, SUCCESSOR).memory.scoring is Scoring.SAFE
 
 
 @pytest.mark.parametrize(
@@ -145,4 +145,4 @@ def test_an_engine_that_scoring_killed_is_spared_for_one_run():
     ],
 )
 def test_what_metrics_say_of_a_restart(before, later, likeness):
-    assert sighting_of((), before).identity.compare(sighting_of((), later).identity) == likeness
+    assert observation_of((), before).identity.compare(observation_of((), later).identity) == likeness

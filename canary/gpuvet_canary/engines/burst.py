@@ -14,7 +14,7 @@ from functools import partial
 _PATIENCE_SECONDS = 1
 """A server may accept only a few connections at a time, and wait for their bodies."""
 
-Turn = Callable[[bytes], Iterator[bytes]]
+Release = Callable[[bytes], Iterator[bytes]]
 """Gives a body back when it is due."""
 
 
@@ -23,16 +23,16 @@ class HeldBody:
     """Since it has a length, it is sent with a Content-Length and not in chunks."""
 
     content: bytes
-    turn: Turn
+    release: Release
 
     def __len__(self) -> int:
         return len(self.content)
 
     def __iter__(self) -> Iterator[bytes]:
-        return self.turn(self.content)
+        return self.release(self.content)
 
 
-def turns(count: int) -> list[Turn]:
+def releases(count: int) -> list[Release]:
     """One for each request of a burst, to be used once."""
     connected = threading.Barrier(count, timeout=_PATIENCE_SECONDS)
     sent = [threading.Event() for _ in range(count)]

@@ -4,45 +4,47 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch
 from gpuvet_canary.engines.log import Log
 from gpuvet_canary.engines.openai import wire
-from gpuvet_canary.engines.openai.client import Client
-from gpuvet_canary.engines.openai.server import Server, models_of
+from gpuvet_canary.engines.openai.client import ModelClient
+from gpuvet_canary.engines.openai.server import ModelServer, models_of
 from gpuvet_canary.engines.sglang import launch as sglang_launch
 from gpuvet_canary.engines.sglang.client import SglangClient
 from gpuvet_canary.engines.sglang.log import SglangLog
 from gpuvet_canary.engines.sglang.server import SglangServer
-from gpuvet_canary.engines.transport import Transport
-from gpuvet_canary.engines.vllm import client as vllm_client
+from gpuvet_canary.engines.transport import Busy, Transport
 from gpuvet_canary.engines.vllm import gguf
 from gpuvet_canary.engines.vllm import launch as vllm_launch
-from gpuvet_canary.engines.vllm import server as vllm_server
+from gpuvet_canary.engines.vllm.client import VllmClient
 from gpuvet_canary.engines.vllm.log import EngineLog
+from gpuvet_canary.engines.vllm.server import VllmServer
+from gpuvet_canary.safe_log import SafeLog
 
 
 @dataclass(frozen=True)
-class Engine:
+class EngineKind:
     prepare: Callable[[PresetSpec, Mapping[str, str], Clock, Callable[[str], None]], PresetSpec]
     """Fetches what the engine cannot fetch for itself, and gives the spec that names it."""
     command: Callable[[PresetSpec, int], list[str]]
     environment: Callable[[PresetSpec, Mapping[str, str]], dict[str, str]]
     log: Callable[[], Log]
-    server: Callable[[Transport, Sequence[wire.Served]], Server]
-    client: type[Client]
+    server: Callable[[Transport, Sequence[wire.Served]], ModelServer]
+    client: type[ModelClient]
 
 
 ENGINES = {
-    "vllm": Engine(
+    "vllm": EngineKind(
         prepare=gguf.prepare,
         command=vllm_launch.engine_command,
         environment=vllm_launch.engine_environment,
         log=EngineLog,
-        server=vllm_server.Server,
-        client=vllm_client.Client,
+        server=VllmServer,
+        client=VllmClient,
     ),
-    "sglang": Engine(
+    "sglang": EngineKind(
         prepare=sglang_launch.prepare,
         command=sglang_launch.engine_command,
         environment=launch.environment,
@@ -53,11 +55,17 @@ ENGINES = {
 }
 
 
-def recognise(transport: Transport) -> tuple[Server, type[Client]]:
-    """A server that names no engine may be a gateway before vLLM, so it is asked in vLLM's way.
+def connect(transport: Transport, model: str | None, log: SafeLog, *, uncached: bool = False) -> ModelClient:
+    """A client for `model`, or for the first one that is served.
 
-    What it then rejects or ignores is skipped.
+    A server that names no engine may be a gateway before vLLM, so it is asked in vLLM's way.
     """
     served = models_of(transport)
     engine = ENGINES.get(str(served[0].owned_by) if served else "", ENGINES["vllm"])
-    return engine.server(transport, served), engine.client
+    server = engine.server(transport, served)
+    if not server.names:
+        raise Busy(Cause.MODEL_NOT_FOUND, "it serves no model yet")
+    if model and model not in server.names:
+        reason = f"the server has no model named {model}; it serves {', '.join(server.names)}"
+        raise Undecided(Cause.MODEL_NOT_FOUND, reason)
+    return engine.client(server, model or server.names[0], log, uncached=uncached)

@@ -20,8 +20,8 @@ from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock, Phase
 from gpuvet_canary.engines.launch import HOST
 from gpuvet_canary.engines.log import Log
-from gpuvet_canary.narrator import Narrator
 from gpuvet_canary.programs import supervisor
+from gpuvet_canary.safe_log import SafeLog
 
 _POLL_SECONDS = 0.1
 _PROGRESS_SECONDS = 10
@@ -39,13 +39,13 @@ def free_port() -> int:
 class EngineProcess:
     """A context manager. Leaving it ends every process that the engine started."""
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str], log: Log, narrator: Narrator) -> None:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], log: Log, safe_log: SafeLog) -> None:
         if not shutil.which(command[0], path=env.get("PATH")):
             reason = f"{command[0]} is not on PATH; install {log.title}, or judge a running server with --url"
             raise Undecided(Cause.ENGINE_MISSING, reason)
         self._log = log
-        self._narrator = narrator
-        narrator.progress(f"starting {shlex.join(map(narrator.clean, command))}")
+        self._safe_log = safe_log
+        safe_log.progress(f"starting {shlex.join(map(safe_log.clean, command))}")
         self._supervisor = subprocess.Popen(
             [sys.executable, "-I", "-S", supervisor.__file__, *command],
             env=env,
@@ -84,7 +84,7 @@ class EngineProcess:
             if waited // _PROGRESS_SECONDS > reports:
                 reports = int(waited // _PROGRESS_SECONDS)
                 doing = shorten(self._log.last_line, 100) or f"{self._log.title} has logged nothing yet"
-                self._narrator.progress(f"{phase}ing, {waited:.0f} s: {doing}")
+                self._safe_log.progress(f"{phase}ing, {waited:.0f} s: {doing}")
 
     def check_alive(self, when: str, wait: float = 0) -> None:
         self._check_reader()
@@ -115,9 +115,9 @@ class EngineProcess:
     def _read_log(self, pipe: IO[bytes]) -> None:
         with io.TextIOWrapper(pipe, encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(_LONGEST_LINE):
-                if line := self._narrator.clean(without_colour(line).rstrip()):
+                if line := self._safe_log.clean(without_colour(line).rstrip()):
                     self._log.read(line)
-                    self._narrator.record(f"{self._log.title.lower()} | {line}")
+                    self._safe_log.record(f"{self._log.title.lower()} | {line}")
 
     def _stop(self) -> None:
         if self._supervisor.stdin:

@@ -13,7 +13,7 @@ from gpuvet.base.background import in_background
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.burst import HeldBody, Turn
+from gpuvet_canary.engines.burst import HeldBody, Release
 
 _CONNECT_SECONDS = 10
 _HEALTH_SECONDS = 2
@@ -83,14 +83,14 @@ class Transport:
         except Undecided:
             return False
 
-    def call(self, path: str, body: Json | None = None, turn: Turn | None = None) -> object:
-        """GET, or POST `body`, and return the JSON that comes back. `turn` is its place in a burst."""
-        return parse_json(path, self.text(path, body, turn))
+    def call(self, path: str, body: Json | None = None, release: Release | None = None) -> object:
+        """GET, or POST `body`, and return the JSON that comes back. `release` is its place in a burst."""
+        return parse_json(path, self.text(path, body, release))
 
-    def text(self, path: str, body: Json | None = None, turn: Turn | None = None) -> str:
+    def text(self, path: str, body: Json | None = None, release: Release | None = None) -> str:
         # A socket's timeout restarts with every byte, and knows nothing of a dead engine.
         self._watch()
-        reply = in_background(lambda: self._send(path, body, self._patience, turn))
+        reply = in_background(lambda: self._send(path, body, self._patience, release))
         while not wait([reply], _POLL_SECONDS).done:
             self._watch()
         status, text = reply.result()
@@ -100,10 +100,10 @@ class Transport:
         return text
 
     def _send(
-        self, path: str, body: Json | None, patience: float | None, turn: Turn | None = None
+        self, path: str, body: Json | None, patience: float | None, release: Release | None = None
     ) -> tuple[int, str]:
         pin = {} if self.rank is None else {"X-data-parallel-rank": str(self.rank)}
-        held = HeldBody(json.dumps(body).encode(), turn) if turn else None
+        held = HeldBody(json.dumps(body).encode(), release) if release else None
         try:
             with requests.Session() as session:
                 session.trust_env = not self._direct

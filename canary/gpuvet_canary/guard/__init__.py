@@ -1,4 +1,4 @@
 """The guard runs beside an engine in a serving pod, and is ready only while that engine answers correctly.
 
-`state` decides, from what `lookout` sees and `examiner` finds. `loop` joins them, and `server` tells others.
+`state` decides, from what `observer` sees and `checks` finds. `loop` joins them, and `server` tells others.
 """

@@ -1,15 +1,11 @@
 """Telling one run of an engine from the next at the same address, and whether it has served anybody."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
 from gpuvet.base.schema import Model
+from gpuvet_canary.engines.metrics import read_metrics
 
-_SAMPLE = re.compile(r"^(?:\w+:)?(\w+)(?:\{.*\})? +(\d+(?:\.\d*)?(?:[eE][+-]?\d{1,2})?)(?= |$)", re.M)
-_STARTED = "process_start_time_seconds"
-_IN_HAND = ("num_requests_running", "num_requests_waiting", "num_running_reqs", "num_queue_reqs")
 _WARM_UP = {
     "request_success_total": 1,
     "num_requests_total": 1,
@@ -50,7 +46,7 @@ class Identity(Model):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """One look at an address that did not refuse the connection."""
 
     identity: Identity
@@ -59,14 +55,10 @@ class Sighting:
     """It says that it holds no request now."""
 
 
-def sighting_of(listeners: tuple[str, ...], metrics: str) -> Sighting:
-    totals: defaultdict[str, float] = defaultdict(float)
-    for name, value in _SAMPLE.findall(metrics):
-        totals[name] += float(value)
-    counters = {name: totals[name] for name in _WARM_UP if name in totals}
-    is_serving = any(totals.get(name) for name in _IN_HAND)
-    return Sighting(
-        Identity(listeners=listeners, started=totals.get(_STARTED), counters=counters),
-        has_served=is_serving or any(count > _WARM_UP[name] for name, count in counters.items()),
-        is_idle=not is_serving and any(name in totals for name in _IN_HAND),
+def observation_of(listeners: tuple[str, ...], metrics: str) -> Observation:
+    read = read_metrics(metrics)
+    return Observation(
+        Identity(listeners=listeners, started=read.started, counters=dict(read.work)),
+        has_served=bool(read.in_hand) or any(count > _WARM_UP[name] for name, count in read.work.items()),
+        is_idle=read.in_hand == 0,
     )

@@ -12,7 +12,7 @@ _BARE_IPV6 = re.compile(r"(?i)^(https?://)((?:[0-9a-f]*:){2,7}[0-9a-f.]*):(\d+)(
 
 
 @dataclass(frozen=True)
-class Settings:
+class GuardSettings:
     url: str
     spec: PresetSpec
     model: str | None = None

@@ -11,7 +11,8 @@ from typing import Literal
 from gpuvet.base.schema import Model
 from gpuvet.records.causes import Cause
 from gpuvet.records.guard import GuardVerdict
-from gpuvet_canary.guard.identity import Identity, Sighting
+from gpuvet_canary.guard.identity import Identity, Observation
+from gpuvet_canary.probes.learned import Learned
 
 STRIKES = 3
 
@@ -62,10 +63,11 @@ class Memory(Model):
     suite: Suite | None = None
     """The one that gives this engine its first verdict. None until it is known whether it has traffic."""
     scoring: Scoring = Scoring.SAFE
+    learned: Learned = Learned()
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     """What one check found."""
 
     said: GuardVerdict
@@ -75,6 +77,7 @@ class Outcome:
     broke_scoring: bool = False
     was_busy: bool = False
     refused_a_batch: bool = False
+    learned: Learned | None = None
 
 
 @dataclass(frozen=True)
@@ -111,22 +114,22 @@ class State:
         return _LATER_PATIENCE_SECONDS if self.has_passed else _PATIENCE_SECONDS
 
 
-def resumed(memory: Memory | None, seen: Sighting | None, interval: float) -> State:
+def resumed(memory: Memory | None, seen: Observation | None, interval: float) -> State:
     """The state of a guard that has just started. A verdict is taken over only for the very same engine."""
     if memory is None or seen is None:
-        return sighted(State(memory or Memory()), seen)
+        return observed(State(memory or Memory()), seen)
     likeness = memory.engine.compare(seen.identity) if memory.engine else "other"
     verdict = memory.said.verdict
     if likeness == "same":
         is_over = verdict == "fail" or (verdict == "pass" and not interval)
-        return sighted(State(memory, due=inf if is_over else -inf), seen)
+        return observed(State(memory, due=inf if is_over else -inf), seen)
     if likeness == "other":
-        return sighted(State(Memory(scoring=_AFTER_A_STOP.get(memory.scoring, Scoring.FATAL))), seen)
+        return observed(State(Memory(scoring=_AFTER_A_STOP.get(memory.scoring, Scoring.FATAL))), seen)
     suite = {"pass": "light", "fail": "whole"}.get(verdict, memory.suite)
-    return sighted(_remember(State(), suite=suite, scoring=memory.scoring), seen)
+    return observed(_remember(State(), suite=suite, scoring=memory.scoring), seen)
 
 
-def sighted(state: State, seen: Sighting | None) -> State:
+def observed(state: State, seen: Observation | None) -> State:
     """`seen` is None where nothing listens."""
     known = state.memory.engine
     if seen and not (known and known.compare(seen.identity) == "other"):
@@ -140,7 +143,7 @@ def is_due(state: State, now: float) -> bool:
     return state.memory.engine is not None and now >= state.due
 
 
-def begun(state: State, seen: Sighting, *, audit: bool) -> State:
+def begun(state: State, seen: Observation, *, audit: bool) -> State:
     """An engine with no verdict has proved to be up. Chooses its suite."""
     memory = state.memory
     suite = memory.suite or ("light" if seen.has_served else "whole")
@@ -150,7 +153,7 @@ def begun(state: State, seen: Sighting, *, audit: bool) -> State:
     return _remember(state, suite=suite, said=memory.said if memory.said.verdict == "error" else _TESTING)
 
 
-def scored(state: State, outcome: Outcome) -> State:
+def scored(state: State, outcome: CheckResult) -> State:
     """Apply this before looking whether the engine has survived the check."""
     scoring = state.memory.scoring
     if outcome.broke_scoring:
@@ -159,10 +162,10 @@ def scored(state: State, outcome: Outcome) -> State:
         scoring = Scoring.SUSPECT if is_dying or is_repeated else Scoring.STUMBLED
     elif outcome.ran_to_the_end:
         scoring = _AFTER_A_FULL_TRY.get(scoring, Scoring.SAFE)
-    return _remember(state, scoring=scoring)
+    return _remember(state, scoring=scoring, learned=outcome.learned or state.memory.learned)
 
 
-def checked(state: State, outcome: Outcome, now: float, interval: float) -> State:
+def checked(state: State, outcome: CheckResult, now: float, interval: float) -> State:
     said = outcome.said
     if said.verdict == "pending" and not state.has_passed:
         return replace(_say(state, said), due=now + 0.5)
@@ -184,7 +187,7 @@ def checked(state: State, outcome: Outcome, now: float, interval: float) -> Stat
     return _unjudged(state, outcome, now, interval)
 
 
-def _unjudged(state: State, outcome: Outcome, now: float, interval: float) -> State:
+def _unjudged(state: State, outcome: CheckResult, now: float, interval: float) -> State:
     """It neither counts as a bad answer nor clears one."""
     wait = min(1 << min(state.errors, _MOST_RETRY_SECONDS.bit_length()), _MOST_RETRY_SECONDS)
     state = replace(

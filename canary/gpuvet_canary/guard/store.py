@@ -7,15 +7,15 @@ from pathlib import Path
 
 from gpuvet.records.binding import digest
 from gpuvet.records.guard import exam_of
-from gpuvet_canary.guard.settings import Settings
+from gpuvet_canary.guard.settings import GuardSettings
 from gpuvet_canary.guard.state import Memory
-from gpuvet_canary.narrator import Sink
+from gpuvet_canary.safe_log import Sink
 
 
 class Store:
     """A guard works without it, so nothing here raises."""
 
-    def __init__(self, settings: Settings, log: Sink) -> None:
+    def __init__(self, settings: GuardSettings, log: Sink) -> None:
         spec = settings.spec
         # A verdict answers one set of questions only.
         asked = digest([settings.url, settings.model, exam_of(spec), spec.args, spec.suite, os.getuid()])
@@ -53,4 +53,4 @@ class Store:
 def _lasting(memory: Memory) -> tuple[object, ...]:
     """All but the counters, which move with every request."""
     engine = memory.engine and (memory.engine.listeners, memory.engine.started)
-    return engine, memory.said, memory.suite, memory.scoring
+    return engine, memory.said, memory.suite, memory.scoring, memory.learned

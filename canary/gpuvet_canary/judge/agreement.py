@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import fmean
 
-from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, changes, has_nan
-from gpuvet_canary.judge.tolerances import Tolerances
+from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.verdict import Finding
 
 _STEADY_TOKENS = 16
@@ -20,10 +19,9 @@ def judge_agreement(
     situation: str,
     decoded: Sequence[Sequence[float]],
     rescored: Sequence[Sequence[float]],
-    tolerances: Tolerances,
     *,
     by_step: bool = False,
-) -> Finding:
+) -> Measurement:
     """One list for each request. `situation` completes "disagreed with itself", as "in a batch of 7" does.
 
     `by_step` also judges each decode step alone, over the requests that were decoded together.
@@ -44,11 +42,8 @@ def judge_agreement(
     # Nor must one corrupt token count for less in a long reply than in a short one.
     one_token = max(everything) / _STEADY_TOKENS
     figure = round(max(one_token, *map(_steadied_mean, (*stretches, everything))), 3)
-    limit = tolerances.agreement
-    if figure > limit:
-        detail = f"disagreed with itself {situation}, by {figure} nats a token"
-        return Finding("fail", detail, Cause.INCONSISTENT, figure=figure, limit=limit)
-    return Finding("pass", f"agreed with itself {situation}", figure=figure, limit=limit)
+    over = f"disagreed with itself {situation}, by {figure} nats a token"
+    return Figure(figure, lambda tolerances: tolerances.agreement, f"agreed with itself {situation}", over)
 
 
 def _steadied_mean(values: Sequence[float]) -> float:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from gpuvet.records.causes import Cause
+from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.verdict import Finding
 
 Vector = Sequence[float]
@@ -33,15 +34,13 @@ def judge_paraphrases(vectors: Sequence[Vector]) -> Finding:
     return Finding("pass", "ranked each paraphrase first", figure=round(lead, 3), limit=0)
 
 
-def judge_batched_vectors(alone: Sequence[Vector], together: Sequence[Vector]) -> Finding:
+def judge_batched_vectors(alone: Sequence[Vector], together: Sequence[Vector]) -> Measurement:
     if failure := _judge_numbers([*alone, *together]):
         return failure
     figure = round(max(0, *(1 - _cosine(a, b) for a, b in zip(alone, together, strict=True))), 3)
     situation = f"in a batch of {len(together)}"
-    if figure > MOST_DISTANCE:
-        detail = f"disagreed with itself {situation}, by a cosine distance of {figure}"
-        return Finding("fail", detail, Cause.INCONSISTENT, figure=figure, limit=MOST_DISTANCE)
-    return Finding("pass", f"agreed with itself {situation}", figure=figure, limit=MOST_DISTANCE)
+    over = f"disagreed with itself {situation}, by a cosine distance of {figure}"
+    return Figure(figure, MOST_DISTANCE, f"agreed with itself {situation}", over)
 
 
 def _judge_numbers(vectors: Sequence[Vector]) -> Finding | None:

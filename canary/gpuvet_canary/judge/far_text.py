@@ -12,7 +12,7 @@ from pydantic import Field
 from gpuvet.base.schema import Model
 from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan, nats
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.limits import Figure, Measurement
 
 SCORED = 32
 """The last tokens of a copy. Those before them show the model that it is one."""
@@ -52,16 +52,19 @@ def counterpart(distance: int, pinned: Sequence[Recall]) -> Recall | None:
     return min(far_enough, key=lambda one: abs(one.distance - distance), default=None)
 
 
-def judge_far_text(logprobs: Sequence[float], distance: int, pinned: Recall, tolerance: float) -> Finding:
+def judge_far_text(logprobs: Sequence[float], distance: int, pinned: Recall) -> Measurement:
     if has_nan(logprobs):
         return NOT_A_NUMBER
     figure = nats(logprobs)
-    limit = round(pinned.nats * (1 + _SLACK_SHARE) + _SLACK_NATS + tolerance, 2)
+    allowed = pinned.nats * (1 + _SLACK_SHARE) + _SLACK_NATS
     detail = f"recalled a passage from {distance:,} tokens back at {figure} nats a token"
-    if figure > limit:
-        detail += f", and its reference at {pinned.nats}"
-        return Finding("fail", detail, Cause.FINGERPRINT, figure=figure, limit=limit)
-    return Finding("pass", detail, figure=figure, limit=limit)
+    return Figure(
+        figure,
+        lambda tolerances: round(allowed + tolerances.fingerprint, 2),
+        detail,
+        f"{detail}, and its reference at {pinned.nats}",
+        Cause.FINGERPRINT,
+    )
 
 
 def recalls_of(scores: Sequence[tuple[int, Sequence[float]]]) -> tuple[Recall, ...]:

@@ -1,17 +1,18 @@
 """Judging the log-probabilities of the fixed text against a reference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.fixed_text import LOGITS, NOT_A_NUMBER, are_logits, changes, has_nan
+from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.readings import Halves, are_steady, halves_of
 from gpuvet_canary.judge.reference import Reference, another_tokenizer
 from gpuvet_canary.judge.tolerances import Tolerances
 from gpuvet_canary.judge.verdict import Finding
 
 
-def judge_fingerprint(logprobs: Sequence[float], reference: Reference, tolerances: Tolerances) -> Finding:
+def judge_fingerprint(logprobs: Sequence[float], reference: Reference) -> Measurement:
     """Call `Reference.check_tokens` first: the same number of other tokens cannot be told from here."""
     if len(logprobs) != len(reference.logprobs):
         raise another_tokenizer(reference)
@@ -19,10 +20,14 @@ def judge_fingerprint(logprobs: Sequence[float], reference: Reference, tolerance
         return NOT_A_NUMBER
     if are_logits(logprobs):
         return LOGITS
-    return _compared("its reference", fmean(changes(logprobs, reference.logprobs)), tolerances.fingerprint)
+    return _compared(
+        "its reference",
+        fmean(changes(logprobs, reference.logprobs)),
+        lambda tolerances: tolerances.fingerprint,
+    )
 
 
-def judge_readings(readings: Sequence[Sequence[float]], pinned: Halves, tolerances: Tolerances) -> Finding:
+def judge_readings(readings: Sequence[Sequence[float]], pinned: Halves) -> Measurement:
     if any(map(has_nan, readings)):
         return NOT_A_NUMBER
     one, other = (
@@ -31,7 +36,9 @@ def judge_readings(readings: Sequence[Sequence[float]], pinned: Halves, toleranc
     )
     change = fmean(abs(a + b) / 2 for a, b in zip(one, other, strict=True))
     noise = fmean(abs(a - b) / 2 for a, b in zip(one, other, strict=True))
-    return _compared(f"its reference over {len(readings)} readings", change, tolerances.averaged(noise))
+    return _compared(
+        f"its reference over {len(readings)} readings", change, lambda tolerances: tolerances.averaged(noise)
+    )
 
 
 def judge_new_readings(readings: Sequence[Sequence[float]], whole: Sequence[float]) -> Finding:
@@ -44,8 +51,7 @@ def judge_new_readings(readings: Sequence[Sequence[float]], whole: Sequence[floa
     return Finding("skipped", f"the reference will hold one reading only: {why}")
 
 
-def _compared(what: str, change: float, limit: float) -> Finding:
-    if (figure := round(change, 3)) > limit:
-        detail = f"differed from {what} by {figure} nats a token, where {limit:g} is allowed"
-        return Finding("fail", detail, Cause.FINGERPRINT, figure=figure, limit=limit)
-    return Finding("pass", f"matched {what}", figure=figure, limit=limit)
+def _compared(what: str, change: float, limit: Callable[[Tolerances], float]) -> Figure:
+    figure = round(change, 3)
+    over = f"differed from {what} by {figure} nats a token, where {{limit}} is allowed"
+    return Figure(figure, limit, f"matched {what}", over, Cause.FINGERPRINT)

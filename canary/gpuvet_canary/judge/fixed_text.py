@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from gpuvet.engines.flags import Flags
 from gpuvet.records.causes import Cause
+from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.verdict import Finding
 
 FIXED_TEXT = (
@@ -48,10 +48,6 @@ _ALWAYS_ALLOWED_NATS = 0.5
 """For a model whose early score is itself close to the limit for a random one."""
 
 
-def why_unscorable(flags: Flags) -> str | None:
-    return flags.facts.unscorable
-
-
 def has_nan(logprobs: Sequence[float]) -> bool:
     return any(map(math.isnan, logprobs))
 
@@ -71,7 +67,7 @@ def nats(logprobs: Sequence[float]) -> float:
     return round(fmean(min(-logprob, WORST_TOKEN_NATS) for logprob in logprobs), 2)
 
 
-def judge_fixed_text(logprobs: Sequence[float], backwards: Sequence[float] = ()) -> Finding:
+def judge_fixed_text(logprobs: Sequence[float], backwards: Sequence[float] = ()) -> Measurement:
     """`backwards` are the scores of the same tokens in reverse order, where they were taken."""
     if has_nan(logprobs) or has_nan(backwards):
         return NOT_A_NUMBER
@@ -80,29 +76,27 @@ def judge_fixed_text(logprobs: Sequence[float], backwards: Sequence[float] = ())
     figure, limit = nats(logprobs), NEAR_RANDOM_NATS
     if backwards:
         limit = min(limit, round(nats(backwards) - WORD_ORDER_NATS, 2))
-    if figure > limit:
-        baseline = "chance" if figure > NEAR_RANDOM_NATS else "the same words backwards"
-        detail = f"predicted plain English little better than {baseline}, at {figure} nats a token"
-        return Finding("fail", detail, Cause.GIBBERISH, figure=figure, limit=limit)
-    return Finding("pass", f"predicted plain English at {figure} nats a token", figure=figure, limit=limit)
+    baseline = "chance" if figure > NEAR_RANDOM_NATS else "the same words backwards"
+    over = f"predicted plain English little better than {baseline}, at {figure} nats a token"
+    return Figure(figure, limit, f"predicted plain English at {figure} nats a token", over, Cause.GIBBERISH)
 
 
-def judge_shared_score(
-    logprobs: Sequence[float], pinned: Sequence[float], tolerance: float
-) -> Finding | None:
-    """A pass, where the reference finds the text as hard: then the model is the cause, and not the node."""
-    figure, limit = nats(logprobs), round(nats(pinned) + tolerance, 2)
-    detail = f"predicted plain English as its reference does, at {figure} nats a token"
-    return Finding("pass", detail, figure=figure, limit=limit) if figure <= limit else None
+def judge_shared_score(logprobs: Sequence[float], pinned: Sequence[float]) -> Figure:
+    """Where the reference finds the text as hard, the model is the cause, and not the node."""
+    figure = nats(logprobs)
+    return Figure(
+        figure,
+        lambda tolerances: round(nats(pinned) + tolerances.fingerprint, 2),
+        f"predicted plain English as its reference does, at {figure} nats a token",
+        f"predicted plain English worse than its reference, at {figure} nats a token",
+    )
 
 
-def judge_late_text(early: Sequence[float], late: Sequence[float], situation: str) -> Finding:
+def judge_late_text(early: Sequence[float], late: Sequence[float], situation: str) -> Measurement:
     """The text at the end of a long prompt, against the same tokens at the start of a short one."""
     if has_nan(late):
         return NOT_A_NUMBER
     usual, figure = nats(early), nats(late)
     limit = round(max(min(usual + FAR_WORSE_NATS, NEAR_RANDOM_NATS), usual + _ALWAYS_ALLOWED_NATS), 2)
-    if figure > limit:
-        detail = f"predicted plain English at {figure} nats a token {situation}, and at {usual} without it"
-        return Finding("fail", detail, Cause.INCONSISTENT, figure=figure, limit=limit)
-    return Finding("pass", f"predicted plain English {situation}", figure=figure, limit=limit)
+    over = f"predicted plain English at {figure} nats a token {situation}, and at {usual} without it"
+    return Figure(figure, limit, f"predicted plain English {situation}", over)

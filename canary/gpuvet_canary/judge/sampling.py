@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan
+from gpuvet_canary.judge.limits import Figure, Measurement
+from gpuvet_canary.judge.scores import Step
 from gpuvet_canary.judge.verdict import Finding
 
 GREEDY_NATS = 0.1
@@ -44,14 +45,6 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Step:
-    token: int
-    logprob: float
-    likeliest: tuple[float, ...]
-    """The best scores of this step, the best first."""
-
-
-@dataclass(frozen=True)
 class Sample:
     prompt: str
     sampling: Sampling
@@ -80,19 +73,17 @@ def reporting_of(greedy: Step, cool: Step, temperature: float, narrow: Step) -> 
     )
 
 
-def judge_greedy(situation: str, steps: Sequence[Step]) -> Finding:
+def judge_greedy(situation: str, steps: Sequence[Step]) -> Measurement:
     if not (listed := [step for step in steps if step.likeliest]):
         return Finding("skipped", "the server does not list the likeliest tokens")
     if _holds_nan(listed):
         return NOT_A_NUMBER
     figure = round(max(0.0, *(step.likeliest[0] - step.logprob for step in listed)), 3)
-    if figure > GREEDY_NATS:
-        detail = f"chose a token {figure} nats below the likeliest at temperature 0, {situation}"
-        return Finding("fail", detail, Cause.INCONSISTENT, figure=figure, limit=GREEDY_NATS)
-    return Finding("pass", f"chose the likeliest tokens {situation}", figure=figure, limit=GREEDY_NATS)
+    over = f"chose a token {figure} nats below the likeliest at temperature 0, {situation}"
+    return Figure(figure, GREEDY_NATS, f"chose the likeliest tokens {situation}", over)
 
 
-def judge_samples(samples: Sequence[Sample], reporting: Reporting) -> Finding:
+def judge_samples(samples: Sequence[Sample], reporting: Reporting) -> Measurement:
     if not (steps := [step for sample in samples for step in sample.steps]):
         return Finding("skipped", "the model wrote nothing to judge")
     if _holds_nan(steps):
@@ -105,16 +96,12 @@ def judge_samples(samples: Sequence[Sample], reporting: Reporting) -> Finding:
     ]
     if barred:
         detail = f"drew {len(barred)} of {len(steps)} tokens that its own scores rule out, at {barred[0]}"
-        return Finding("fail", detail, Cause.INCONSISTENT, figure=len(barred), limit=0)
+        return Figure(len(barred), 0, "", detail)
     evidence = _evidence(samples, reporting)
     (fault, where, _), most = max(evidence.items(), key=lambda item: item[1])
     # The best of many bets wins by chance that many times as often.
     figure = round(max(0.0, most - math.log(len(evidence))), 1)
-    if figure > EVIDENCE_NATS:
-        return Finding("fail", f"{fault}{where}", Cause.INCONSISTENT, figure=figure, limit=EVIDENCE_NATS)
-    return Finding(
-        "pass", f"drew {len(steps)} tokens as its scores allow", figure=figure, limit=EVIDENCE_NATS
-    )
+    return Figure(figure, EVIDENCE_NATS, f"drew {len(steps)} tokens as its scores allow", f"{fault}{where}")
 
 
 def _holds_nan(steps: Sequence[Step]) -> bool:

@@ -7,11 +7,14 @@ question is only how coarsely activations and the KV cache are rounded, and whet
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint, dtype_named
 from gpuvet.models.quantization import format_of_method
-from gpuvet_canary.judge.reference import Reference
+
+if TYPE_CHECKING:
+    from gpuvet_canary.judge.reference import Reference
 
 
 @dataclass(frozen=True, order=True)
@@ -86,8 +89,12 @@ def tolerances_for(
     return replace(loosest, bias=math.hypot(loosest.bias, _ROUNDED_AT_LOAD))
 
 
+def loosest_tolerances() -> Tolerances:
+    return tolerances_for(None, None)
+
+
 def tolerances_as_served(
-    checkpoint: Checkpoint | None, flags: Flags, override: float | None, reference: Reference | None = None
+    checkpoint: Checkpoint | None, flags: Flags, override: float | None, reference: "Reference | None" = None
 ) -> Tolerances:
     """Flags can round what the files do not. `reference` supplies what a running server does not tell."""
     method = flags.facts.quantization

@@ -1,6 +1,6 @@
 """From what each probe found to one verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from gpuvet.base.errors import BadInput
@@ -14,8 +14,7 @@ Clean = Callable[[str], str]
 _QUOTE_WIDTH = 60
 _EXCERPT_WIDTH = 200
 _REASON_WIDTH = 700
-_AGAINST_KNOWLEDGE = ("known-answer", "fixed-text", "embedding")
-"""A pass needs one of these probes. A wrecked model can multiply well, and agree with itself."""
+_FAR = 2
 
 
 @dataclass(frozen=True)
@@ -29,24 +28,30 @@ class Finding:
     figure: float | None = None
     limit: float | None = None
     seconds: float | None = None
+    grounds_a_pass: bool = False
 
     @property
     def ends_the_run(self) -> bool:
         return self.outcome in ("fail", "error")
 
+    @property
+    def is_far_off(self) -> bool:
+        """Whether its figure is too far over the limit for rounding, as with a fault that comes and goes."""
+        return self.figure is not None and self.limit is not None and self.figure > _FAR * self.limit
 
-def conclude(name: str, findings: Sequence[tuple[str, Finding]], clean: Clean) -> CanaryResult:
+
+def conclude(name: str, findings: Mapping[str, Finding], clean: Clean) -> CanaryResult:
     """The verdict on the preset `name`, given each probe's name and finding."""
-    last = next((finding for _, finding in findings if finding.ends_the_run), None)
-    last = last or next((one for _, one in findings if one.outcome == "skipped" and one.cause), None)
-    grounds = [finding for probe, finding in findings if probe.startswith(_AGAINST_KNOWLEDGE)]
+    last = next((finding for finding in findings.values() if finding.ends_the_run), None)
+    last = last or next((one for one in findings.values() if one.outcome == "skipped" and one.cause), None)
+    grounds = [finding for finding in findings.values() if finding.grounds_a_pass]
     if last and last.outcome == "fail":
         quote = f': "{shorten(clean(last.output), _QUOTE_WIDTH)}"' if last.output else ""
         result = CanaryResult(verdict="fail", reason=clean(f"{name} {last.detail}") + quote, cause=last.cause)
     elif last:
         result = undecided(name, Undecided(last.cause or Cause.INCONCLUSIVE, last.detail), clean)
     elif first := next((finding for finding in grounds if finding.outcome == "pass"), None):
-        passed = sum(finding.outcome == "pass" for _, finding in findings)
+        passed = sum(finding.outcome == "pass" for finding in findings.values())
         skipped = f", {len(findings) - passed} skipped" if passed < len(findings) else ""
         others = f"; {passed} probes passed{skipped}" if passed > 1 else ""
         result = CanaryResult(verdict="pass", reason=clean(f"{name} {first.detail}{others}"), cause=None)
@@ -54,7 +59,7 @@ def conclude(name: str, findings: Sequence[tuple[str, Finding]], clean: Clean) -
         reasons = "; ".join(dict.fromkeys(finding.detail for finding in grounds))
         error = Undecided(Cause.INCONCLUSIVE, f"no known answer could be judged: {reasons}")
         result = undecided(name, error, clean)
-    probes = tuple(_report(probe, finding, clean) for probe, finding in findings)
+    probes = tuple(_report(probe, finding, clean) for probe, finding in findings.items())
     return result.model_copy(update={"probes": probes})
 
 

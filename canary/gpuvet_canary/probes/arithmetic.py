@@ -1,11 +1,11 @@
-"""The arithmetic layer. It runs in a child, so that no CUDA context is left when the engine starts."""
+"""The arithmetic probe. It runs in a child, so that no CUDA context is left when the engine starts."""
 
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,7 +16,6 @@ from gpuvet_canary.engines.interpreter import python_of
 from gpuvet_canary.engines.openai.client import Unsupported
 from gpuvet_canary.judge.arithmetic import Product, judge_products
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.runner import Check
 from gpuvet_canary.programs import matmul
 
 DEADLINE_SECONDS = 120
@@ -27,17 +26,22 @@ Blame = Callable[[int], None]
 """Gets CUDA's number for a GPU that multiplied wrongly."""
 
 
-def checks(
-    spec: PresetSpec, flags: Flags, env: Mapping[str, str], blame: Blame | None = None
-) -> Iterator[Check]:
-    yield Check("arithmetic", partial(_on_the_gpus, spec, flags, env, blame))
+@dataclass(frozen=True)
+class OwnGpus:
+    """The GPUs on which the canary is about to start an engine."""
+
+    spec: PresetSpec
+    flags: Flags
+    env: Mapping[str, str]
+    blame: Blame
 
 
 def multiply(
     command: Sequence[str],
     env: Mapping[str, str],
     deadline: float = DEADLINE_SECONDS,
-    blame: Blame | None = None,
+    *,
+    blame: Blame,
 ) -> Finding:
     """Judge what `command` prints. Products that came before a crash or the deadline still count."""
     with tempfile.TemporaryFile() as output:
@@ -60,7 +64,7 @@ def multiply(
         trouble = (said or f"torch ended with status {status}") if status else ""
     products = list(_products(lines))
     for product in products:
-        if product.wrong and blame:
+        if product.wrong:
             blame(int(product.device.removeprefix("cuda:")))
     return judge_products(products, trouble)
 
@@ -76,11 +80,12 @@ def gpus_held(spec: PresetSpec, flags: Flags) -> int:
     return max(spec.gpus, parallel_gpus(flags))
 
 
-def _on_the_gpus(spec: PresetSpec, flags: Flags, env: Mapping[str, str], blame: Blame | None) -> Finding:
-    if not has_gpu(env):
+def on_the_gpus(gpus: OwnGpus, _attempt: int) -> Finding:
+    if not has_gpu(gpus.env):
         raise Unsupported("there is no GPU here")
-    python = python_of(spec.command[0], env) or sys.executable
-    return multiply([python, matmul.__file__, str(gpus_held(spec, flags))], env, blame=blame)
+    python = python_of(gpus.spec.command[0], gpus.env) or sys.executable
+    command = [python, matmul.__file__, str(gpus_held(gpus.spec, gpus.flags))]
+    return multiply(command, gpus.env, blame=gpus.blame)
 
 
 def _wait(child: subprocess.Popen[bytes], seconds: float) -> int | None:

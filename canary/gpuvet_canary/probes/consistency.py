@@ -1,7 +1,7 @@
 """The engine against itself on short prompts: what it decodes is scored again by prefill alone."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,11 +10,11 @@ from gpuvet_canary.engines.openai.client import Generation, Unsupported
 from gpuvet_canary.garbage.loops import is_one_token_throughout
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
+from gpuvet_canary.judge.limits import Measured
 from gpuvet_canary.judge.sampling import judge_greedy
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.prompts import OPENINGS, fresh_number, logbook, recital
-from gpuvet_canary.probes.runner import Check, confirmed, is_far_off
-from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.probes.session import Session
 
 DECODE_TOKENS = 128
 """With the probes after it, over 200 steps in a row are scored again, for a fault that is that rare."""
@@ -43,74 +43,63 @@ _TURNS = (
 Rescore = Callable[[Generation], Sequence[float]]
 
 
-def checks(subject: Subject, decode_steps: int) -> Iterator[Check]:
-    """`decode_steps` are those that plain decoding may take."""
-    yield from one_at_a_time(subject, max(FEWEST_DECODE_TOKENS, min(DECODE_TOKENS, decode_steps)))
-    for name, measure in (("batch", _batch), ("batch-recall", _batch_recall)):
-        yield Check(name, partial(confirmed, partial(measure, subject)))
-
-
-def one_at_a_time(subject: Subject, tokens: int = FEWEST_DECODE_TOKENS) -> Iterator[Check]:
-    yield Check("decode", partial(confirmed, partial(_decode, subject, tokens)))
-    yield Check("conversation", partial(confirmed, partial(_conversation, subject)))
-
-
-def soak(subject: Subject) -> Iterator[Check]:
-    """For an engine that was far off once. A probe's own repeats are too few steps to meet a rare fault."""
-    yield Check("soak", partial(_soak, subject))
-
-
 def compare(
-    subject: Subject,
+    session: Session,
     situation: str,
     generations: Sequence[Generation],
     rescore: Rescore,
     *,
     chat: bool = False,
     by_step: bool = False,
-) -> Finding:
+) -> Measured:
     """The text is judged whether or not it can be scored."""
-    replies = [g.reply for g in generations] if chat or not subject.is_lost_in_plain_text() else []
+    replies = [g.reply for g in generations] if chat or not session.is_lost_in_plain_text() else []
     for reply in replies:
         if failure := judge_flaws(reply, situation, may_loop=not chat):
             return failure
     try:
-        subject.fixed_text()
+        session.fixed_text()
         scored = [generation for generation in generations if generation.prompt and generation.decoded.tokens]
         if not scored:
             raise Unsupported("the server gives no token ids with log-probabilities")
         steps = [step for generation in scored for step in generation.decoded.steps()]
-        if samples_by_its_scores(subject) and (choice := judge_greedy(situation, steps)).outcome == "fail":
+        choice = judge_greedy(situation, steps)
+        if samples_by_its_scores(session) and session.judge(choice).outcome == "fail":
             return choice
         rescored = [rescore(generation) for generation in scored]
     except Unsupported as reason:
         stuck = [reply.content for reply in replies if is_one_token_throughout(reply.content)]
-        if stuck and subject.varies_its_words:
+        if stuck and session.varies_its_words:
             return Finding("fail", f"wrote one token over and over {situation}", Cause.GIBBERISH, stuck[0])
         return Finding("skipped", f"only the text was checked: {reason}")
     decoded = [generation.decoded.logprobs for generation in scored]
-    return judge_agreement(situation, decoded, rescored, subject.tolerances(), by_step=by_step)
+    return judge_agreement(situation, decoded, rescored, by_step=by_step)
 
 
-def samples_by_its_scores(subject: Subject) -> bool:
+def samples_by_its_scores(session: Session) -> bool:
     """A plugin may change the logits after they have been reported."""
-    return not subject.flags.facts.alters_logits
+    return not session.flags.facts.alters_logits
 
 
-def by_prefill(subject: Subject, generation: Generation) -> Sequence[float]:
+def by_prefill(session: Session, generation: Generation) -> Sequence[float]:
     tokens = generation.decoded.tokens
-    return subject.client.score_end(generation.prompt + tokens, len(tokens))
+    return session.client.score_end(generation.prompt + tokens, len(tokens))
 
 
-def _decode(subject: Subject, tokens: int, attempt: int) -> Finding:
-    prompt = subject.framed(logbook(0, OPENINGS[attempt % len(OPENINGS)]))
-    generation = subject.client.complete(prompt, max_tokens=tokens, scored=subject.can_score())
-    subject.varies_its_words = not is_one_token_throughout(generation.reply.content)
-    return compare(subject, "in plain decoding", [generation], partial(by_prefill, subject))
+def decode(session: Session, attempt: int) -> Measured:
+    tokens = 0 if session.has_users else min(DECODE_TOKENS, session.spare_steps)
+    return _decode(session, max(FEWEST_DECODE_TOKENS, tokens), attempt)
 
 
-def _conversation(subject: Subject, _attempt: int) -> Finding:
-    chat = partial(subject.client.chat, max_tokens=CONVERSATION_TOKENS, scored=subject.can_score())
+def _decode(session: Session, tokens: int, attempt: int) -> Measured:
+    prompt = session.framed(logbook(0, OPENINGS[attempt % len(OPENINGS)]))
+    generation = session.client.complete(prompt, max_tokens=tokens, scored=session.can_score())
+    session.varies_its_words = not is_one_token_throughout(generation.reply.content)
+    return compare(session, "in plain decoding", [generation], partial(by_prefill, session))
+
+
+def conversation(session: Session, _attempt: int) -> Measured:
+    chat = partial(session.client.chat, max_tokens=CONVERSATION_TOKENS, scored=session.can_score())
     system = _SYSTEM.format(number=fresh_number())
     try:
         generation = chat(*_TURNS, system=system)
@@ -119,35 +108,38 @@ def _conversation(subject: Subject, _attempt: int) -> Finding:
         if error.cause != Cause.SERVER_ERROR or not NO_SYSTEM_ROLE.search(str(error)):
             raise
         generation = chat(f"{system}\n\n{_TURNS[0]}", *_TURNS[1:])
-    return compare(subject, "in a second turn", [generation], partial(by_prefill, subject), chat=True)
+    return compare(session, "in a second turn", [generation], partial(by_prefill, session), chat=True)
 
 
-def _batch(subject: Subject, _attempt: int) -> Finding:
+def batch(session: Session, _attempt: int) -> Measured:
     requests = [(logbook(size, end), limit) for (size, limit), end in zip(BURST, OPENINGS, strict=True)]
-    return _together(subject, f"in a batch of {len(requests)}", requests)
+    return _together(session, f"in a batch of {len(requests)}", requests)
 
 
-def _batch_recall(subject: Subject, _attempt: int) -> Finding:
+def batch_recall(session: Session, _attempt: int) -> Measured:
     requests = [(recital(size), RECITAL_TOKENS) for size in RECITALS]
-    return _together(subject, f"in a batch of {len(requests)} that recall their prompts", requests)
+    return _together(session, f"in a batch of {len(requests)} that recall their prompts", requests)
 
 
-def _soak(subject: Subject) -> Finding:
+def soak(session: Session, _attempt: int) -> Finding:
+    """For an engine that was far off once. A probe's own repeats are too few steps to meet a rare fault."""
     for number in range(SOAK_ROUNDS):
         if number % 2:
             requests = [(logbook(0, opening), SOAK_TOKENS) for opening in OPENINGS[:_SOAK_BATCH]]
-            finding = _together(subject, f"in a batch of {len(requests)}", requests)
+            finding = session.judge(_together(session, f"in a batch of {len(requests)}", requests))
         else:
-            finding = _decode(subject, SOAK_TOKENS, number)
+            finding = session.judge(_decode(session, SOAK_TOKENS, number))
         if finding.outcome == "skipped":
             return finding
         # Among so many rounds, one a little over the limit is to be expected of a noisy model.
-        if finding.outcome == "fail" and (finding.figure is None or is_far_off(finding)):
+        if finding.outcome == "fail" and (finding.figure is None or finding.is_far_off):
             return replace(finding, detail=f"{finding.detail}, and had been far off once before")
     return Finding("pass", f"was not far off again in {SOAK_ROUNDS} more rounds of decoding")
 
 
-def _together(subject: Subject, situation: str, requests: Sequence[tuple[str, int]]) -> Finding:
-    framed = [(subject.framed(text), limit) for text, limit in requests]
-    generations = subject.client.complete_together(framed, scored=subject.can_score())
-    return compare(subject, situation, generations, partial(by_prefill, subject))
+def _together(session: Session, situation: str, requests: Sequence[tuple[str, int]]) -> Measured:
+    if not session.occasion.takes_batches:
+        raise Unsupported("the server keeps turning down several requests at once")
+    framed = [(session.framed(text), limit) for text, limit in requests]
+    generations = session.client.complete_together(framed, scored=session.can_score())
+    return compare(session, situation, generations, partial(by_prefill, session))

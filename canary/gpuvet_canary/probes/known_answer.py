@@ -1,12 +1,13 @@
-"""The known-answer layer: questions that any working model gets right, and a text that it finds plain."""
+"""Questions that any working model gets right, and a text that it finds plain."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from statistics import fmean
 
 from gpuvet.records.causes import Cause
+from gpuvet.records.result import Cost
 from gpuvet_canary.engines.openai.client import Unsupported, WritesNoText
 from gpuvet_canary.judge.answers import (
+    CAPITAL,
     Question,
     is_thinking,
     judge_answer,
@@ -18,13 +19,17 @@ from gpuvet_canary.judge.answers import (
 from gpuvet_canary.judge.fixed_text import (
     FLUENT_NATS,
     NEAR_RANDOM_NATS,
+    NOT_A_NUMBER,
+    changes,
+    has_nan,
     judge_fixed_text,
     judge_shared_score,
     nats,
 )
+from gpuvet_canary.judge.limits import Figure, Measurement
+from gpuvet_canary.judge.scores import Scores
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.runner import Check, confirmed
-from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.probes.session import Session
 
 PROBE = "known-answer"
 
@@ -36,56 +41,42 @@ OWN_PROMPT_TOKENS = 64
 MOST_TOKENS = 1024
 BRIEF_TOKENS = 16
 
-
-def answers(subject: Subject) -> Iterator[Check]:
-    for name, question in named_questions(subject):
-        yield Check(name, partial(_ask, subject, question), essential=True)
-
-
-def named_questions(subject: Subject) -> list[tuple[str, Question]]:
-    """Each question, after the name of its probe."""
-    asked = questions(subject.spec.prompts)
-    return [(f"known-answer-{n}" if len(asked) > 1 else "known-answer", q) for n, q in enumerate(asked, 1)]
+_BRIEF_THOUGHT_TOKENS = 48
+_BRIEF_OWN_PROMPT_TOKENS = 40
+_ASSUMED_BYTES_A_TOKEN = 2
+_TERSE_CHARACTERS = 40
 
 
-def fixed_text(subject: Subject) -> Iterator[Check]:
-    yield Check("fixed-text", partial(confirmed, partial(_read, subject)))
-
-
-def again(subject: Subject, limit: int = BRIEF_TOKENS) -> Iterator[Check]:
-    """Some faults leave the engine's state corrupt for every later request."""
-    if not subject.lacks_the_answer:
-        yield Check("asked-again", partial(_ask_briefly, subject, questions(subject.spec.prompts)[0], limit))
-
-
-def _read(subject: Subject, attempt: int) -> Finding:
-    subject.fixed_text(again=attempt > 0)
-    best = subject.best_reading()
+def read_fixed_text(session: Session, attempt: int) -> Measurement:
+    session.fixed_text(again=attempt > 0)
+    best = session.best_reading()
     backwards: tuple[float, ...] = ()
-    if FLUENT_NATS < nats(best.logprobs) <= NEAR_RANDOM_NATS and subject.fixed_tokens:
-        opening = subject.frame() or subject.fixed_tokens[:1]
-        backwards = subject.client.score(opening + best.tokens[::-1]).logprobs[-len(best.tokens) :]
-    finding = judge_fixed_text(best.logprobs, backwards)
-    if finding.outcome == "fail" and finding.figure and subject.reference:
-        tolerance = subject.tolerances().fingerprint
+    if FLUENT_NATS < nats(best.logprobs) <= NEAR_RANDOM_NATS and session.fixed_tokens:
+        opening = session.frame() or session.fixed_tokens[:1]
+        backwards = session.client.score(opening + best.tokens[::-1]).logprobs[-len(best.tokens) :]
+    measured = judge_fixed_text(best.logprobs, backwards)
+    if isinstance(measured, Figure) and session.reference and session.judge(measured).outcome == "fail":
         with suppress(Unsupported):
-            alike = subject.reading(in_chat=bool(subject.reference.in_chat))
-            return judge_shared_score(alike.logprobs, subject.reference.logprobs, tolerance) or finding
-    return finding
+            alike = session.reading(in_chat=bool(session.reference.in_chat))
+            shared = judge_shared_score(alike.logprobs, session.reference.logprobs)
+            return shared if session.judge(shared).outcome == "pass" else measured
+    return measured
 
 
-def _ask(subject: Subject, question: Question) -> Finding:
+def ask(session: Session, _attempt: int, question: Question = CAPITAL) -> Finding:
+    if session.occasion.budget:
+        return _ask_within_a_budget(session, question)
     limit = FIRST_TOKENS if question.one_word else OWN_PROMPT_TOKENS
     try:
-        reply = subject.client.chat(question.prompt, max_tokens=limit).reply
+        reply = session.client.chat(question.prompt, max_tokens=limit).reply
     except Unsupported:
-        return continuation(subject, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
+        return _continuation(session, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
     if needs_more_room(question, reply):
-        limit = _more_room(subject, question, thinking=is_thinking(reply))
-        reply = subject.client.chat(question.prompt, max_tokens=limit).reply
+        limit = _more_room(session, question, thinking=is_thinking(reply))
+        reply = session.client.chat(question.prompt, max_tokens=limit).reply
     finding = judge_answer(question, reply)
-    if question.one_word and finding.cause == Cause.WRONG_ANSWER and _may_not_know(subject):
-        subject.lacks_the_answer = True
+    if question.one_word and finding.cause == Cause.WRONG_ANSWER and _may_not_know(session):
+        session.learn(lacks_the_answer=True)
         detail = (
             "it reads English well and answered the built-in question wrongly, which may be the model's "
             "doing. Give it a question that it can answer in spec.prompts"
@@ -94,31 +85,75 @@ def _ask(subject: Subject, question: Question) -> Finding:
     return finding
 
 
-def _may_not_know(subject: Subject) -> bool:
-    if subject.knows_the_answer or (subject.reference and PROBE in subject.reference.passed):
+def _may_not_know(session: Session) -> bool:
+    if session.knows_the_answer or (session.reference and PROBE in session.reference.passed):
         return False
-    return subject.can_score() and nats(subject.best_reading().logprobs) <= FLUENT_NATS
+    return session.can_score() and nats(session.best_reading().logprobs) <= FLUENT_NATS
 
 
-def _more_room(subject: Subject, question: Question, *, thinking: bool) -> int:
+def _more_room(session: Session, question: Question, *, thinking: bool) -> int:
     if not question.one_word:
         return MOST_TOKENS
     if not thinking:
         return RUNAWAY_TOKENS
     # A long thought is worth its GPU time only where no score can judge the model instead.
-    return THINKING_TOKENS if subject.can_score() else MOST_TOKENS
+    return THINKING_TOKENS if session.can_score() else MOST_TOKENS
 
 
-def _ask_briefly(subject: Subject, question: Question, limit: int) -> Finding:
+def ask_again(session: Session, _attempt: int) -> Finding:
+    question, limit = questions(session.spec.prompts)[0], BRIEF_TOKENS
+    if session.client.server.transport.rank:
+        # The further ranks share what the first has left.
+        limit = max(1, min(limit, session.spare_steps))
     try:
-        return judge_brief_answer(question, subject.client.chat(question.prompt, max_tokens=limit).reply)
+        finding = judge_brief_answer(question, session.client.chat(question.prompt, max_tokens=limit).reply)
     except Unsupported:
-        return continuation(subject, question, limit)
+        return _continuation(session, question, limit)
+    session.learn(is_terse=finding.outcome == "pass" and len(finding.output) <= _TERSE_CHARACTERS)
+    return finding
 
 
-def continuation(subject: Subject, question: Question, limit: int) -> Finding:
+def brief_cost(session: Session, question: Question) -> Cost:
+    """What `question` takes within a budget. Its length is only estimated where nothing needs it."""
+    length = len(session.client.tokenize(question.prompt)) if session.occasion.budget else 0
+    length = length or len(question.prompt.encode(errors="replace")) // _ASSUMED_BYTES_A_TOKEN
+    return Cost(prompt_tokens=length, decode_steps=_brief_tokens(session, question))
+
+
+def _brief_tokens(session: Session, question: Question) -> int:
+    if not question.one_word:
+        return _BRIEF_OWN_PROMPT_TOKENS
+    return BRIEF_TOKENS if session.learned.is_terse else _BRIEF_THOUGHT_TOKENS
+
+
+def _ask_within_a_budget(session: Session, question: Question) -> Finding:
+    limit = _brief_tokens(session, question)
     try:
-        return judge_continuation(question, subject.client.complete(question.lead_in, max_tokens=limit).reply)
+        # NaN shows in the reply's own log-probabilities.
+        answer = session.client.chat(question.prompt, max_tokens=limit, scored=session.learned.gives_scores)
+    except Unsupported:
+        return _continuation(session, question, limit)
+    if has_nan(answer.decoded.logprobs):
+        return NOT_A_NUMBER
+    _note_drift(session, question, answer.decoded)
+    finding = judge_brief_answer(question, answer.reply)
+    was_terse = question.one_word and session.learned.is_terse
+    if finding.outcome == "skipped" and answer.reply.content.strip() and was_terse:
+        # The token limit does not excuse an engine that used to answer well within it.
+        return judge_answer(question, answer.reply)
+    return finding
+
+
+def _note_drift(session: Session, question: Question, scores: Scores) -> None:
+    if scores.tokens:
+        session.learn(first_answers={question.prompt: scores} | session.learned.first_answers)
+        if (first := session.learned.first_answers[question.prompt]).tokens == scores.tokens:
+            session.drift = fmean(changes(first.logprobs, scores.logprobs))
+
+
+def _continuation(session: Session, question: Question, limit: int) -> Finding:
+    try:
+        return judge_continuation(question, session.client.complete(question.lead_in, max_tokens=limit).reply)
     except WritesNoText:
-        subject.writes_text = False
+        session.learn(writes_text=False)
         raise

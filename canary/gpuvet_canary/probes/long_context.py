@@ -1,18 +1,18 @@
 """The engine against itself at length. One long prompt serves four probes, since it is most of the cost."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 
-from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, Generation, Prompt, Scores, Unsupported
+from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, Generation, Prompt, Unsupported
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_late_text
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.limits import Measured
+from gpuvet_canary.judge.scores import Scores
 from gpuvet_canary.probes.consistency import compare
 from gpuvet_canary.probes.prompts import FEWEST_TOKENS_A_SENTENCE, OPENINGS, logbook
-from gpuvet_canary.probes.runner import Check, confirmed
-from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.probes.session import Session
 
 LONG_BLOCKS = 64
 """Past 8,192 tokens. Faults in the field begin near 2,000, 4,000 and 6,000."""
@@ -41,20 +41,20 @@ class _Trial:
     It holds passages of the fixed text, and ends in copies of those and then in the start of the text.
     """
 
-    def __init__(self, subject: Subject, blocks: int, seed: int) -> None:
-        self._subject = subject
-        self._client = subject.client
+    def __init__(self, session: Session, blocks: int, seed: int) -> None:
+        self._session = session
+        self._client = session.client
         self._scores: dict[tuple[int, ...], tuple[float, ...]] = {}
-        self.prompt, self.copies = _long_prompt(subject, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
+        self.prompt, self.copies = _prompt_of(session, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
 
     @cached_property
     def cold(self) -> Generation:
-        return self._client.complete(self.prompt, max_tokens=DECODE_TOKENS, scored=self._subject.can_score())
+        return self._client.complete(self.prompt, max_tokens=DECODE_TOKENS, scored=self._session.can_score())
 
     @cached_property
     def warm(self) -> Generation:
         _ = self.cold
-        scored = self._subject.can_score()
+        scored = self._session.can_score()
         return self._client.complete_from_cache(self.prompt, max_tokens=DECODE_TOKENS, scored=scored)
 
     def rescore(self, generation: Generation) -> Sequence[float]:
@@ -95,16 +95,11 @@ class _Trial:
         return self._scores[wanted]
 
 
-_Trials = Callable[[int], _Trial]
-
-
-def checks(subject: Subject) -> Iterator[Check]:
-    trials = cache(lambda attempt: _Trial(subject, _blocks(_context(subject)), attempt))
-    for name, measure in (("long-prompt", _cold), ("late-text", _late_text), ("prefix-cache", _warm)):
-        yield Check(name, partial(confirmed, partial(measure, subject, trials)))
-    subject.recall = partial(_recall, trials)
-    if subject.reference:
-        yield Check("far-text", partial(confirmed, partial(_far_text, subject, trials)))
+def _trial(session: Session, attempt: int, deep: bool) -> _Trial:
+    blocks = _blocks(_context(session), DEEPEST_BLOCKS if deep else LONG_BLOCKS)
+    if deep and blocks <= LONG_BLOCKS:
+        raise Unsupported("the long prompt has already filled the context")
+    return _Trial(session, blocks, attempt)
 
 
 def far_prompt(context: int) -> tuple[str, Sequence[far_text.Copy]] | None:
@@ -116,76 +111,68 @@ def far_prompt(context: int) -> tuple[str, Sequence[far_text.Copy]] | None:
     return logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=0), far_text.copies(length + _COPY_ENDS)
 
 
-def deep_checks(subject: Subject) -> Iterator[Check]:
-    trials = cache(partial(_deepest_trial, subject))
-    for name, measure in (("full-context", _cold), ("full-context-text", _late_text)):
-        yield Check(name, partial(confirmed, partial(measure, subject, trials)))
-    yield Check("long-generation", partial(confirmed, partial(_long_generation, subject)))
+def long_prompt(session: Session, attempt: int, *, deep: bool = False) -> Measured:
+    trial = session.shared(_trial, attempt, deep)
+    return compare(session, f"after {_length(trial)}", [trial.cold], trial.rescore)
 
 
-def _cold(subject: Subject, trials: _Trials, attempt: int) -> Finding:
-    trial = trials(attempt)
-    return compare(subject, f"after {_length(trial)}", [trial.cold], trial.rescore)
-
-
-def _late_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
+def late_text(session: Session, attempt: int, *, deep: bool = False) -> Measured:
     """A fault that needs a long prompt may corrupt decode and prefill alike, and then they agree."""
-    if subject.is_lost_in_plain_text():
+    if session.is_lost_in_plain_text():
         raise Unsupported("the model predicts plain text badly at any length")
-    early = subject.best_reading().logprobs[LEAD_IN_TOKENS : LEAD_IN_TOKENS + LATE_TOKENS]
-    trial = trials(attempt)
+    early = session.best_reading().logprobs[LEAD_IN_TOKENS : LEAD_IN_TOKENS + LATE_TOKENS]
+    trial = session.shared(_trial, attempt, deep)
     return judge_late_text(early, trial.late_text(), f"after {_length(trial)}")
 
 
-def _far_text(subject: Subject, trials: _Trials, attempt: int) -> Finding:
-    if subject.reference is None or not (pinned := subject.reference.recall):
+def recall_far_text(session: Session, attempt: int) -> Measured:
+    if session.reference is None or not (pinned := session.reference.recall):
         raise Unsupported("the reference does not say how well the model recalls; make it again")
-    subject.fixed_text()
-    if not (trial := trials(attempt)).copies:
+    session.fixed_text()
+    if not (trial := session.shared(_trial, attempt, False)).copies:
         raise Unsupported("the context is too small for it, or the server does not tokenize")
-    findings = [
-        far_text.judge_far_text(trial.copy(distance), distance, due, subject.tolerances().fingerprint)
-        for distance in trial.copies
-        if (due := far_text.counterpart(distance, pinned))
-    ]
-    if not findings:
+    dues = {distance: due for distance in trial.copies if (due := far_text.counterpart(distance, pinned))}
+    if not dues:
         raise Unsupported("the reference was made with a shorter context")
     # The tightest limit has the most to say of a pass.
-    return min(findings, key=lambda finding: (finding.outcome != "fail", finding.limit or 0))
+    distances = sorted(dues, key=lambda distance: dues[distance].nats)
+    return tuple(far_text.judge_far_text(trial.copy(far), far, dues[far]) for far in distances)
 
 
-def _recall(trials: _Trials) -> tuple[far_text.Recall, ...]:
+def recall(session: Session) -> tuple[far_text.Recall, ...]:
+    """How well the model copies across the long prompt, for a new reference."""
     try:
-        return far_text.recalls_of([(distance, trials(0).copy(distance)) for distance in trials(0).copies])
+        trial = session.shared(_trial, 0, False)
+        return far_text.recalls_of([(distance, trial.copy(distance)) for distance in trial.copies])
     except Unsupported:
         return ()
 
 
-def _warm(subject: Subject, trials: _Trials, attempt: int) -> Finding:
-    if flag := subject.flags.facts.no_cache:
+def prefix_cache(session: Session, attempt: int) -> Measured:
+    if flag := session.flags.facts.no_cache:
         raise Unsupported(f"{flag} turns the cache off")
-    if subject.client.server.has_no_cache():
+    if session.client.server.has_no_cache():
         raise Unsupported("the server's prefix cache is off")
-    trial = trials(attempt)
+    trial = session.shared(_trial, attempt, False)
     if trial.warm.cached:
         situation = f"on a cache hit of {trial.warm.cached:,} tokens"
-        return compare(subject, situation, [trial.cheap_to_rescore(trial.warm)], trial.rescore)
+        return compare(session, situation, [trial.cheap_to_rescore(trial.warm)], trial.rescore)
 
     def unconfirmed(_: Generation) -> Sequence[float]:
         if trial.warm.cached is None:
             raise Unsupported("neither /metrics nor the usage can confirm a cache hit")
         raise Unsupported("the repeated prompt did not hit the cache")
 
-    return compare(subject, "on a repeated prompt", [trial.warm], unconfirmed)
+    return compare(session, "on a repeated prompt", [trial.warm], unconfirmed)
 
 
-def _long_generation(subject: Subject, attempt: int) -> Finding:
-    if (context := _context(subject)) < LONG_GENERATION_TOKENS + BLOCK_TOKENS:
+def long_generation(session: Session, attempt: int) -> Measured:
+    if (context := _context(session)) < LONG_GENERATION_TOKENS + BLOCK_TOKENS:
         raise Unsupported(f"a context of {context:,} tokens is too small for it")
     # Past its own end a healthy model may write anything, so only scores can judge it.
-    subject.fixed_text()
-    client = subject.client
-    prompt = subject.framed(logbook(0, OPENINGS[attempt]))
+    session.fixed_text()
+    client = session.client
+    prompt = session.framed(logbook(0, OPENINGS[attempt]))
     whole = client.complete(prompt, max_tokens=LONG_GENERATION_TOKENS, scored=True, endless=True)
     tokens = whole.prompt + whole.decoded.tokens
 
@@ -199,13 +186,7 @@ def _long_generation(subject: Subject, attempt: int) -> Finding:
     end = replace(
         whole, reply=Reply(""), decoded=Scores(whole.decoded.tokens[last], whole.decoded.logprobs[last])
     )
-    return compare(subject, f"after writing {whole.cost.decode_steps:,} tokens", [end], rescore)
-
-
-def _deepest_trial(subject: Subject, attempt: int) -> _Trial:
-    if (blocks := _blocks(_context(subject), DEEPEST_BLOCKS)) <= LONG_BLOCKS:
-        raise Unsupported("the long prompt has already filled the context")
-    return _Trial(subject, blocks, attempt)
+    return compare(session, f"after writing {whole.cost.decode_steps:,} tokens", [end], rescore)
 
 
 def _blocks(context: int, most: int = LONG_BLOCKS) -> int:
@@ -215,22 +196,22 @@ def _blocks(context: int, most: int = LONG_BLOCKS) -> int:
     return min(blocks, most)
 
 
-def _context(subject: Subject) -> int:
-    return subject.client.server.context(subject.client.model) or _ASSUMED_CONTEXT
+def _context(session: Session) -> int:
+    return session.client.server.context(session.client.model) or _ASSUMED_CONTEXT
 
 
-def _long_prompt(subject: Subject, length: int, seed: int) -> tuple[Prompt, dict[int, int]]:
+def _prompt_of(session: Session, length: int, seed: int) -> tuple[Prompt, dict[int, int]]:
     """The prompt and, for each copy that it has room for, how far back the original is and where it ends.
 
     It is exactly `length` token ids or, where the server does not tokenize, a text of at most as many.
     """
-    ending = subject.fixed_tokens[1 : 1 + LEAD_IN_TOKENS + LATE_TOKENS]
-    frame, entries = subject.frame(), logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=seed)
-    if not (ending and (filler := subject.client.tokenize(entries, opens=not frame))):
+    ending = session.fixed_tokens[1 : 1 + LEAD_IN_TOKENS + LATE_TOKENS]
+    frame, entries = session.frame(), logbook(length // FEWEST_TOKENS_A_SENTENCE, seed=seed)
+    if not (ending and (filler := session.client.tokenize(entries, opens=not frame))):
         return logbook(length // _MOST_TOKENS_A_SENTENCE, " ".join(FIXED_TEXT.split()[:LEAD_IN_TOKENS])), {}
     tokens, ends = [*frame, *filler], {}
     for copy in far_text.copies(length + _COPY_ENDS):
-        passage = subject.fixed_tokens[slice(*copy.passage)]
+        passage = session.fixed_tokens[slice(*copy.passage)]
         first, second = len(frame) + copy.first, copy.end - len(passage)
         if len(passage) > far_text.SCORED and first + len(passage) < second and copy.end <= len(tokens):
             tokens[first : first + len(passage)] = tokens[second : copy.end] = passage

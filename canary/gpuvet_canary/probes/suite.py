@@ -1,64 +1,49 @@
-"""Which probes run on a served model, and in which order."""
+"""Running the probes that an occasion calls for, until one of them settles the verdict."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes import consistency, embedding, fingerprint, known_answer, long_context, ranks, tools
-from gpuvet_canary.probes.runner import Check, is_far_off
-from gpuvet_canary.probes.subject import Subject
-from gpuvet_canary.probes.usage import adapters, batch_sizes, delivery, sampling, turns
+from gpuvet_canary.judge.answers import questions
+from gpuvet_canary.probes import known_answer
+from gpuvet_canary.probes.choice import choose
+from gpuvet_canary.probes.runner import Explain, run_probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.spec import Need, ProbeSpec
+from gpuvet_canary.probes.table import KNOWN_ANSWER, PROBES
 
 MOST_PROMPT_TOKENS = 24_000
 MOST_DECODE_STEPS = 400
 """What the standard suite may cost on a pass. GPU minutes are its price."""
 
-_STEPS_AFTER_DECODE = 256
-"""The most that the probes after `decode` take. It gets fewer where the first answer was long."""
+_BEYOND_THE_STANDARD_SUITE = Need.DEEP_SUITE | Need.FAR_MISS
 
 
-def gentle_checks(subject: Subject) -> Iterator[Check]:
-    """For a server with real traffic: short requests, one at a time, and none that scores a prompt."""
-    subject.forbid_scoring("scoring allocates GPU memory that a live server may need")
-    yield from known_answer.answers(subject)
-    yield from consistency.one_at_a_time(subject) if subject.writes_text else embedding.checks(subject)
+def run_suite(session: Session, explain: Explain | None = None) -> None:
+    """Adds to `session.findings`. It chooses again after each probe, from what that has shown."""
+    probes, occasion = list(_probes_for(session)), session.occasion
+    template_tokens = session.template_tokens() if occasion.budget else 0
+    if not occasion.beside_users and session.ranks > 1:
+        # A batch and a cache hit happen only within one rank.
+        session.client.server.transport.rank = 0
+    while not session.is_settled:
+        chosen = choose(probes, session.needs_met(), occasion, template_tokens)
+        if not (left := [probe for probe in chosen if probe.title not in session.findings]):
+            return
+        probe, *later = left
+        due = sum(one.cost.decode_steps for one in later if not one.needs & _BEYOND_THE_STANDARD_SUITE)
+        session.spare_steps = MOST_DECODE_STEPS - session.client.cost.decode_steps - due
+        session.findings[probe.title] = run_probe(probe, session, session.tolerances, session.log, explain)
 
 
-def checks(subject: Subject, *, saving: bool = False) -> Iterator[Check]:
-    """Cheapest first. Each probe has run before the next is chosen. `saving` is for a new reference."""
-    yield from known_answer.answers(subject)
-    if not subject.writes_text:
-        yield from embedding.checks(subject)
-        return
-    ranks.pin_the_first(subject)
-    findings: list[Finding] = []
-    for check in on_one_rank(subject, saving):
-        yield replace(check, run=partial(_noted, check, findings))
-    if any(map(is_far_off, findings)):
-        yield from consistency.soak(subject)
-    yield from ranks.checks(subject, _steps_left(subject))
-
-
-def on_one_rank(subject: Subject, saving: bool) -> Iterator[Check]:
-    yield from known_answer.fixed_text(subject)
-    yield from consistency.checks(subject, _steps_left(subject) - _STEPS_AFTER_DECODE)
-    for module in (batch_sizes, sampling, delivery, turns, adapters):
-        yield from module.checks(subject)
-    yield from long_context.checks(subject)
-    if subject.spec.suite == "deep":
-        yield from long_context.deep_checks(subject)
-    yield from tools.checks(subject)
-    yield from known_answer.again(subject)
-    yield from fingerprint.checks(subject)
-    if saving:
-        yield from fingerprint.for_saving(subject)
-
-
-def _noted(check: Check, findings: list[Finding]) -> Finding:
-    findings.append(check.run())
-    return findings[-1]
-
-
-def _steps_left(subject: Subject) -> int:
-    return MOST_DECODE_STEPS - subject.client.cost.decode_steps
+def _probes_for(session: Session) -> Iterator[ProbeSpec[Session]]:
+    """The table, with a row for each of the Preset's prompts."""
+    asked = questions(session.spec.prompts)
+    for number, question in enumerate(asked, 1):
+        yield replace(
+            KNOWN_ANSWER,
+            measure=partial(known_answer.ask, question=question),
+            number=number if len(asked) > 1 else None,
+            beside_users=known_answer.brief_cost(session, question),
+        )
+    yield from (probe for probe in PROBES if probe is not KNOWN_ANSWER)

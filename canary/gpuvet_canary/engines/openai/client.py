@@ -16,14 +16,14 @@ from gpuvet.base.background import in_background
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
-from gpuvet_canary.engines.burst import Turn, turns
+from gpuvet_canary.engines.burst import Release, releases
 from gpuvet_canary.engines.openai import stream, wire
 from gpuvet_canary.engines.openai.request import NO_THINKING, Chat, Request
-from gpuvet_canary.engines.openai.server import Server
+from gpuvet_canary.engines.openai.server import ModelServer
 from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.judge.answers import Reply
-from gpuvet_canary.judge.sampling import Step
-from gpuvet_canary.narrator import Narrator
+from gpuvet_canary.judge.scores import Scores
+from gpuvet_canary.safe_log import SafeLog
 
 Prompt = str | tuple[int, ...]
 
@@ -63,18 +63,6 @@ class WritesNoText(Unsupported):
 
 
 @dataclass(frozen=True)
-class Scores:
-    tokens: tuple[int, ...] = ()
-    logprobs: tuple[float, ...] = ()
-    likeliest: tuple[tuple[float, ...], ...] = ()
-    """The best scores at each decode step, the best first, where the server lists them."""
-
-    def steps(self) -> tuple[Step, ...]:
-        """There are none without `likeliest`."""
-        return tuple(map(Step, self.tokens, self.logprobs, self.likeliest))
-
-
-@dataclass(frozen=True)
 class Generation:
     reply: Reply
     prompt: tuple[int, ...]
@@ -89,17 +77,17 @@ class Generation:
     """The server's `finish_reason`."""
 
 
-class Client:
+class ModelClient:
     """Asks one served model, greedily unless a request says otherwise, and counts what that costs."""
 
-    def __init__(self, server: Server, model: str, narrator: Narrator, *, uncached: bool = False) -> None:
+    def __init__(self, server: ModelServer, model: str, safe_log: SafeLog, *, uncached: bool = False) -> None:
         """`uncached` asks the server to compute each prompt whole, whatever its prefix cache holds."""
         self.server = server
         self.model = model
         self.cost = Cost()
         self.is_scoring = False
         """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
-        self._narrator = narrator
+        self._safe_log = safe_log
         self._uncached = uncached
         self._salt = secrets.token_hex(16)
         self._speaks_as_vllm = False
@@ -145,8 +133,8 @@ class Client:
     def ask_together(self, requests: Sequence[Request]) -> list[Future[Generation]]:
         """Send them at the same moment, in this order, and wait for all. Each has its own reply or error."""
         outcomes = [
-            in_background(partial(self._ask, request, turn))
-            for request, turn in zip(requests, turns(len(requests)), strict=True)
+            in_background(partial(self._ask, request, release))
+            for request, release in zip(requests, releases(len(requests)), strict=True)
         ]
         wait(outcomes)
         costs = [outcome.result().cost for outcome in outcomes if not outcome.exception()]
@@ -167,11 +155,11 @@ class Client:
 
     def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
         """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
-        before = self.server.cache_hits()
+        before = self.server.metrics().cache_hits
         generation = self._ask(Request(prompt, max_tokens, scored))
         cached = generation.cached
         if cached is None and before is not None:
-            cached = max(0, (self.server.cache_hits() or 0) - before)
+            cached = max(0, int((self.server.metrics().cache_hits or 0) - before))
         # The counter includes other clients' requests.
         cached = cached and min(cached, generation.cost.prompt_tokens)
         self._charge(generation.cost.prompt_tokens - (cached or 0), generation.cost.decode_steps)
@@ -198,13 +186,13 @@ class Client:
             raise Undecided(Cause.SERVER_ERROR, f"the server gave {len(reply.data)} vectors for {len(texts)}")
         return [list(map(number, item.embedding)) for item in sorted(reply.data, key=lambda i: i.index)]
 
-    def _ask(self, request: Request, turn: Turn | None = None) -> Generation:
-        return (self._chat if isinstance(request.prompt, Chat) else self._complete)(request.body(), turn)
+    def _ask(self, request: Request, release: Release | None = None) -> Generation:
+        return (self._chat if isinstance(request.prompt, Chat) else self._complete)(request.body(), release)
 
-    def _chat(self, body: Json, turn: Turn | None = None) -> Generation:
+    def _chat(self, body: Json, release: Release | None = None) -> Generation:
         self._record("prompt", body["messages"][-1]["content"])
         try:
-            completion = self._post(_CHAT, body, turn)
+            completion = self._post(_CHAT, body, release)
         except Rejected as error:
             if error.no_route or _NO_TEMPLATE.search(str(error)):
                 raise Unsupported("the model has no chat template") from None
@@ -218,10 +206,10 @@ class Client:
         )
         return self._generation(completion, reply)
 
-    def _complete(self, body: Json, turn: Turn | None = None) -> Generation:
+    def _complete(self, body: Json, release: Release | None = None) -> Generation:
         self._record("prompt", body["prompt"])
         try:
-            completion = self._post(COMPLETIONS, body, turn)
+            completion = self._post(COMPLETIONS, body, release)
         except Rejected as error:
             if error.no_route or _NO_TEXT.search(str(error)):
                 raise WritesNoText("the model writes no text") from None
@@ -246,20 +234,20 @@ class Client:
         """With a KV store that replicas share, production would otherwise read what this GPU computed."""
         return secrets.token_hex(16) if self._uncached else self._salt
 
-    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
+    def _post(self, path: str, body: Json, release: Release | None = None) -> wire.Completion:
         request = {"model": self.model, **GREEDY, **body}
         request["cache_salt"] = self._cache_salt()
         while True:
             try:
                 if request.get("stream"):
-                    return stream.call(self.server.transport, path, request, turn)
-                return wire.call(self.server.transport, wire.Completion, path, request, turn)
+                    return stream.call(self.server.transport, path, request, release)
+                return wire.call(self.server.transport, wire.Completion, path, request, release)
             except Rejected as error:
                 blamed = (key for key, sign in _DISPENSABLE.items() if sign.search(str(error)))
                 if (key := next((key for key in blamed if key in request), None)) is None:
                     raise
                 del request[key]
-                turn = None
+                release = None
 
     def _generation(self, completion: wire.Completion, reply: Reply) -> Generation:
         choice, usage = completion.choices[0], usage_of(completion)
@@ -268,8 +256,8 @@ class Client:
         if "stop_reason" in choice.model_fields_set:
             self._speaks_as_vllm = True
         if reply.reasoning:
-            self._narrator.record(f"reasoning | {reply.reasoning}")
-        self._narrator.record(f"answer ({choice.finish_reason}) | {reply.content}")
+            self._safe_log.record(f"reasoning | {reply.reasoning}")
+        self._safe_log.record(f"answer ({choice.finish_reason}) | {reply.content}")
         prompt, decoded = (
             tuple(choice.prompt_token_ids or completion.prompt_token_ids or ()),
             decoded_in(choice),
@@ -299,9 +287,9 @@ class Client:
 
     def _record(self, kind: str, prompt: Prompt) -> None:
         text = prompt if isinstance(prompt, str) else f"{len(prompt)} token ids"
-        # The narrator masks a secret only where it is whole.
-        text = self._narrator.clean(text)
-        self._narrator.record(
+        # The log masks a secret only where it is whole.
+        text = self._safe_log.clean(text)
+        self._safe_log.record(
             f"{kind} | {'…' * (len(text) > _LOGGED_CHARACTERS)}{text[-_LOGGED_CHARACTERS:]}"
         )
 

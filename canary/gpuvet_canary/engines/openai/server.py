@@ -5,20 +5,20 @@ from typing import TypeVar
 
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.metrics import EngineMetrics
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.transport import Transport
 
 _Value = TypeVar("_Value")
 
 
-class Server:
+class ModelServer:
     title: str | None = None
     """The engine's name, where that is known."""
 
-    def __init__(self, transport: Transport, served: Sequence[wire.Served] | None = None) -> None:
-        """`served` is its list of models, for a caller that has already asked."""
+    def __init__(self, transport: Transport, served: Sequence[wire.Served]) -> None:
         self.transport = transport
-        self._served = models_of(transport) if served is None else served
+        self._served = served
         self.names = [model.id for model in self._served]
         """The base model comes first, and its LoRA adapters after it."""
         self.version: str | None = None
@@ -40,13 +40,12 @@ class Server:
             if_offered(lambda: wire.call(self.transport, wire.Tokens, "/tokenize", body).tokens) or ()
         )
 
+    def metrics(self) -> EngineMetrics:
+        return EngineMetrics()
+
     def has_no_cache(self) -> bool:
         """Whether it says that the prefix cache is off, which a model can bring about with no flag."""
-        return False
-
-    def cache_hits(self) -> int | None:
-        """Prompt tokens served from the prefix cache since the start, where it counts them."""
-        return None
+        return self.metrics().cache_is_off
 
 
 def models_of(transport: Transport) -> list[wire.Served]:

@@ -3,7 +3,7 @@
 import re
 
 from gpuvet.base.schema import Json
-from gpuvet_canary.engines.burst import Turn
+from gpuvet_canary.engines.burst import Release
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.transport import Rejected, Transport, error_in, parse_json
 
@@ -11,8 +11,8 @@ from gpuvet_canary.engines.transport import Rejected, Transport, error_in, parse
 _DATA = re.compile(r"^data: ?(.*?)\r?$", re.MULTILINE)
 
 
-def call(transport: Transport, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
-    if not (events := _DATA.findall(transport.text(path, body, turn))):
+def call(transport: Transport, path: str, body: Json, release: Release | None = None) -> wire.Completion:
+    if not (events := _DATA.findall(transport.text(path, body, release))):
         raise Rejected("it answers a request for a stream with no events", no_route=False)
     chunks = []
     for event in events:

@@ -6,7 +6,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from gpuvet.base.schema import Json, mapping
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.burst import Turn
+from gpuvet_canary.engines.burst import Release
 from gpuvet_canary.engines.transport import Transport
 
 
@@ -122,9 +122,13 @@ _Shape = TypeVar("_Shape", bound=BaseModel)
 
 
 def call(
-    transport: Transport, shape: type[_Shape], path: str, body: Json | None = None, turn: Turn | None = None
+    transport: Transport,
+    shape: type[_Shape],
+    path: str,
+    body: Json | None = None,
+    release: Release | None = None,
 ) -> _Shape:
-    return validated(shape, path, transport.call(path, body, turn))
+    return validated(shape, path, transport.call(path, body, release))
 
 
 def validated(shape: type[_Shape], path: str, document: object) -> _Shape:

@@ -12,14 +12,13 @@ from pydantic import BaseModel
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
-from gpuvet_canary.engines.burst import Turn
+from gpuvet_canary.engines.burst import Release
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.openai.client import (
     GREEDY,
-    Client,
     Generation,
+    ModelClient,
     Prompt,
-    Scores,
     Unsupported,
     WritesNoText,
     number,
@@ -27,6 +26,7 @@ from gpuvet_canary.engines.openai.client import (
 from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.engines.sglang.server import SglangServer
 from gpuvet_canary.judge.answers import Reply
+from gpuvet_canary.judge.scores import Scores
 
 _Row = tuple[float | None, int, str | None]
 """A log-probability, its token, and that token's text."""
@@ -52,7 +52,7 @@ class _Generated(BaseModel):
     meta_info: _Meta
 
 
-class SglangClient(Client):
+class SglangClient(ModelClient):
     server: SglangServer
 
     def score(self, prompt: Prompt) -> Scores:
@@ -76,34 +76,34 @@ class SglangClient(Client):
             raise Unsupported("the server scored other tokens than it was given")
         return tuple(number(row[0]) for row in rows)
 
-    def _ask(self, request: Request, turn: Turn | None = None) -> Generation:
+    def _ask(self, request: Request, release: Release | None = None) -> Generation:
         if not self.server.writes_text:
             raise WritesNoText("the model writes no text")
         plain = Request(request.prompt, request.max_tokens)
         extras = replace(request, scored=False, likeliest=1, sampling=None, endless=False)
         if isinstance(request.prompt, Chat) or extras != plain or not self.server.has_native_api:
-            return super()._ask(request, turn)
+            return super()._ask(request, release)
         self._record("prompt", request.prompt)
         prompt = (request.scored and self._tokens(request.prompt)) or request.prompt
         sampling = request.settings() | {"max_new_tokens": request.max_tokens, "ignore_eos": request.endless}
         scoring = {"return_logprob": True, "top_logprobs_num": request.likeliest} if request.scored else {}
-        return self._read(prompt, self._generate(prompt, sampling, scoring, self._cache_salt(), turn))
+        return self._read(prompt, self._generate(prompt, sampling, scoring, self._cache_salt(), release))
 
-    def _chat(self, body: Json, turn: Turn | None = None) -> Generation:
+    def _chat(self, body: Json, release: Release | None = None) -> Generation:
         if not self.server.writes_text:
             raise WritesNoText("the model writes no text")
-        return super()._chat(body, turn)
+        return super()._chat(body, release)
 
-    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
+    def _post(self, path: str, body: Json, release: Release | None = None) -> wire.Completion:
         """SGLang takes an adapter as `MODEL:ADAPTER`, and answers any other name with the base model."""
         adapter = {"model": f"{self.model}:{body['model']}"} if "model" in body else {}
-        return super()._post(path, body | adapter, turn)
+        return super()._post(path, body | adapter, release)
 
     def _tokens(self, prompt: Prompt) -> tuple[int, ...]:
         return self.tokenize(prompt) if isinstance(prompt, str) else prompt
 
     def _generate(
-        self, prompt: Prompt, sampling: Json, scoring: Json, key: str, turn: Turn | None = None
+        self, prompt: Prompt, sampling: Json, scoring: Json, key: str, release: Release | None = None
     ) -> _Generated:
         transport = self.server.transport
         # The first is 0.5.5's name for it.
@@ -115,7 +115,7 @@ class SglangClient(Client):
             **scoring,
             **({} if transport.rank is None else ranks),
         }
-        generated = wire.call(transport, _Generated, "/generate", body, turn)
+        generated = wire.call(transport, _Generated, "/generate", body, release)
         if (ending := generated.meta_info.finish_reason) and ending.type == "abort":
             raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `abort`: {ending.message}")
         return generated
@@ -123,7 +123,7 @@ class SglangClient(Client):
     def _read(self, prompt: Prompt, generated: _Generated) -> Generation:
         meta = generated.meta_info
         ending = meta.finish_reason.type if meta.finish_reason else None
-        self._narrator.record(f"answer ({ending}) | {generated.text}")
+        self._safe_log.record(f"answer ({ending}) | {generated.text}")
         rows, listed = meta.output_token_logprobs or [], meta.output_top_logprobs or []
         likeliest = [tuple(sorted((number(row[0]) for row in top), reverse=True)) for top in listed if top]
         decoded = Scores(

@@ -7,8 +7,8 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from gpuvet.base.schema import Json
-from gpuvet_canary.engines.openai import server, wire
-from gpuvet_canary.engines.openai.server import if_offered
+from gpuvet_canary.engines.openai import wire
+from gpuvet_canary.engines.openai.server import ModelServer, if_offered
 from gpuvet_canary.engines.transport import Transport
 
 
@@ -25,10 +25,10 @@ class _ModelInfo(BaseModel):
 _Info = TypeVar("_Info", bound=BaseModel)
 
 
-class SglangServer(server.Server):
+class SglangServer(ModelServer):
     title = "SGLang"
 
-    def __init__(self, transport: Transport, served: Sequence[wire.Served] | None = None) -> None:
+    def __init__(self, transport: Transport, served: Sequence[wire.Served]) -> None:
         super().__init__(transport, served)
         model = self._info(_ModelInfo, "model_info")
         self._settings = self._info(_ServerInfo, "server_info") or _ServerInfo()

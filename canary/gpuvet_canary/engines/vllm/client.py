@@ -10,20 +10,20 @@ from functools import cached_property
 from statistics import median
 
 from gpuvet.base.schema import Json
-from gpuvet_canary.engines.burst import Turn
-from gpuvet_canary.engines.openai import client, wire
+from gpuvet_canary.engines.burst import Release
+from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.openai.client import (
     BLOCK_TOKENS,
     COMPLETIONS,
+    ModelClient,
     Prompt,
-    Scores,
     Unsupported,
     decoded_in,
     number,
     usage_of,
 )
-from gpuvet_canary.engines.vllm.server import Server
 from gpuvet_canary.judge.fixed_text import LOGITS
+from gpuvet_canary.judge.scores import Scores
 
 MOST_TOKENS_AT_ONCE = 320
 MOST_UNCACHED_TOKENS = 96
@@ -35,7 +35,7 @@ _LEAST_BEST, _IMPOSSIBLE = -14, -9999
 _ALL_BUT_NOTHING = 0.999999
 
 
-class Client(client.Client):
+class VllmClient(ModelClient):
     def score(self, prompt: Prompt) -> Scores:
         self._record("score", prompt)
         # With 0 rather than 1, vLLM skips a guard and can return wrong values.
@@ -86,13 +86,13 @@ class Client(client.Client):
 
     @cached_property
     def _speculates(self) -> bool:
-        return isinstance(self.server, Server) and self.server.speculates()
+        return self.server.metrics().speculates
 
-    def _post(self, path: str, body: Json, turn: Turn | None = None) -> wire.Completion:
+    def _post(self, path: str, body: Json, release: Release | None = None) -> wire.Completion:
         # Without Triton, a vLLM that speculates dies of top-k alone, at a step that has no draft.
         if body.get("top_k", 0) > 0 and body.get("top_p") == 1 and self._speculates:
             body = body | {"top_p": _ALL_BUT_NOTHING}
-        return super()._post(path, body, turn)
+        return super()._post(path, body, release)
 
     def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
         with self._scoring():

@@ -3,7 +3,7 @@
 An adapter may be tuned to write nothing but SQL or labels, so it need not know the answer.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 
@@ -12,30 +12,25 @@ from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.judge.answers import judge_flaws, questions
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.runner import Check
-from gpuvet_canary.probes.subject import Subject
-from gpuvet_canary.probes.usage.asking import answer, gravest, probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.usage.asking import answer, gravest
 
 ANSWER_TOKENS = 16
 _AT_ONCE = 32
 
 
-def checks(subject: Subject) -> Iterator[Check]:
-    if names := subject.client.server.adapters(subject.client.model):
-        yield probe("adapters", partial(_ask_all, subject, names))
-
-
-def _ask_all(subject: Subject, names: Sequence[str], _attempt: int) -> Finding:
+def ask_each(session: Session, _attempt: int) -> Finding:
+    names = session.client.server.adapters(session.client.model)
     groups = (names[at : at + _AT_ONCE] for at in range(0, len(names), _AT_ONCE))
-    return gravest(partial(_ask, subject, group) for group in groups)
+    return gravest(partial(_ask, session, group) for group in groups)
 
 
-def _ask(subject: Subject, names: Sequence[str]) -> Finding:
-    question = questions(subject.spec.prompts)[0]
+def _ask(session: Session, names: Sequence[str]) -> Finding:
+    question = questions(session.spec.prompts)[0]
 
     def send(prompt: Chat | str) -> list[Future[Generation]]:
-        requests = [Request(prompt, ANSWER_TOKENS, subject.can_score(), adapter=name) for name in names]
-        return subject.client.ask_together(requests)
+        requests = [Request(prompt, ANSWER_TOKENS, session.can_score(), adapter=name) for name in names]
+        return session.client.ask_together(requests)
 
     outcomes = send(Chat((question.prompt,)))
     if bare := all(isinstance(outcome.exception(), Unsupported) for outcome in outcomes):

@@ -2,18 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from functools import partial
 
 from gpuvet_canary.engines.openai.client import Generation, Unsupported
 from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.engines.transport import Busy, Rejected
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.runner import Check, confirmed
-from gpuvet_canary.probes.subject import Subject
-
-
-def probe(name: str, measure: Callable[[int], Finding]) -> Check:
-    return Check(name, partial(confirmed, measure))
+from gpuvet_canary.probes.session import Session
 
 
 def answer(outcome: Future[Generation]) -> Generation:
@@ -24,8 +18,8 @@ def answer(outcome: Future[Generation]) -> Generation:
         raise Unsupported(f"the server does not take the request: {error}") from None
 
 
-def answers(subject: Subject, requests: Sequence[Request]) -> list[Generation]:
-    return [answer(outcome) for outcome in subject.client.ask_together(requests)]
+def answers(session: Session, requests: Sequence[Request]) -> list[Generation]:
+    return [answer(outcome) for outcome in session.client.ask_together(requests)]
 
 
 def gravest(parts: Iterable[Callable[[], Finding]]) -> Finding:

@@ -3,19 +3,18 @@
 Each request of a burst is one token longer than the one before it, so the batch drains one at a time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from gpuvet_canary.engines.openai.client import Generation, Prompt
 from gpuvet_canary.engines.openai.request import Request
 from gpuvet_canary.judge.answers import Reply
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.limits import Measured
 from gpuvet_canary.probes.consistency import by_prefill, compare
 from gpuvet_canary.probes.prompts import short_openings
-from gpuvet_canary.probes.runner import Check
-from gpuvet_canary.probes.subject import Subject
-from gpuvet_canary.probes.usage.asking import answers, probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.usage.asking import answers
 
 LARGEST = 32
 SHORTEST_TOKENS = 8
@@ -25,29 +24,25 @@ _MOST_PROMPT_TOKENS = 1800
 _FEWEST_RESCORED = 4
 
 
-def checks(subject: Subject) -> Iterator[Check]:
-    yield probe("batch-sizes", partial(_drain, subject))
-
-
-def _drain(subject: Subject, _attempt: int) -> Finding:
-    size = int(max(1, min(LARGEST, subject.flags.facts.largest_batch or LARGEST)))
+def drain(session: Session, _attempt: int) -> Measured:
+    size = int(max(1, min(LARGEST, session.flags.facts.largest_batch or LARGEST)))
     # Past its own end a healthy model may write anything, so only scores can judge an endless request.
-    scored = subject.can_score()
+    scored = session.can_score()
     requests = [
-        Request(_tokens(subject, opening), SHORTEST_TOKENS + place, scored, endless=scored)
+        Request(_tokens(session, opening), SHORTEST_TOKENS + place, scored, endless=scored)
         for place, opening in enumerate(short_openings(size))
     ]
-    generations = answers(subject, requests)
+    generations = answers(session, requests)
     if scored and all(generation.decoded.tokens for generation in generations):
         generations = [replace(generation, reply=Reply("")) for generation in _affordable(generations)]
     situation = f"in a batch that drained from {size} to 1"
-    return compare(subject, situation, generations, partial(by_prefill, subject), by_step=True)
+    return compare(session, situation, generations, partial(by_prefill, session), by_step=True)
 
 
-def _tokens(subject: Subject, text: str) -> Prompt:
+def _tokens(session: Session, text: str) -> Prompt:
     """A server that has to tokenize first may change the order of the requests."""
-    prompt = subject.framed(text)
-    return (subject.client.tokenize(prompt) or prompt) if isinstance(prompt, str) else prompt
+    prompt = session.framed(text)
+    return (session.client.tokenize(prompt) or prompt) if isinstance(prompt, str) else prompt
 
 
 def _affordable(generations: Sequence[Generation]) -> list[Generation]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from gpuvet_canary.engines.openai.client import Generation, Unsupported
 from gpuvet_canary.engines.openai.request import Chat, Request
@@ -25,9 +25,8 @@ from gpuvet_canary.judge.delivery import (
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import by_prefill, compare
 from gpuvet_canary.probes.prompts import OPENINGS
-from gpuvet_canary.probes.runner import Check
-from gpuvet_canary.probes.subject import Subject
-from gpuvet_canary.probes.usage.asking import answer, gravest, probe
+from gpuvet_canary.probes.session import Session
+from gpuvet_canary.probes.usage.asking import answer, gravest
 
 REPLY_TOKENS = 26
 """What the JSON may need. The streams are in the same burst, so as many cost them no further step."""
@@ -43,33 +42,33 @@ _FORCED_TOKENS = 3
 class _Exchange:
     """The requests of one attempt. Each is sent twice, plain and streamed."""
 
-    def __init__(self, subject: Subject, attempt: int) -> None:
-        self.subject = subject
+    def __init__(self, session: Session, attempt: int) -> None:
+        self.session = session
         topic = _TOPICS[attempt % len(_TOPICS)]
         self._question = f"Write about {topic}."
-        opening = subject.framed(OPENINGS[(attempt + 1) % len(OPENINGS)])
-        self.completion = Request(opening, REPLY_TOKENS, scored=subject.can_score(), with_ids=True)
+        opening = session.framed(OPENINGS[(attempt + 1) % len(OPENINGS)])
+        self.completion = Request(opening, REPLY_TOKENS, scored=session.can_score(), with_ids=True)
 
     @cached_property
     def _arrival(self) -> tuple[bool, Future[Generation]]:
         """Whether the model can chat, and its reply to text outside ASCII."""
         text = f"Say {BEYOND_ASCII} twice."
-        (outcome,) = self.subject.client.ask_together([Request(Chat((text,)), 1, with_ids=True)])
+        (outcome,) = self.session.client.ask_together([Request(Chat((text,)), 1, with_ids=True)])
         if not isinstance(outcome.exception(), Unsupported):
             return True, outcome
-        return False, self.subject.client.ask_together([Request(text, 1, with_ids=True)])[0]
+        return False, self.session.client.ask_together([Request(text, 1, with_ids=True)])[0]
 
     @cached_property
     def seen(self) -> str | None:
         """The prompt with text outside ASCII, as the model got it."""
         with suppress(Unsupported):
-            return self.subject.client.detokenize(answer(self._arrival[1]).prompt)
+            return self.session.client.detokenize(answer(self._arrival[1]).prompt)
         return None
 
     @cached_property
     def letter(self) -> tuple[str, int] | None:
         """One that is a token of its own, and not the one token that stands for all unknown letters."""
-        spelled = {letter: self.subject.client.tokenize(letter, opens=False) for letter in _LETTERS}
+        spelled = {letter: self.session.client.tokenize(letter, opens=False) for letter in _LETTERS}
         tokens = list(spelled.values())
         return next(((c, ids[0]) for c, ids in spelled.items() if len(ids) == tokens.count(ids) == 1), None)
 
@@ -95,7 +94,7 @@ class _Exchange:
         if self.letter:
             plain["letter"] = Request("The", _FORCED_TOKENS, with_ids=True, only_token=self.letter[1])
         requests = {(name, s): replace(r, stream=s) for name, r in plain.items() for s in (False, True)}
-        return dict(zip(requests, self.subject.client.ask_together(list(requests.values())), strict=True))
+        return dict(zip(requests, self.session.client.ask_together(list(requests.values())), strict=True))
 
     def thinks(self) -> bool:
         """A parser may file a thought that is cut off as content, and only its stream as reasoning."""
@@ -103,18 +102,9 @@ class _Exchange:
         return any(reply.reasoning for reply in replies)
 
 
-_Exchanges = Callable[[int], _Exchange]
-
-
-def checks(subject: Subject) -> Iterator[Check]:
-    exchanges = cache(partial(_Exchange, subject))
-    measures = {"stream": _stream, "stop-string": _stop, "json-schema": _schema, "non-ascii": _non_ascii}
-    for name, measure in measures.items():
-        yield probe(name, partial(measure, exchanges))
-
-
-def _stream(exchanges: _Exchanges, attempt: int) -> Finding:
-    return gravest(partial(part, exchanges(attempt)) for part in (_streamed_completion, _streamed_chat))
+def stream(session: Session, attempt: int) -> Finding:
+    exchange = session.shared(_Exchange, attempt)
+    return gravest(partial(part, exchange) for part in (_streamed_completion, _streamed_chat))
 
 
 def _streamed_completion(exchange: _Exchange) -> Finding:
@@ -122,7 +112,8 @@ def _streamed_completion(exchange: _Exchange) -> Finding:
     finding = judge_stream(_delivered(plain), _delivered(streamed), "completion")
     if finding is not PARTED:
         return finding
-    return compare(exchange.subject, "in a stream", [streamed], partial(by_prefill, exchange.subject))
+    session = exchange.session
+    return session.judge(compare(session, "in a stream", [streamed], partial(by_prefill, session)))
 
 
 def _streamed_chat(exchange: _Exchange) -> Finding:
@@ -137,22 +128,22 @@ def _streamed_chat(exchange: _Exchange) -> Finding:
     return (judge_flaws(streamed.reply, "in a stream") or finding) if finding is PARTED else finding
 
 
-def _stop(exchanges: _Exchanges, attempt: int) -> Finding:
-    exchange = exchanges(attempt)
+def stop_string(session: Session, attempt: int) -> Finding:
+    exchange = session.shared(_Exchange, attempt)
     plain = _delivered(next(exchange.pair("completion"))())
     if (stop := stop_string_in(plain.text)) is None:
         raise Unsupported("the model wrote too little to be stopped in")
     request = replace(exchange.completion, stop=stop, scored=False)
-    outcomes = exchange.subject.client.ask_together([request, replace(request, stream=True)])
+    outcomes = exchange.session.client.ask_together([request, replace(request, stream=True)])
 
     def judge(outcome: Future[Generation]) -> Finding:
         return judge_stop(plain, _delivered(answer(outcome)), stop)
 
-    return _if_read(exchange.subject, "stop", gravest(partial(judge, outcome) for outcome in outcomes))
+    return _if_read(exchange.session, "stop", gravest(partial(judge, outcome) for outcome in outcomes))
 
 
-def _schema(exchanges: _Exchanges, attempt: int) -> Finding:
-    return _held_to(exchanges(attempt), "schema", _TIDE)
+def json_schema(session: Session, attempt: int) -> Finding:
+    return _held_to(session.shared(_Exchange, attempt), "schema", _TIDE)
 
 
 def _held_to(exchange: _Exchange, name: str, fields: Fields) -> Finding:
@@ -160,12 +151,12 @@ def _held_to(exchange: _Exchange, name: str, fields: Fields) -> Finding:
         return judge_schema(reply().reply, fields, thinks=exchange.thinks())
 
     finding = gravest(partial(judge, reply) for reply in exchange.pair(name))
-    return _if_read(exchange.subject, "response_format", finding)
+    return _if_read(exchange.session, "response_format", finding)
 
 
-def _non_ascii(exchanges: _Exchanges, attempt: int) -> Finding:
+def non_ascii(session: Session, attempt: int) -> Finding:
     """Copying takes skill, so the text is forced: by a schema, and by allowing one token only."""
-    exchange = exchanges(attempt)
+    exchange = session.shared(_Exchange, attempt)
     letters = (partial(_letter, exchange, reply) for reply in exchange.pair("letter"))
     return gravest((partial(_read, exchange), *letters, partial(_word, exchange)))
 
@@ -194,9 +185,9 @@ def _word(exchange: _Exchange) -> Finding:
     return replace(finding, detail=details.get(finding.outcome, finding.detail))
 
 
-def _if_read(subject: Subject, option: str, finding: Finding) -> Finding:
+def _if_read(session: Session, option: str, finding: Finding) -> Finding:
     """A bare server passes over the options that it does not know, and is not broken for that."""
-    if finding.outcome == "fail" and not subject.client.reads(option):
+    if finding.outcome == "fail" and not session.client.reads(option):
         return Finding("skipped", f"the server does not know `{option}`")
     return finding
 

@@ -10,7 +10,7 @@ from gpuvet.engines.redact import Redactor
 Sink = Callable[[str], None]
 
 
-class Narrator:
+class SafeLog:
     def __init__(self, redactor: Redactor, progress: Sink, transcript: Sink | None) -> None:
         self._redactor = redactor
         self._progress = progress

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.engines.transport import Busy, NotANumber
-from gpuvet_canary.guard.identity import Identity, Sighting, sighting_of
-from gpuvet_canary.guard.settings import Settings
+from gpuvet_canary.guard.identity import Identity, Observation, observation_of
+from gpuvet_canary.guard.settings import GuardSettings
 
 _Address = IPv4Address | IPv6Address
 
@@ -27,8 +27,8 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _LISTENING = "0A"
 
 
-class Lookout:
-    def __init__(self, settings: Settings) -> None:
+class Observer:
+    def __init__(self, settings: GuardSettings) -> None:
         self._transport = settings.transport(lambda: None, _METRICS_SECONDS)
         parts = urlsplit(settings.url)
         self._host, self._port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
@@ -38,7 +38,7 @@ class Lookout:
         with suppress(OSError):
             self._boot = _BOOT_ID.read_text().strip()
 
-    def glance(self) -> Sighting | None:
+    def peek(self) -> Observation | None:
         """None only where the connection is refused. An overloaded engine is slow, or resets it."""
         if not (listeners := self._listeners()):
             try:
@@ -48,19 +48,19 @@ class Lookout:
             except (OSError, UnicodeError):
                 self._route()
             listeners = self._listeners()
-        return Sighting(Identity(listeners=listeners))
+        return Observation(Identity(listeners=listeners))
 
-    def look(self) -> Sighting | None:
+    def look(self) -> Observation | None:
         """Also reads the engine's /metrics."""
-        if (seen := self.glance()) is None:
+        if (seen := self.peek()) is None:
             return None
         try:
-            return sighting_of(seen.identity.listeners, self._transport.text("/metrics"))
+            return observation_of(seen.identity.listeners, self._transport.text("/metrics"))
         except (Undecided, NotANumber) as error:
             is_swamped = isinstance(error, Busy) or (
                 isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
             )
-            return Sighting(seen.identity, has_served=is_swamped)
+            return Observation(seen.identity, has_served=is_swamped)
 
     def _connect(self) -> None:
         with socket.create_connection((self._host, self._port), _CONNECT_SECONDS) as connection:

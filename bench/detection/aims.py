@@ -3,14 +3,8 @@
 Every probe still runs once unless one fails, so a fault gets the same chances as in the usual order.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from unittest.mock import patch
-
 from bench.detection.groups import Group
-from gpuvet_canary.probes import suite
-from gpuvet_canary.probes.runner import Check
-from gpuvet_canary.probes.subject import Subject
+from gpuvet_canary.probes.spec import Occasion
 
 AIMED = {
     Group.SAMPLER: ("temperature", "top-k", "top-p", "greedy"),
@@ -26,12 +20,5 @@ AIMED = {
 }
 
 
-@contextmanager
-def aimed_first(group: Group) -> Iterator[None]:
-    usual, first = suite.on_one_rank, ("fixed-text", *AIMED.get(group, ()))
-
-    def reordered(subject: Subject, saving: bool) -> list[Check]:
-        return sorted(usual(subject, saving), key=lambda check: check.name not in first)
-
-    with patch.object(suite, "on_one_rank", reordered):
-        yield
+def aimed_first(group: Group) -> Occasion:
+    return Occasion(first=("known-answer", "fixed-text", *AIMED.get(group, ())))

@@ -1,0 +1,236 @@
+"""One running engine: how to ask it, what it is held to, and what the probes have learned of it."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from gpuvet.engines.flags import Flags
+from gpuvet.models.checkpoint import Checkpoint
+from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.result import Engine, sketch_of
+from gpuvet_canary.engines.openai.client import ModelClient, Prompt, Unsupported
+from gpuvet_canary.judge import tool_call
+from gpuvet_canary.judge.fixed_text import (
+    CHAT_REQUEST,
+    FIXED_TEXT,
+    FLUENT_NATS,
+    LOGITS,
+    NEAR_RANDOM_NATS,
+    are_logits,
+    has_nan,
+    nats,
+)
+from gpuvet_canary.judge.limits import Measured, apply_limits
+from gpuvet_canary.judge.readings import CUTS, shortened
+from gpuvet_canary.judge.reference import Reference
+from gpuvet_canary.judge.scores import Scores
+from gpuvet_canary.judge.tolerances import Tolerances
+from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes.learned import Learned
+from gpuvet_canary.probes.spec import Need, Occasion
+from gpuvet_canary.safe_log import SafeLog
+
+_Shared = TypeVar("_Shared")
+
+_ASSUMED_TEMPLATE_TOKENS = 50
+
+
+@dataclass
+class Session:
+    client: ModelClient
+    spec: PresetSpec
+    flags: Flags
+    reference: Reference | None
+    tolerances: Callable[[], Tolerances]
+    """Called late, since the checkpoint may still be being read."""
+    log: SafeLog
+    occasion: Occasion = field(default_factory=Occasion)
+    knows_the_answer: bool = False
+    """Whether this checkpoint has been seen to answer the built-in question."""
+    learned: Learned = field(default_factory=Learned)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """Those of this run so far, by the title of their probe."""
+    spare_steps: int = field(default=0, init=False)
+    """The decode steps that the running probe may take, so that the suite keeps to its cost."""
+    drift: float | None = field(default=None, init=False)
+    """How far the latest brief answer's scores were from its first, in nats a token. It decides nothing."""
+    scores: Scores | None = field(default=None, init=False)
+    """The latest of the fixed text."""
+    varies_its_words: bool = field(default=False, init=False)
+    """Whether a short decode was seen to be more than one token over and over."""
+    _in_chat: Scores | None = field(default=None, init=False)
+    _readings: dict[bool, list[tuple[float, ...]]] = field(default_factory=dict, init=False)
+    _unscorable: str | None = None
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def ranks(self) -> int:
+        """The data-parallel ranks that this server hands requests to."""
+        return self.flags.facts.parallelism.ranks
+
+    @property
+    def is_settled(self) -> bool:
+        return any(finding.ends_the_run for finding in self.findings.values())
+
+    def needs_met(self) -> Need:
+        called_a_tool = self.reference is not None and tool_call.PROBE in self.reference.passed
+        holds = {
+            Need.TEXT: self.learned.writes_text,
+            Need.EMBEDDINGS: not self.learned.writes_text,
+            Need.TEXT_OR_REFERENCE: self.reference or (self.learned.writes_text and not self.has_users),
+            Need.KNOWS_THE_ANSWER: not self.learned.lacks_the_answer,
+            Need.ADAPTERS: self.client.server.adapters(self.client.model),
+            Need.TOOLS: self.flags.facts.calls_tools or called_a_tool,
+            Need.RANKS: self.ranks > 1,
+            Need.REFERENCE: self.reference,
+            Need.DEEP_SUITE: self.spec.suite == "deep",
+            Need.SAVING: self.occasion.saving,
+            Need.FAR_MISS: self.learned.writes_text and any(f.is_far_off for f in self.findings.values()),
+        }
+        return Need(sum(need.value for need, held in holds.items() if held))
+
+    @property
+    def has_users(self) -> bool:
+        return self.occasion.beside_users
+
+    def learn(self, **facts: object) -> None:
+        self.learned = self.learned.model_copy(update=facts)
+
+    def afresh(self) -> Self:
+        """The same engine, with nothing scored yet."""
+        return replace(self)
+
+    def shared(self, make: Callable[..., _Shared], *key: Hashable) -> _Shared:
+        """`make(session, *key)`, which is called once for all the probes that use it."""
+        if (make, key) not in self._shared:
+            self._shared[make, key] = make(self, *key)
+        made: _Shared = self._shared[make, key]
+        return made
+
+    def judge(self, measured: Measured) -> Finding:
+        """For a probe whose next request depends on how a figure stands to its limit."""
+        return apply_limits(measured, self.tolerances)
+
+    def check_reference(self, *other_names: str, checkpoint: Checkpoint | None = None) -> None:
+        """For a running server. A reference for something else is bad input, and never a `fail`."""
+        if self.reference:
+            self.reference.check_served_name(self.client.model, *other_names)
+            # With no flags given, those of the server are not known.
+            if self.spec.args:
+                self.reference.check_flags(self.flags, checkpoint)
+        self.check_tokenizer()
+
+    def check_tokenizer(self) -> None:
+        if self.reference and self.fixed_tokens:
+            self.reference.check_tokens(self.fixed_tokens[1:])
+
+    def evidence(self, logged: Engine, *, knows_the_format: bool = True) -> dict[str, object]:
+        """The fields of a result that describe the engine. `logged` is what its log has said."""
+        server, scores = self.client.server, self.best_so_far
+        version = self.log.clean(server.version) if server.version else logged.version
+        sketch = sketch_of(scores.logprobs) if scores and not has_nan(scores.logprobs) else None
+        return {
+            "engine": logged.model_copy(update={"name": server.title, "version": version}),
+            "cost": self.client.cost,
+            "sketch": sketch,
+            "tolerance": self.tolerances().fingerprint if sketch and knows_the_format else None,
+        }
+
+    def template_tokens(self) -> int:
+        if not self.learned.writes_text:
+            return 0
+        return len(self.client.chat_opening(".")) or _ASSUMED_TEMPLATE_TOKENS
+
+    @cached_property
+    def fixed_tokens(self) -> tuple[int, ...]:
+        return self.client.tokenize(FIXED_TEXT)
+
+    def fixed_text(self, *, again: bool = False) -> Scores:
+        """The scores of the fixed text. Raises Unsupported, with the reason, where there are none."""
+        if reason := self._unscorable or self.flags.facts.unscorable:
+            raise Unsupported(reason)
+        if self.has_users:
+            raise Unsupported("scoring allocates GPU memory that a live server may need")
+        if self.scores is None or again:
+            try:
+                scores = self.client.score(self.fixed_tokens or FIXED_TEXT)
+                if are_logits(scores.logprobs):
+                    raise Unsupported(LOGITS.detail)
+            except Unsupported as error:
+                self._unscorable = str(error)
+                raise
+            self.scores, self._in_chat = scores, None
+            self.learn(gives_scores=True)
+        return self.scores
+
+    def reading(self, *, in_chat: bool, again: bool = False) -> Scores:
+        """The scores of the fixed text, bare or as a reply. Either way they name the bare text's tokens."""
+        bare = self.fixed_text(again=again)
+        if in_chat and self._in_chat is None:
+            self._in_chat = Scores(bare.tokens, self._as_reply(0))
+        return self._in_chat if in_chat and self._in_chat else bare
+
+    def readings(self, *, again: bool = False, in_chat: bool = False) -> list[tuple[float, ...]]:
+        """The scores of the fixed text with each cut. There are none where the server does not tokenize."""
+        self.fixed_text()
+        if self.fixed_tokens and (again or in_chat not in self._readings):
+            bare = (self.client.score(tokens).logprobs for tokens in shortened(self.fixed_tokens))
+            self._readings[in_chat] = list(map(self._as_reply, CUTS) if in_chat else bare)
+        return self._readings.get(in_chat, [])
+
+    def forbid_scoring(self, reason: str) -> None:
+        self._unscorable = reason
+
+    def can_score(self) -> bool:
+        try:
+            self.fixed_text()
+        except Unsupported:
+            return False
+        return True
+
+    def best_reading(self) -> Scores:
+        """The scores of the fixed text: bare or, where that suits the model better, as a reply in a chat."""
+        if nats(self.fixed_text().logprobs) > FLUENT_NATS:
+            with suppress(Unsupported):
+                self.reading(in_chat=True)
+        return self.best_so_far or self.fixed_text()
+
+    @property
+    def best_so_far(self) -> Scores | None:
+        """Like `best_reading`, and asks nothing."""
+        bare, reply = self.scores, self._in_chat
+        return (
+            reply if bare and reply and nats(bare.logprobs) > max(FLUENT_NATS, nats(reply.logprobs)) else bare
+        )
+
+    @property
+    def reads_best_in_chat(self) -> bool:
+        return self.best_reading() is not self.scores
+
+    def frame(self) -> tuple[int, ...]:
+        """What must precede a text for the model to continue it. With no scores, a chat is safer."""
+        return () if self.can_score() and self.best_reading() is self.scores else self._chat_opening
+
+    def framed(self, text: str) -> Prompt:
+        frame = self.frame()
+        return frame + self.client.tokenize(text, opens=False) if frame else text
+
+    def is_lost_in_plain_text(self) -> bool:
+        """Only a reference lets such a model get this far, and it may continue a text with anything."""
+        return self.can_score() and nats(self.best_reading().logprobs) > NEAR_RANDOM_NATS
+
+    def _as_reply(self, cut: int) -> tuple[float, ...]:
+        if not self._chat_opening:
+            raise Unsupported("the server does not apply a chat template to a text that it scores")
+        count = len(self.fixed_text().logprobs) - cut
+        return self.client.score(self._chat_opening + self._reply_tokens[cut:]).logprobs[-count:]
+
+    @cached_property
+    def _reply_tokens(self) -> tuple[int, ...]:
+        return self.client.tokenize(FIXED_TEXT, opens=False)
+
+    @cached_property
+    def _chat_opening(self) -> tuple[int, ...]:
+        return self.client.chat_opening(CHAT_REQUEST)

@@ -1,0 +1,91 @@
+"""What a row of the table of probes says, and what a run may ask of an engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Flag, StrEnum, auto
+from typing import Generic, TypeVar
+
+from gpuvet.records.result import Cost
+from gpuvet_canary.judge.limits import Measured
+
+Target = TypeVar("Target")
+
+
+class Need(Flag):
+    """What must hold for a probe to be in a run. One that then meets a server's refusal is `skipped`."""
+
+    NOTHING = 0
+    TEXT = auto()
+    EMBEDDINGS = auto()
+    TEXT_OR_REFERENCE = auto()
+    KNOWS_THE_ANSWER = auto()
+    ADAPTERS = auto()
+    TOOLS = auto()
+    RANKS = auto()
+    REFERENCE = auto()
+    DEEP_SUITE = auto()
+    SAVING = auto()
+    FAR_MISS = auto()
+
+
+class Miss(StrEnum):
+    """What is wrong where a probe misses. Any probe can also meet wrong text."""
+
+    TEXT = "text"
+    SCORES = "scores"
+    BEHAVIOUR = "behaviour"
+
+
+@dataclass(frozen=True)
+class ProbeSpec(Generic[Target]):
+    """One probe."""
+
+    name: str
+    does: str
+    """For the manual: what it sends, and when it misses."""
+    measure: Callable[[Target, int], Measured]
+    """Also gets the number of the attempt, from 0."""
+    miss: Miss
+    cost: Cost
+    """About the most that one attempt takes, less the chat template and what earlier probes paid for."""
+    needs: Need = Need.TEXT
+    beside_users: Cost | None = None
+    """Its cost on a server that has users. None where it is not safe there."""
+    repeats: bool = True
+    """Whether a miss that rounding or chance could explain is measured again."""
+    grounds_a_pass: bool = False
+    """A pass needs one such probe, since a wrecked model can multiply well and agree with itself."""
+    is_essential: bool = False
+    """Whether a server that rejects its request cannot be judged."""
+    number: int | None = None
+    """Tells apart the rows of a probe that is run once for each of a Preset's prompts."""
+
+    @property
+    def title(self) -> str:
+        """Its name in a result."""
+        return f"{self.name}-{self.number}" if self.number else self.name
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What one run may ask. The default is the whole suite, on an engine that has no users."""
+
+    beside_users: bool = False
+    only: frozenset[str] | None = None
+    """The names or titles of the probes to choose from. None is all."""
+    first: tuple[str, ...] = ()
+    """Those that go before the rest."""
+    budget: Cost | None = None
+    """With one, the probes that have waited longest are chosen, as far as it goes."""
+    last_run: Mapping[str, int] = field(default_factory=dict)
+    """When each probe last ran, by its title. Only the order counts."""
+    takes_batches: bool = True
+    saving: bool = False
+    """Whether a reference is to be made from the run."""
+
+
+LIGHT_CHECK = Occasion(
+    beside_users=True,
+    only=frozenset({"known-answer", "decode", "conversation", "embedding", "embedding-batch"}),
+)
+"""A few short requests, for a replica that fills the GPUs on which a canary would run."""
