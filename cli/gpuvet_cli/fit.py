@@ -138,7 +138,7 @@ def _report(
     if chosen.fits:
         say(*(f"Skipped: {fit.reason}" for _, fit in skipped))
     if cost:
-        from gpuvet_cli.render.estimate_text import describe
+        from gpuvet_cli.fleet.estimate import describe
 
         say(*describe(cost))
     for warning in warnings:

@@ -1,6 +1,8 @@
 """What it costs to test a model on a number of nodes, beyond starting the replicas that serve it."""
 
 import math
+from collections.abc import Iterator
+from datetime import timedelta
 
 from gpuvet.base.schema import Model
 
@@ -50,3 +52,12 @@ def estimate(
             "One replica starts on each node, all at once. Its own download and load are not counted.",
         ),
     )
+
+
+def describe(estimate: Estimate) -> Iterator[str]:
+    yield ""
+    yield f"{f'To test {estimate.nodes:,} nodes':<24}{'GPU-hours':>12}{'Elapsed':>20}{'Download':>16}"
+    for way, cost in (("by a canary Job", estimate.by_job), ("by a replica's guard", estimate.by_replica)):
+        elapsed = timedelta(seconds=cost.elapsed_seconds)
+        yield f"  {way:<22}{cost.gpu_hours:>12,.1f}{elapsed!s:>20}{cost.download_gib:>12,.0f} GiB"
+    yield from ("", "This assumes:", *(f"- {assumption}" for assumption in estimate.assumptions))

@@ -9,7 +9,7 @@ from gpuvet.gpus.inventory import ClaimStatus
 from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.records.guard import GuardState
 from gpuvet.records.report import STATES, State
-from gpuvet_controller.monitoring.exposition import Family, Sample
+from gpuvet_controller.monitoring.exposition import Family
 from gpuvet_controller.monitoring.node_metrics import Distances, Nodes
 from gpuvet_controller.totals.summary import Detail
 
@@ -56,8 +56,8 @@ def _hardware_families(nodes: Nodes) -> Iterator[Family]:
         "Nodes where a GPU is lost or unreadable, or the agent is gone.",
         [({}, sum(node.is_unreadable for node in nodes.values()))],
     )
-    yield Family("gpuvet_gpus", "Readable GPUs.", _labelled(gpus, "product", "compute_capability"))
-    yield Family("gpuvet_native_gpus", "GPUs that compute in a format.", _labelled(native, "format"))
+    yield _counts("gpuvet_gpus", "Readable GPUs.", gpus, "product", "compute_capability")
+    yield _counts("gpuvet_native_gpus", "GPUs that compute in a format.", native, "format")
 
 
 def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]:
@@ -79,34 +79,29 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
                 replicas[preset, verdict] += count
             if detail.cause:
                 causes[preset, state, detail.cause] += count
-    yield Family("gpuvet_preset_nodes", "Nodes by preset and state.", _labelled(states, "preset", "state"))
-    yield Family(
-        "gpuvet_preset_cause_nodes",
-        "Nodes whose state has a cause.",
-        _labelled(causes, "preset", "state", "cause"),
+    yield _counts("gpuvet_preset_nodes", "Nodes by preset and state.", states, "preset", "state")
+    yield _counts(
+        "gpuvet_preset_cause_nodes", "Nodes whose state has a cause.", causes, "preset", "state", "cause"
     )
-    yield Family(
+    yield _counts(
         "gpuvet_preset_fallback_nodes",
         "Nodes where the engine said that it did not run a format natively.",
-        _labelled(fallbacks, "preset", "format", "kernel"),
+        fallbacks,
+        "preset",
+        "format",
+        "kernel",
     )
-    yield Family(
-        "gpuvet_preset_outlier_nodes", "Nodes too far from the fleet.", _labelled(outliers, "preset")
+    yield _counts("gpuvet_preset_outlier_nodes", "Nodes too far from the fleet.", outliers, "preset")
+    yield _counts("gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", allowed, "preset")
+    yield _counts(
+        "gpuvet_preset_replicas", "Replicas by their guard's verdict.", replicas, "preset", "verdict"
     )
-    yield Family(
-        "gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", _labelled(allowed, "preset")
-    )
-    yield Family(
-        "gpuvet_preset_replicas",
-        "Replicas by their guard's verdict.",
-        _labelled(replicas, "preset", "verdict"),
-    )
-    yield Family(
-        "gpuvet_preset_drifting_replicas",
-        "Replicas that differ from their preset.",
-        _labelled(drifting, "preset"),
+    yield _counts(
+        "gpuvet_preset_drifting_replicas", "Replicas that differ from their preset.", drifting, "preset"
     )
 
 
-def _labelled(counts: Mapping[Key, int], *names: str) -> Iterator[Sample]:
-    return ((dict(zip(names, values, strict=True)), count) for values, count in counts.items())
+def _counts(name: str, meaning: str, counts: Mapping[Key, int], *labels: str) -> Family:
+    return Family(
+        name, meaning, ((dict(zip(labels, values, strict=True)), n) for values, n in counts.items())
+    )

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import product
 from typing import get_args
 
@@ -43,34 +44,28 @@ class Counters:
         self._seen: dict[str, _Seen] = {}
         self._last_birth: dict[str, float] = {}
         self._shown: dict[Counter | Histogram, _Series] = {}
-        self._runs = Counter(
-            "gpuvet_canary_runs_total", "Finished canaries.", ["preset", "verdict"], registry=None
+        counter, histogram = (
+            partial(Counter, registry=None),
+            partial(Histogram, registry=None, buckets=_BUCKETS),
         )
-        self._gpu_seconds = Counter(
+        self._runs = counter("gpuvet_canary_runs_total", "Finished canaries.", ["preset", "verdict"])
+        self._gpu_seconds = counter(
             "gpuvet_canary_gpu_seconds_total",
             "The time that canaries ran, times the GPUs that they held.",
             ["preset"],
-            registry=None,
         )
-        self._births = Counter(
-            "gpuvet_births_total",
-            "Nodes that were released from their startup taint.",
-            ["pool", "outcome"],
-            registry=None,
+        self._births = counter(
+            "gpuvet_births_total", "Nodes that were released from their startup taint.", ["pool", "outcome"]
         )
-        self._phases = Histogram(
+        self._phases = histogram(
             "gpuvet_canary_phase_duration_seconds",
             "The time that a canary spent in each phase.",
             ["preset", "phase"],
-            registry=None,
-            buckets=_BUCKETS,
         )
-        self._to_eligible = Histogram(
+        self._to_eligible = histogram(
             "gpuvet_time_to_eligible_seconds",
             "The time from a node's first waiting for a verdict to its pass.",
             ["preset"],
-            registry=None,
-            buckets=_BUCKETS,
         )
 
     def observe(self, view: NodeView, planned: Report) -> None:

@@ -110,28 +110,19 @@ class Client:
     def proxy(self, resource: Resource, name: str, namespace: str, port: int, path: str) -> bytes:
         """The start of what a pod answers to a GET that the API server passes on."""
         url = f"{resource.path(namespace, name)}:{port}/proxy{path}"
-        response = self._open("GET", url, read_seconds=_CONNECT_SECONDS)
-        try:
+        with self._open("GET", url, read_seconds=_CONNECT_SECONDS) as response:
             return response.read(_MOST_PROXIED_BYTES)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise self._no_answer(error) from None
-        finally:
-            response.close()
-            response.release_conn()
 
     def log(self, resource: Resource, name: str, namespace: str, container: str, lines: int) -> str:
         """The last lines that a pod's container wrote."""
         query = {"container": container, "tailLines": str(lines)}
-        response = self._open("GET", f"{resource.path(namespace, name)}/log", query)
-        try:
+        with self._open("GET", f"{resource.path(namespace, name)}/log", query) as response:
             return response.data.decode(errors="replace")
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise self._no_answer(error) from None
 
     def pages(self, resource: Resource, namespace: str | None = None, **selectors: str) -> Iterator[Json]:
         query = {"limit": str(resource.page_size), **selectors}
         while True:
-            page = self._call("GET", resource.path(namespace), query)
+            page = self._call("GET", resource.path(namespace), query=query)
             yield page
             if not page["metadata"].get("continue"):
                 return
@@ -184,34 +175,18 @@ class Client:
             "timeoutSeconds": str(seconds),
             **selectors,
         }
-        response = self._open("GET", resource.path(namespace), query, read_seconds=seconds + _CONNECT_SECONDS)
-        try:
-            rest = b""
+        path, rest = resource.path(namespace), b""
+        with self._open("GET", path, query, read_seconds=seconds + _CONNECT_SECONDS) as response:
             for chunk in response.stream(None):
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from map(json.loads, filter(None, lines))
-        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise self._no_answer(error) from None
-        finally:
-            response.close()
-            response.release_conn()
 
-    def _call(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None = None,
-        body: Json | None = None,
-        content_type: str = "application/json",
-        read_seconds: float | None = None,
-    ) -> Json:
-        response = self._open(method, path, query, body, content_type, read_seconds)
-        try:
+    def _call(self, method: str, path: str, **options: Any) -> Json:
+        with self._open(method, path, **options) as response:
             document: Json = json.loads(response.data)
-        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise self._no_answer(error) from None
         return document
 
+    @contextlib.contextmanager
     def _open(
         self,
         method: str,
@@ -220,7 +195,8 @@ class Client:
         body: Json | None = None,
         content_type: str = "application/json",
         read_seconds: float | None = None,
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """The answer to a request. One that breaks off, or is not the JSON it should be, counts as none."""
         headers = {"Accept": "application/json", "Content-Type": content_type}
         headers["User-Agent"] = f"gpuvet/{__version__}"
         headers |= {auth["key"]: auth["value"] for auth in self._configuration.auth_settings().values()}
@@ -237,22 +213,22 @@ class Client:
                 retries=False,
                 preload_content=False,
             )
-            self._set_clock(response.headers.get("Date"), sent)
-            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                raise ApiError(response.status, _refusal(method, path, response))
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise self._no_answer(error) from None
-        return response
+            with contextlib.ExitStack() as ending:
+                ending.callback(response.release_conn)
+                ending.callback(response.close)
+                self._set_clock(response.headers.get("Date"), sent)
+                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                    raise ApiError(response.status, _refusal(method, path, response))
+                yield response
+        except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
+            host, cause = self._configuration.host, error.__cause__ or error
+            raise ApiError(0, f"no answer from the API server at {host}: {cause}") from None
 
     def _set_clock(self, date: str | None, sent: float) -> None:
         """The header gives a whole second, at some moment since `sent`. The offset moves only as it must."""
         with contextlib.suppress(ValueError):
             theirs = parsedate_to_datetime(date or "").timestamp()
             self._clock_offset = min(max(self._clock_offset, theirs - time.monotonic()), theirs + 1 - sent)
-
-    def _no_answer(self, error: Exception) -> ApiError:
-        cause = error.__cause__ or error
-        return ApiError(0, f"no answer from the API server at {self._configuration.host}: {cause}")
 
 
 def default_namespace(kubeconfig: Path | None, context: str | None) -> str:

@@ -1,11 +1,13 @@
 """What one Preset's entry in a node's report records, and what it forgets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.node_view import HardwareState
 from gpuvet.records.binding import MIG_BY_LABELS, Binding, Change
-from gpuvet.records.report import Entry, JobRef, Run
+from gpuvet.records.report import Entry, JobRef, PastFailure, Report, Run
+
+_FAILURES_KEPT = 5
 
 
 def record(entry: Entry, run: Run) -> Entry:
@@ -66,3 +68,25 @@ def _still_counts(run: Run, assignment: Assignment, hardware: HardwareState) -> 
     # Nothing can be served by an invalid edit, so that withdraws nothing.
     keeps = assignment.spec.on_change == "keep" or assignment.problem
     return change <= (Change.SETTINGS if keeps else Change.RECHECK)
+
+
+def past_failures(
+    before: Report, entries: Mapping[str, Entry], jobs: Collection[JobRef]
+) -> tuple[PastFailure, ...]:
+    """The failures that a recheck, an edit or a pass has replaced, the latest first, each with its log."""
+    failures = list(before.failures or ())
+    for name, entry in before.presets.items():
+        if (old := entry.last_verdict) is None or old.evidence.verdict != "fail":
+            continue
+        new = entries[name].last_verdict if name in entries else None
+        is_in_force = new and (new.tested_at, new.evidence) == (old.tested_at, old.evidence)
+        # A revert brings a failure back in brief, and the whole of it is here already.
+        is_kept = any((one.preset, one.run.tested_at) == (name, old.tested_at) for one in failures)
+        if not (is_in_force or is_kept):
+            failures.insert(0, PastFailure(preset=name, run=old))
+    return tuple(
+        PastFailure(preset=one.preset, run=one.run.model_copy(update={"job": None}))
+        if one.run.job and not (one.run.job in jobs and one.preset in entries)
+        else one
+        for one in failures[:_FAILURES_KEPT]
+    )

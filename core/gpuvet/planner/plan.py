@@ -14,8 +14,8 @@ from gpuvet.objects import labels as keys
 from gpuvet.planner import superseded, waits
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.context import DraftReport, PlanContext, PulledImage
+from gpuvet.planner.entries import past_failures
 from gpuvet.planner.evidence import gather
-from gpuvet.planner.failures import past_failures
 from gpuvet.planner.next_canary import Launch, Schedule, schedule
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.observed import Inputs, is_final

@@ -485,10 +485,6 @@ class Wait(str):
         wait.cause = cause
         return wait
 
-    @property
-    def fix(self) -> str:
-        return self.cause.fix
-
 
 class Undecided(CouldNotTell):
     """The run ended in a way that says nothing about the node's answers."""
