@@ -7,9 +7,10 @@ After a release, add its commit to RELEASES, and record what it stores:
 import json
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
+
+import pydantic
 
 from lab.cluster import Cluster
 from lab.images import Image
@@ -60,7 +61,7 @@ def build_image(source):
     venv.create(root, symlinks=True)
     # A folder that a .pth file names has its own .pth files ignored, and one of them is the working tree's.
     paths = [source / part for part in ("core", "agent", "canary", "controller", "cli")]
-    paths.append(sysconfig.get_path("purelib"))
+    paths.append(Path(pydantic.__file__).parents[1])
     (packages,) = root.glob("lib/*/site-packages")
     (packages / "release.pth").write_text("\n".join(map(str, paths)))
     program = root / "bin" / "gpuvet"

@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from datetime import UTC, datetime
 from email.utils import formatdate
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from kubernetes.client import Configuration
+from urllib3 import HTTPResponse
 
 from gpuvet.kube import Client
 
@@ -120,7 +120,7 @@ class Api:
 
     def _answer(self, status, item=None):
         date = formatdate(self.clock.seconds, usegmt=True)
-        return SimpleNamespace(status=status, headers={"Date": date}, data=json.dumps(item or {}))
+        return HTTPResponse(json.dumps(item or {}).encode(), {"Date": date}, status)
 
 
 class MemoryClient(Client):
