@@ -114,5 +114,5 @@ class Check:
 
 
 def _said(session: Session, result: CanaryResult, notes: Iterable[str], *, whole: bool) -> GuardVerdict:
-    own = {"reason": "; ".join([result.reason, *notes]), "whole": whole}
+    own = {"reason": "; ".join([result.reason, *notes]), "whole": whole, "warnings": ()}
     return GuardVerdict.model_validate(dict(result) | session.evidence(Engine()) | own)

@@ -18,11 +18,14 @@ class Allowance(Model):
 
 
 def allowance_on(node: Node, preset: str, now: datetime) -> Allowance | None:
+    text = node.annotations.get(keys.ALLOW_PREFIX + preset)
+    return None if text is None else allowance_in(text, now)
+
+
+def allowance_in(annotation: str | bytes, now: datetime) -> Allowance | None:
     """An annotation that lacks a reason, or an expiry within LONGEST, allows nothing."""
-    if (text := node.annotations.get(keys.ALLOW_PREFIX + preset)) is None:
-        return None
     try:
-        allowance = Allowance.model_validate_json(text)
+        allowance = Allowance.model_validate_json(annotation)
     except ValidationError:
         return None
     return allowance if now < allowance.until <= now + LONGEST + _CLOCK_SKEW else None

@@ -8,6 +8,7 @@ from pydantic import Field
 from gpuvet.base.schema import Model
 from gpuvet.objects.labels import GROUP
 from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.allowance import Allowance
 from gpuvet.records.binding import digest
 from gpuvet.records.result import CanaryResult, Cost, Engine, Probe
 
@@ -22,6 +23,8 @@ REFERENCE_LABEL = f"{GROUP}/guard-reference"
 """On a pod, it names the Preset whose computed reference the API server is to give the guard."""
 REFERENCE_VARIABLE = "GPUVET_GUARD_REFERENCE"
 """Holds that reference."""
+ALLOW_ANNOTATION = f"{GROUP}/guard-allow"
+"""On a pod, it holds an `Allowance` as JSON. Until that ends, the pod's guard reports and does not gate."""
 
 GuardState = Literal["pending", "pass", "fail", "error"]
 
@@ -33,6 +36,9 @@ class GuardVerdict(Model):
     reason: str
     cause: str | None = None
     probes: tuple[Probe, ...] = Field(default=(), description="Those that the verdict rests on.")
+    warnings: tuple[str, ...] = Field(default=(), description="What is amiss, and blocks nothing.")
+    held: bool = Field(default=False, description="Whether only the breaker keeps the replica in service.")
+    allowed: Allowance | None = Field(default=None, description="The operator's override, while it lasts.")
     whole: bool = Field(default=False, description="Whether the whole suite ran, or only the light check.")
     audit: bool = False
     exam: str | None = Field(default=None, description="A hash of its own prompts and reference, if any.")
@@ -54,7 +60,7 @@ class GuardVerdict(Model):
 
     def evidence(self) -> CanaryResult:
         """Cut down as a Job's result is. Only a `pass` or a `fail` is evidence."""
-        result = CanaryResult.model_validate(dict(self))
+        result = CanaryResult.model_validate(dict(self) | {"warnings": self.warnings or None})
         return CanaryResult.model_validate_json(result.termination_message())
 
 

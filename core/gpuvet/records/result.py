@@ -74,6 +74,7 @@ class CanaryResult(Model):
         default=None, description="One word for the reason, such as WrongAnswer or OutOfMemory."
     )
     probes: tuple[Probe, ...] = Field(default=(), description="Each test, in the order in which they ran.")
+    warnings: tuple[str, ...] | None = Field(default=None, description="What was amiss, and blocks nothing.")
     engine: Engine = Field(default=Engine(), description="What the engine said of itself.")
     seconds: dict[str, float] = Field(default={}, description="Time spent in each phase.")
     cost: Cost | None = Field(default=None, description="What the probes asked of the engine.")
@@ -120,9 +121,9 @@ class CanaryResult(Model):
         probes = tuple(
             p.model_copy(update={"detail": cut(p.detail), "excerpt": cut(p.excerpt)}) for p in probes
         )
-        return self.model_copy(
-            update={"reason": shorten(self.reason, 400), "probes": probes, "engine": engine}
-        )
+        warnings = self.warnings and tuple(shorten(warning, 2 * width) for warning in self.warnings[:4])
+        cuts = {"reason": shorten(self.reason, 400), "probes": probes, "engine": engine, "warnings": warnings}
+        return self.model_copy(update=cuts)
 
 
 def _quiet(probe: Probe) -> Probe:
