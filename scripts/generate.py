@@ -9,7 +9,7 @@ import yaml
 
 from lab.install import MANIFESTS, NAMESPACE
 from lab.tools import TOOLS_BIN, installed
-from scripts import alerts, dashboard
+from scripts import alerts, dashboard, injection
 from scripts.crds import definitions
 from scripts.manual import causes, objects, options, probes, values
 from scripts.values_schema import values_schema
@@ -32,6 +32,7 @@ def generated() -> Iterator[tuple[Path, str]]:
     for folder in (MANIFESTS / "monitoring", _CHART / "files"):
         yield folder / "alerts.yaml", _HEADER + alerts.as_text()
         yield folder / "dashboard.json", dashboard.as_text()
+    yield _CHART / "files" / "injection.yaml", _HEADER + yaml.safe_dump(injection.tables(), sort_keys=False)
     schema = values_schema(yaml.safe_load((_CHART / "values.yaml").read_text()))
     yield _CHART / "values.schema.json", json.dumps(schema, indent=2) + "\n"
     yield MANIFESTS / "install.yaml", _HEADER + _plain_install()

@@ -19,8 +19,8 @@ from gpuvet_cli.options import Context, Kubeconfig
 from gpuvet_cli.output import Exit, progress, say
 
 if TYPE_CHECKING:
-    from gpuvet.stacks.draft import Draft
-    from gpuvet_cli.linting.fits import Judge, Subject
+    from gpuvet_cli.drafting.draft import Draft
+    from gpuvet_cli.linting.fits import Judge, ModelToFit
 
 _CLUSTER_SECONDS = 5
 
@@ -60,8 +60,8 @@ def affinity(
 ) -> None:
     """Print the placement block for a Preset, and the instance types that fit it."""
     from gpuvet.hub import read_checkpoint
-    from gpuvet.stacks.placement import can_list_types, placement, stack_of
     from gpuvet_cli.linting.fits import Judge
+    from gpuvet_cli.stacks.placement import can_list_types, placement, stack_of
 
     if (name is None) == (file is None):
         raise BadInput("give either PRESET or -f FILE")
@@ -123,8 +123,8 @@ def _candidates(cloud: str | None, instance_types: list[str] | None) -> list[Tar
 
 def _from_files(path: Path, judge: "Judge") -> tuple[Preset, "Draft | None"]:
     """Their one Preset, or else the one that `gpuvet import` makes of their one workload."""
-    from gpuvet.stacks.conversion import IMPORTABLE, convert
-    from gpuvet.stacks.ome_matching import Pairing
+    from gpuvet_cli.stacks.conversion import IMPORTABLE, convert
+    from gpuvet_cli.stacks.ome_matching import Pairing
 
     if path.is_file() and any(item.get("kind") == "Preset" for item in read_objects(path)):
         return read_preset(path), _only_workload(path, judge)
@@ -145,9 +145,9 @@ def _from_files(path: Path, judge: "Judge") -> tuple[Preset, "Draft | None"]:
 
 def _only_workload(path: Path, judge: "Judge") -> "Draft | None":
     """Beside a Preset it only says where the block goes, so a fault in it stops nothing."""
-    from gpuvet.stacks.conversion import convert
-    from gpuvet.stacks.folders import objects_in
-    from gpuvet.stacks.manifests import Manifests
+    from gpuvet_cli.files.folders import objects_in
+    from gpuvet_cli.files.manifests import Manifests
+    from gpuvet_cli.stacks.conversion import convert
 
     try:
         found = convert(Manifests(objects_in([path], lambda _: None)), judge.catalog)
@@ -156,10 +156,10 @@ def _only_workload(path: Path, judge: "Judge") -> "Draft | None":
     return found[0].draft if len(found) == 1 and found[0].preset else None
 
 
-def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "Subject":
+def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: str | None) -> "ModelToFit":
     from gpuvet.kube import Client
     from gpuvet_cli.cluster.lookup import named_presets
-    from gpuvet_cli.linting.fits import Subject
+    from gpuvet_cli.linting.fits import ModelToFit
 
     try:
         client = Client.connect(kubeconfig, context, _CLUSTER_SECONDS)
@@ -172,22 +172,22 @@ def _from_cluster(name: str, judge: "Judge", kubeconfig: Path | None, context: s
     if preset.problem:
         raise CouldNotTell(f"the Preset is invalid: {preset.problem}")
     return (
-        Subject(name, preset.spec, preset.checkpoint)
+        ModelToFit(name, preset.spec, preset.checkpoint, None)
         if preset.checkpoint
         else judge.subject(name, preset.spec)
     )
 
 
-def _fitting(subject: "Subject", targets: list[Target], judge: "Judge") -> tuple[list[str], str | None]:
+def _fitting(subject: "ModelToFit", targets: list[Target], judge: "Judge") -> tuple[list[str], str | None]:
     """The types that fit, and what else there is to say."""
     fits = {target.name: judge.fit(subject, target) for target in targets}
     if not (fitting := [name for name, fit in fits.items() if fit.fits]):
         return [], f"none of these instance types fits. {list(fits.values())[-1].reason}"
     if subject.need_is_unknown:
-        raise CouldNotTell(subject.unread or "")
+        raise CouldNotTell(str(subject.error))
     return (
         fitting,
-        subject.unread and f"judged by the Preset's requirements alone: {subject.problem}",
+        f"judged by the Preset's requirements alone: {subject.error.problem}" if subject.error else None,
     )
 
 

@@ -39,7 +39,7 @@ def check(
         given = hardware.targets(instance_types, gpus, compute_capability, labels) if is_given else []
         for warning in hardware.known_types(instance_types)[1]:
             progress(f"warning: {warning}")
-        where = rules.Hardware(given, labels, functools.cache(hardware.this_machine))
+        where = rules.GivenHardware(given, labels, functools.cache(hardware.this_machine))
         findings = rules.check(manifests, where, read_checkpoint, load_catalog(), taint, runtime.strip())
 
     severities: list[str] = [finding.severity for finding in findings]

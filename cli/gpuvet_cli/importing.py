@@ -10,8 +10,8 @@ def import_presets(files: Places, output: SyntaxOption = Syntax.YAML, runtime: R
     """Turn Deployments and KAITO, KServe or OME manifests into Presets, for `kubectl apply -f -`."""
     from gpuvet.gpus.catalog import load_catalog
     from gpuvet.hub import read_checkpoint
-    from gpuvet.stacks.conversion import IMPORTABLE, convert
-    from gpuvet.stacks.ome_matching import Pairing
+    from gpuvet_cli.stacks.conversion import IMPORTABLE, convert
+    from gpuvet_cli.stacks.ome_matching import Pairing
 
     manifests = read_manifests(files)
     conversions = convert(manifests, load_catalog(), Pairing(manifests, read_checkpoint, runtime.strip()))

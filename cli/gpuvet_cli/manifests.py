@@ -11,7 +11,7 @@ from gpuvet.base.schema import Json
 from gpuvet_cli.output import print_json, progress
 
 if TYPE_CHECKING:
-    from gpuvet.stacks.manifests import Manifests
+    from gpuvet_cli.files.manifests import Manifests
 
 
 class Syntax(StrEnum):
@@ -35,8 +35,8 @@ SyntaxOption = Annotated[Syntax, typer.Option("--output", "-o", help="How to pri
 
 
 def read_manifests(files: Sequence[Path]) -> "Manifests":
-    from gpuvet.stacks.folders import objects_in
-    from gpuvet.stacks.manifests import Manifests
+    from gpuvet_cli.files.folders import objects_in
+    from gpuvet_cli.files.manifests import Manifests
 
     def warn(text: str) -> None:
         progress(f"warning: {text}")

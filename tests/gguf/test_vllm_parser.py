@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpuvet.engines.vllm import _ABBREVIATED, _SHORT
+from gpuvet.engines.vllm import VLLM
 from gpuvet.engines.words import token_count
 from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines.vllm.launch import engine_command
@@ -21,6 +21,8 @@ parsed = [vars(parser.parse_args(words)) for words in json.load(sys.stdin)]
 names = {name: action.dest for action in parser._actions for name in action.option_strings}
 print(json.dumps([parsed, names], default=str))
 """
+ABBREVIATED = {flag.shortest: flag.name for flag in VLLM.flags if flag.shortest}
+ALIASES = {alias: flag.name for flag in VLLM.flags for alias in flag.aliases}
 LENGTHS = ["4096", "32k", "32K", "25.6k", "1M"]
 
 
@@ -47,7 +49,7 @@ def test_vllm_reads_each_flag_as_gpuvet_means_it(tmp_path):
         ),
         *(
             (PresetSpec(model="a/b", args=[f"{start}=1"]), {name[2:].replace("-", "_"): 1})
-            for start, name in _ABBREVIATED.items()
+            for start, name in ABBREVIATED.items()
             if not name.endswith("-config")
         ),
     ]
@@ -63,6 +65,6 @@ def test_vllm_reads_each_flag_as_gpuvet_means_it(tmp_path):
     parsed, names = json.loads(done.stdout.splitlines()[-1])
     for found, (_, meant) in zip(parsed, cases, strict=True):
         assert {key: found[key] for key in meant | listener} == meant | listener
-    assert all(names[short] == names[name] for short, name in _SHORT.items())
-    for start, name in _ABBREVIATED.items():
+    assert all(names[short] == names[name] for short, name in ALIASES.items())
+    for start, name in ABBREVIATED.items():
         assert [flag for flag in names if flag.startswith(start)] == [name]

@@ -7,8 +7,8 @@ import pytest
 import requests
 
 from gpuvet import __version__
+from gpuvet.containers.servers import KINDS
 from gpuvet.records import guard
-from gpuvet.stacks.servers import KINDS
 from gpuvet_cli.protecting import documents
 from gpuvet_cli.protecting.api_key import ANNOTATION as KEY
 from gpuvet_cli.protecting.container import Options
@@ -135,6 +135,17 @@ SERVING = {
     "SGLang's flags": pod(
         script("sglang serve --model-path a/b --context-length 9 --tp 2 --dp-size 2 --disable-radix-cache")
     ),
+    "flags that the samplers depend on": pod(
+        engine("--logits-processors", "acme:Bias", "--max-num-seqs=4", "--max-model", "9", "-dp", "2")
+    ),
+    "a flag that counts whatever its value": pod(engine("--logits-processors=$(UNSET)", "-dpn", "$(UNSET)")),
+    "SGLang's short names": pod(script("sglang serve --model a/b --max-running 4 --data-parallel-size 2")),
+    "another server's own variables": pod(
+        script(
+            "llama-server --model a/b",
+            env=[{"name": "LLAMA_API_KEY", "valueFrom": SECRET}, {"name": "LLAMA_ARG_PORT", "value": "82"}],
+        )
+    ),
     "a script after --": pod({"name": "e", "image": "i", "command": ["bash", "-lc", "--", "vllm serve a/b"]}),
     "a script": pod(
         script(
@@ -213,6 +224,7 @@ OBSTACLES = [
     (pod(notes={"leaderworkerset.sigs.k8s.io/leader-name": "chat-0"}), "worker"),
     (pod(MULTI_NODE, labels=WORKSPACE | {"apps.kubernetes.io/pod-index": "1"}), "worker"),
     (pod(engine("--ssl-certfile", "/tls.crt")), "TLS"),
+    (pod(engine("--grpc")), "gRPC"),
     (pod(script("vllm serve a/b --port $(cat /port)")), PORT),
     (pod(script('vllm serve a/b --api-key "$(cat /key)"')), KEY),
     (pod(script("export VLLM_API_KEY=$(cat /key); vllm serve a/b")), KEY),

@@ -6,7 +6,7 @@ from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import parse
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.guard import GuardVerdict, exam_of
-from gpuvet.records.replica import Guard
+from gpuvet.records.replica import GuardContainer
 from gpuvet.records.result import Probe
 from tests.agent.machines import L4, inventory_of
 from tests.planner.test_replicas import REPLICA, full_node
@@ -20,7 +20,7 @@ def guarded(verdict, name="chat-0", changes=None, **said):
     said = {"whole": True, "cause": "Gibberish" if verdict == "fail" else None, **said}
     probes = (Probe(name="known-answer", outcome="fail" if verdict == "fail" else "pass"),)
     said = GuardVerdict(verdict=verdict, reason=f"the guard says {verdict}", probes=probes, **said)
-    guard = Guard(8091, gates=True, ready=verdict == "pass", said=said)
+    guard = GuardContainer(8091, gates=True, ready=verdict == "pass", said=said)
     facts = {"name": name, "identity": f"gpuvet/{name} (started then)", "ready": guard.ready, "guard": guard}
     return replace(REPLICA, **facts | (changes or {}))
 
@@ -98,7 +98,9 @@ def test_a_guard_must_have_asked_the_presets_own_questions():
     [(True, True, "eligible"), (True, False, "pending"), (False, True, "pending")],
 )
 def test_readiness_stands_in_for_a_guard_that_cannot_be_reached(gates, ready, state):
-    world = serving(guarded("pass", changes={"guard": Guard(8091, gates, ready, is_unreachable=True)}))
+    world = serving(
+        guarded("pass", changes={"guard": GuardContainer(8091, gates, ready, is_unreachable=True)})
+    )
     assert world.label() == state
     assert "cannot reach" in world.entry().replicas[0].reason
 
@@ -112,7 +114,10 @@ def test_a_pass_from_before_a_driver_change_does_not_count_again():
 
 def test_a_new_controller_rewrites_nothing_before_it_has_asked():
     world = serving(guarded("pass"))
-    before, world.replicas = world.report, [guarded("pass", changes={"guard": Guard(8091, True, True)})]
+    before, world.replicas = (
+        world.report,
+        [guarded("pass", changes={"guard": GuardContainer(8091, True, True)})],
+    )
     assert world.step().report == before
 
 

@@ -7,9 +7,9 @@ from gpuvet.base.errors import CouldNotTell
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.gpus.target import target_of_instance_type
 from gpuvet.models.checkpoint import Checkpoint
-from gpuvet.stacks.conversion import convert
-from gpuvet.stacks.manifests import Manifests
-from gpuvet_cli.linting.check import Hardware, check
+from gpuvet_cli.files.manifests import Manifests
+from gpuvet_cli.linting.check import GivenHardware, check
+from gpuvet_cli.stacks.conversion import convert
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "manifests/examples/stacks"
@@ -113,9 +113,19 @@ def read(spec):
     return CHECKPOINTS[spec.model]
 
 
+def no_machine():
+    raise CouldNotTell("there is no GPU here")
+
+
 def findings(*objects, on=(), **options):
     given = [target_of_instance_type(name, load_catalog()) for name in on]
-    return check(files(objects), Hardware(given), read, load_catalog(), **options)
+    return check(
+        files(objects),
+        GivenHardware(given, {}, no_machine),
+        read,
+        load_catalog(),
+        **{"taint": None, "runtime": ""} | options,
+    )
 
 
 def verdicts(*objects, **options):

@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
+from gpuvet.models.kaito_names import aliases_of
 from gpuvet.objects.preset import Preset
-from gpuvet.stacks.kaito import aliases_of
 from tests.stacks.samples import (
     ONE_GPU,
     config_map,

@@ -23,12 +23,12 @@ def running(image="lmsysorg/sglang:v1", **container):
 def test_an_sglang_pod_is_read_as_sglang(container):
     replica = running(**container)
     assert (replica.engine, replica.model, replica.args) == ("sglang", "org/m", ("--tp", "2"))
-    assert (replica.port, replica.served_name) == ("30000", "org/m")
+    assert (replica.port, replica.served_name) == (30000, "org/m")
 
 
 def test_a_vllm_pod_keeps_its_own_port_and_name():
     replica = running("vllm/vllm-openai:v1", args=["org/m", "--served-model-name", "chat"])
-    assert (replica.engine, replica.port, replica.served_name) == ("vllm", "8000", "chat")
+    assert (replica.engine, replica.port, replica.served_name) == ("vllm", 8000, "chat")
 
 
 def test_sglangs_router_serves_no_model():

@@ -6,9 +6,9 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.fields import Fields
 from gpuvet.gpus.catalog import load_catalog
 from gpuvet.models.checkpoint import Checkpoint
-from gpuvet.stacks.conversion import convert
-from gpuvet.stacks.go_templates import filled
-from gpuvet.stacks.ome_matching import Pairing
+from gpuvet_cli.files.go_templates import filled
+from gpuvet_cli.stacks.conversion import convert
+from gpuvet_cli.stacks.ome_matching import Pairing
 from tests.stacks.samples import (
     converted,
     files,

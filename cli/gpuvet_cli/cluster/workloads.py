@@ -4,15 +4,10 @@ from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json
 from gpuvet.kube.client import Client, Resource
 from gpuvet.kube.objects import condition
-from gpuvet.kube.resources import PODS
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Affinity
 from gpuvet_cli.cluster.lookup import explaining
 from gpuvet_cli.fleet.workload import Workload
-
-
-def read_workload(client: Client, namespace: str, name: str) -> Workload:
-    return workload_from(read_named(client, PODS, namespace, name))
 
 
 def read_named(client: Client, resource: Resource, namespace: str, name: str) -> Json:

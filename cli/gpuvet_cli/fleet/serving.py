@@ -15,7 +15,7 @@ from gpuvet.planner.replicas import drift_of, is_selected
 from gpuvet.records.causes import FIXES
 from gpuvet.records.guard import GuardState, GuardVerdict, exam_of
 from gpuvet.records.preset_status import ResolvedPreset
-from gpuvet.records.replica import Guard, Replica
+from gpuvet.records.replica import GuardContainer, Replica
 from gpuvet.records.report import ReplicaStatus
 from gpuvet_cli.fleet.advice import Advice
 from gpuvet_cli.fleet.workload import Workload
@@ -166,7 +166,10 @@ def explain_owner(
 
 
 def _finding(
-    guard: Guard, reported: Mapping[str, ReplicaStatus], unasked: str | None, logged: GuardVerdict | None
+    guard: GuardContainer,
+    reported: Mapping[str, ReplicaStatus],
+    unasked: str | None,
+    logged: GuardVerdict | None,
 ) -> GuardFinding:
     facts = {"gates": guard.gates, "holds": guard.gates and not guard.ready, "unasked": unasked}
     if guard.said:

@@ -1,7 +1,7 @@
 """The findings for a set of manifests. The caller supplies the checkpoints, so nothing is fetched here."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import parse
@@ -15,35 +15,31 @@ from gpuvet.models.sources import parse_source
 from gpuvet.objects import labels as keys
 from gpuvet.objects.preset import Override, Preset
 from gpuvet.objects.selectors import Expression, equalities
-from gpuvet.stacks import kaito, ome, ome_runtimes
-from gpuvet.stacks.conversion import IMPORTABLE, Conversion, convert
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.manifests import Manifest, Manifests
-from gpuvet.stacks.ome_matching import Pairing
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.manifests import Manifest, Manifests
 from gpuvet_cli.linting import drift, nodepools, ome_classes
 from gpuvet_cli.linting.findings import RuleFinding, Severity
-from gpuvet_cli.linting.fits import Judge, Reader, Subject, targets_named
-
-
-def _no_machine() -> Target:
-    raise CouldNotTell("there is no GPU here")
+from gpuvet_cli.linting.fits import Judge, ModelToFit, Reader, targets_named
+from gpuvet_cli.stacks import kaito, ome, ome_runtimes
+from gpuvet_cli.stacks.conversion import IMPORTABLE, Conversion, convert
+from gpuvet_cli.stacks.ome_matching import Pairing
 
 
 @dataclass(frozen=True)
-class Hardware:
-    given: Sequence[Target] = ()
-    node_labels: Mapping[str, str] = field(default_factory=dict)
-    last_resort: Callable[[], Target] = _no_machine
+class GivenHardware:
+    given: Sequence[Target]
+    node_labels: Mapping[str, str]
+    last_resort: Callable[[], Target]
     """For an object that names no hardware, where none is given."""
 
 
 def check(
     files: Manifests,
-    hardware: Hardware,
+    hardware: GivenHardware,
     read: Reader,
     catalog: Catalog,
-    taint: str | None = None,
-    runtime: str = "",
+    taint: str | None,
+    runtime: str,
 ) -> list[RuleFinding]:
     """Raises BadInput for a malformed object, and where there is nothing to check."""
     names = (manifest.name for manifest in files.of(ome_runtimes.GROUP, KIND))
@@ -53,7 +49,7 @@ def check(
 
 
 class _Checker:
-    def __init__(self, files: Manifests, hardware: Hardware, judge: Judge, runtime: str) -> None:
+    def __init__(self, files: Manifests, hardware: GivenHardware, judge: Judge, runtime: str) -> None:
         self._files, self._hardware, self._judge = files, hardware, judge
         self._presets = [
             (manifest, parse(Preset, manifest.fields.value, manifest.fields.source))
@@ -125,7 +121,7 @@ class _Checker:
             return []
         return [self._judge.override_on(preset.spec, target) for target in named if target.product]
 
-    def _workload_fit(self, draft: Draft, subject: Subject, target: Target) -> Fit:
+    def _workload_fit(self, draft: Draft, subject: ModelToFit, target: Target) -> Fit:
         if draft.fills_node:
             spec = subject.spec
             added = kaito.flags_for_node(Flags(spec.args), target.count or 1, target.compute_capability)
@@ -138,16 +134,16 @@ class _Checker:
         may_spread = draft.is_wrapped and subject.spec.gpus > parallel_gpus(draft.flags)
         return self._judge.fit(subject, target, must_start=not may_spread)
 
-    def _subject(self, conversion: Conversion) -> Subject:
+    def _subject(self, conversion: Conversion) -> ModelToFit:
         draft = conversion.draft
         subject = self._judge.subject(
             draft.origin.name, draft.to_spec(draft.spec.get("model") or draft.hub_id)
         )
-        if subject.unread and draft.hub_id:
+        if subject.error and draft.hub_id:
             return self._judge.subject(draft.origin.name, draft.to_spec(draft.hub_id))
         return subject
 
-    def _subject_named(self, name: str) -> Subject | None:
+    def _subject_named(self, name: str) -> ModelToFit | None:
         for _, preset in self._presets:
             if preset.name == name:
                 return self._judge.subject(name, preset.spec)
@@ -204,9 +200,9 @@ def _fit_findings(origin: Manifest, fits: Sequence[Fit], needs_all: bool) -> Ite
             yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=warning)
 
 
-def _unread(origin: Manifest, subject: Subject, fits: Sequence[Fit]) -> Iterator[RuleFinding]:
-    if subject.unread and not subject.need_is_unknown:
-        message = f"judged by its requirements alone: {subject.problem}"
+def _unread(origin: Manifest, subject: ModelToFit, fits: Sequence[Fit]) -> Iterator[RuleFinding]:
+    if subject.error and not subject.need_is_unknown:
+        message = f"judged by its requirements alone: {subject.error.problem}"
         yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=message)
-    elif subject.unread and any(fit.worth_testing for fit in fits):
-        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=subject.unread)
+    elif subject.error and any(fit.worth_testing for fit in fits):
+        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=str(subject.error))

@@ -24,22 +24,17 @@ _MOST_COMBINATIONS = 256
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelToFit:
     name: str
     spec: PresetSpec
     checkpoint: Checkpoint | None
-    unread: str | None = None
+    error: GpuvetError | None
     """Why there is no checkpoint."""
-    problem: str | None = None
-    """The same without its fix, for a caller that has another way out."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "problem", self.problem or self.unread)
 
     @property
     def need_is_unknown(self) -> bool:
         """Declared sizes can refuse, but say nothing of the capability that its format needs."""
-        return bool(self.unread) and self.spec.requirements.min_compute_capability is None
+        return self.error is not None and self.spec.requirements.min_compute_capability is None
 
 
 @dataclass
@@ -50,7 +45,7 @@ class Judge:
     node_labels: Mapping[str, str] = field(default_factory=dict)
     _read: dict[str, Checkpoint | GpuvetError] = field(default_factory=dict)
 
-    def subject(self, name: str, spec: PresetSpec) -> Subject:
+    def subject(self, name: str, spec: PresetSpec) -> ModelToFit:
         key = spec.model_dump_json(include={"model", "revision", "tokenizer", "hf_config_path", "args"})
         if key not in self._read:
             try:
@@ -60,10 +55,10 @@ class Judge:
                 self._read[key] = error
         found = self._read[key]
         if isinstance(found, GpuvetError):
-            return Subject(name, spec, None, str(found), found.problem)
-        return Subject(name, spec, found)
+            return ModelToFit(name, spec, None, found)
+        return ModelToFit(name, spec, found, None)
 
-    def fit(self, subject: Subject, target: Target, *, must_start: bool = False) -> Fit:
+    def fit(self, subject: ModelToFit, target: Target, *, must_start: bool = False) -> Fit:
         """With `must_start`, what stops vLLM refuses too. Raises BadInput where two overrides match."""
         spec = subject.spec.with_override(self.override_on(subject.spec, target))
         fit = judge_fit(subject.name, subject.checkpoint, spec, target, self.catalog)

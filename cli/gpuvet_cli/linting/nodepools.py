@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from gpuvet.gpus.nodepools import NodePool, nodepool_from
 from gpuvet.gpus.target import target_of_instance_type
 from gpuvet.objects import labels as keys
-from gpuvet.stacks.manifests import Manifest
+from gpuvet_cli.files.manifests import Manifest
 from gpuvet_cli.linting.findings import RuleFinding, Severity
-from gpuvet_cli.linting.fits import Judge, Subject
+from gpuvet_cli.linting.fits import Judge, ModelToFit
 
 GROUP = "karpenter.sh"
 
@@ -18,7 +18,7 @@ def promised(pool: NodePool) -> list[str]:
 
 
 def pool_findings(
-    manifest: Manifest, subject_named: Callable[[str], Subject | None], taint: str | None, judge: Judge
+    manifest: Manifest, subject_named: Callable[[str], ModelToFit | None], taint: str | None, judge: Judge
 ) -> Iterator[RuleFinding]:
     """With no `taint` given, any key that holds gpuvet's name is taken to be the controller's."""
     pool = nodepool_from(manifest.fields.json(), judge.catalog)
@@ -62,7 +62,7 @@ def pool_findings(
 
 
 def _broken_promises(
-    pool: NodePool, name: str, subject: Subject | None, judge: Judge
+    pool: NodePool, name: str, subject: ModelToFit | None, judge: Judge
 ) -> Iterator[tuple[Severity, str, str | None]]:
     promise = f"it labels new nodes eligible for {name}"
     if not pool.instance_types and not pool.has_unknown_gpus:

@@ -8,12 +8,12 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.gpus.accelerator_classes import KIND
 from gpuvet.gpus.target import Target
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.manifests import Manifests
-from gpuvet.stacks.ome import find_class, override_for
-from gpuvet.stacks.ome_runtimes import GROUP, Service
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.manifests import Manifests
 from gpuvet_cli.linting.findings import RuleFinding, Severity
 from gpuvet_cli.linting.fits import Judge
+from gpuvet_cli.stacks.ome import find_class, override_for
+from gpuvet_cli.stacks.ome_runtimes import GROUP, Service
 
 
 def candidates(service: Service, files: Manifests) -> list[str]:

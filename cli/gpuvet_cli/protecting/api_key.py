@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from gpuvet.base.schema import Json
+from gpuvet.containers.environment import UNKNOWN
+from gpuvet.containers.served import Served
 from gpuvet.objects.labels import GROUP
-from gpuvet.stacks.manifests import CORE, Manifests
-from gpuvet.stacks.serving import Serving
-from gpuvet.stacks.shell import UNKNOWN
-from gpuvet.stacks.templates import Template
+from gpuvet_cli.files.manifests import CORE, Manifests
+from gpuvet_cli.stacks.templates import Template
 
 ANNOTATION = f"{GROUP}/guard-api-key"
 
@@ -29,19 +29,19 @@ class Key:
 _NOT_FOUND = Key(refusal=f"could not find its API key, and a guard cannot pass without it; {_NAME_IT}")
 
 
-def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
+def key_of(engine: Served, template: Template, files: Manifests) -> Key:
     if (given := template.metadata["annotations"][ANNOTATION]).word():
         if not (match := re.fullmatch(r"([a-z0-9][a-z0-9.-]*)/([\w.-]+)", given.word())):
             raise given.wrong("should be SECRET/KEY")
         return Key({"valueFrom": {"secretKeyRef": {"name": match[1], "key": match[2]}}})
-    variable, flags = engine.key_variable, engine.flags
+    variable, flags = engine.server.key_variable, engine.flags
     if path := flags.value(_LLAMA_CPP_KEY_FILE):
         return _from_file(PurePosixPath(path), engine, template)
     if flags.names.api_key in flags:
         text = flags.facts.api_key or UNKNOWN
     elif (text := engine.variables.get(variable, f"$({variable})")) == "":
         return Key()
-    for name, declared in engine.env.items():
+    for name, declared in engine.environment.declared.items():
         if "valueFrom" in declared and text != UNKNOWN and text in (f"$({name})", engine.variables.get(name)):
             return Key({"valueFrom": declared["valueFrom"]})
     if file := re.fullmatch(r"\$\(<(.+)\)", text):
@@ -52,7 +52,7 @@ def key_of(engine: Serving, template: Template, files: Manifests) -> Key:
     return _NOT_FOUND if UNKNOWN in text or "$(" in text else Key({"value": text}, _LITERAL)
 
 
-def _from_file(path: PurePosixPath, engine: Serving, template: Template) -> Key:
+def _from_file(path: PurePosixPath, engine: Served, template: Template) -> Key:
     secrets = {volume["name"].word(): volume["secret"] for volume in template.spec["volumes"].each()}
     for mount in engine.container["volumeMounts"].each():
         secret, folder = secrets.get(mount["name"].word()), mount["mountPath"].word()
@@ -65,7 +65,7 @@ def _from_file(path: PurePosixPath, engine: Serving, template: Template) -> Key:
 
 
 def _from_unseen_secret(
-    variable: str, engine: Serving, template: Template, files: Manifests, is_needed: bool
+    variable: str, engine: Served, template: Template, files: Manifests, is_needed: bool
 ) -> Key:
     """The guard takes one key of an envFrom Secret, since the rest may hold a Hub token."""
     candidates = [

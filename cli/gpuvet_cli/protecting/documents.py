@@ -15,9 +15,9 @@ import yaml
 from gpuvet.base.documents import parse_objects
 from gpuvet.base.scalars import dump
 from gpuvet.base.schema import Json
-from gpuvet.stacks.templates import Place
 from gpuvet_cli.protecting import spelling
 from gpuvet_cli.protecting.splicing import spliced
+from gpuvet_cli.stacks.templates import Place
 
 _BREAK = "[\n\x85\u2028\u2029]"
 _BOUNDARY = re.compile(rf"(?:^|(?<={_BREAK}))(?:(?:%.*\n)*---|\.\.\.)(?:[ \t]*{_BREAK}|[ \t]+|\Z)")

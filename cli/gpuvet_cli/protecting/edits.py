@@ -1,30 +1,30 @@
 """The changes that give one object's serving pods a guard."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, parse
+from gpuvet.containers.resources import declared_ports, gpu_resources, port_in
+from gpuvet.containers.served import Served
 from gpuvet.objects.labels import GROUP
 from gpuvet.objects.preset import Preset
 from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
-from gpuvet.stacks import pods
-from gpuvet.stacks.manifests import Manifest, Manifests
-from gpuvet.stacks.serving import Serving, declared_ports, port_in, serving_in
-from gpuvet.stacks.templates import Place, Template, labels_of, templates_of
+from gpuvet_cli.files.manifests import Manifest, Manifests
 from gpuvet_cli.protecting import exam, obstacles
 from gpuvet_cli.protecting.api_key import key_of
 from gpuvet_cli.protecting.container import VOLUME, Options, Watched, guard_container, unprivileged
 from gpuvet_cli.protecting.documents import Document, Edit
+from gpuvet_cli.stacks.templates import Place, Template, labels_of, served_in, templates_of
 
 
 @dataclass
 class Protection:
     owner: Manifest
     edits: list[Edit] = field(default_factory=list)
-    engines: list[tuple[Template, Serving]] = field(default_factory=list)
+    engines: list[tuple[Template, Served]] = field(default_factory=list)
     guarded: int = 0
     carried: set[str] = field(default_factory=set)
     """The names of the Presets whose questions its guards ask."""
@@ -66,12 +66,12 @@ def _survey(owner: Manifest, files: Manifests) -> Protection:
     for template in templates_of(owner, files):
         if labels_of(template).get(guard.LABEL) == "false":
             continue
-        engine = serving_in(template, files, guard.CONTAINER, is_certain=bool(_stated_port(template)))
-        if engine and not engine.is_follower:
-            result.engines.append((template, engine))
-        elif not engine and any(
-            pods.gpu_resources(c) and c["ports"] for c in template.spec["containers"].each()
-        ):
+        engine = served_in(template, files, guard.CONTAINER, is_certain=bool(_stated_port(template)))
+        if engine and not engine.flags.facts.reach.is_follower:
+            result.engines.append(
+                (template, replace(engine, model=template.model or exam.named_model(engine)))
+            )
+        elif not engine and any(gpu_resources(c) and c["ports"] for c in template.spec["containers"].each()):
             result.warnings.append(
                 "it has a GPU and a port, and no server that gpuvet knows; if it serves the OpenAI API, "
                 f"give the port in the pod annotation {obstacles.PORT_ANNOTATION}"
@@ -82,7 +82,7 @@ def _survey(owner: Manifest, files: Manifests) -> Protection:
 def _guard(
     result: Protection,
     template: Template,
-    engine: Serving,
+    engine: Served,
     presets: Sequence[Preset],
     files: Manifests,
     options: Options,
@@ -128,7 +128,7 @@ def _stated_port(template: Template) -> int:
     return port_in(given.word())
 
 
-def _ports(template: Template, engine: Serving) -> set[int]:
+def _ports(template: Template, engine: Served) -> set[int]:
     others = [*template.spec["initContainers"].each(), *template.spec["containers"].each(), engine.container]
     return {port for c in others if c["name"].word() != guard.CONTAINER for port in declared_ports(c)}
 

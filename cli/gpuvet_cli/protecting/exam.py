@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json, mapping
+from gpuvet.containers.environment import UNKNOWN
+from gpuvet.containers.served import Served
+from gpuvet.containers.servers import VLLM
+from gpuvet.engines.flags import Flags
 from gpuvet.models.sources import HubSource, parse_source
 from gpuvet.objects.labels import PRESET_PREFIX
 from gpuvet.objects.preset import Preset
 from gpuvet.objects.selectors import has_labels, read_affinity
 from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
-from gpuvet.stacks.servers import VLLM
-from gpuvet.stacks.serving import Serving
-from gpuvet.stacks.shell import UNKNOWN
-from gpuvet.stacks.templates import Template, labels_of
+from gpuvet_cli.stacks.templates import Template, labels_of
 
 _ASKED = {"prompts", "reference", "tolerance", "suite"}
 _MOST_BYTES = 2**17 - len(f"{guard.SPEC_VARIABLE}=\0")
@@ -39,7 +40,7 @@ def has_questions(text: str) -> bool:
 
 
 def presets_for(
-    template: Template, engine: Serving, presets: Sequence[Preset], is_alone: bool
+    template: Template, engine: Served, presets: Sequence[Preset], is_alone: bool
 ) -> list[Preset]:
     """Those with the best claim to this workload: by its pods, then by its placement, then by its model.
 
@@ -66,21 +67,32 @@ def presets_for(
     return best
 
 
-def spec_text(engine: Serving, preset: Preset | None) -> str | None:
+def named_model(engine: Served) -> str:
+    """Empty where the manifest does not tell."""
+    return "" if re.search(rf"^[-\s]|\$\(|{UNKNOWN}", engine.model) else engine.model
+
+
+def told_flags(flags: Flags) -> list[str]:
+    """Those that set what the probes read. A value that only the cluster knows cannot be told."""
+    told = []
+    for written, values in flags.as_dict().items():
+        name, dot, key = written.partition(".")
+        if flag := flags.dialect.bears_on_probes.get(name):
+            if not re.search(rf"\$\(|\{{\{{|{UNKNOWN}", " ".join(values)):
+                # A key within a JSON flag keeps its underscores.
+                told += [name + dot + key.replace("-", "_"), *values]
+            elif flag.counts_bare:
+                told.append(name)
+    return told
+
+
+def spec_text(engine: Served, preset: Preset | None) -> str | None:
     """None where there is nothing to tell, not even the model."""
     # A reference is matched by this name, and the engine may know the same weights by a path.
     if not (model := preset.spec.model if preset and not _differ(engine, preset) else engine.model):
         return None
     dialect = engine.flags.dialect
-    args = [
-        word
-        for name, values in engine.flags.as_dict().items()
-        if re.fullmatch(dialect.bears_on_probes, name)
-        and not re.search(rf"\$\(|\{{\{{|{UNKNOWN}", " ".join(values))
-        # A key within a JSON flag keeps its underscores.
-        for flag, dot, key in [name.partition(".")]
-        for word in (flag + dot + key.replace("-", "_"), *values)
-    ]
+    args = told_flags(engine.flags)
     spec: Json = {"model": model} | ({} if dialect.name == VLLM.engine else {"engine": dialect.name})
     spec |= ({"args": args} if args else {}) | (asked_by(preset) if preset else {})
     text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False)
@@ -95,7 +107,7 @@ def spec_text(engine: Serving, preset: Preset | None) -> str | None:
     return text
 
 
-def _differ(engine: Serving, preset: Preset) -> bool:
+def _differ(engine: Served, preset: Preset) -> bool:
     """Only two Hub ids can be told apart, since any path may hold any weights."""
     ours, theirs = _repository(engine.model), _repository(preset.spec.model)
     return bool(ours and theirs and ours != theirs)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from gpuvet.containers.served import Served
 from gpuvet.records import guard
-from gpuvet.stacks import kserve, ome_runtimes
-from gpuvet.stacks.serving import Serving
-from gpuvet.stacks.templates import Template
+from gpuvet_cli.stacks import kserve, ome_runtimes
+from gpuvet_cli.stacks.templates import Template
 
 PORT_ANNOTATION = f"{guard.LABEL}-engine-port"
 
@@ -15,7 +15,7 @@ _PLAIN_HTTP = "a guard asks over plain HTTP"
 _NO_OPENAI_ROUTES = ("sequence_classification", "token_classification", "fill_mask")
 
 
-def obstacle(template: Template, engine: Serving, port: int) -> str | None:
+def obstacle(template: Template, engine: Served, port: int) -> str | None:
     if reason := _of_the_workload(template) or _of_the_engine(template, engine):
         return reason
     if not port:
@@ -23,7 +23,7 @@ def obstacle(template: Template, engine: Serving, port: int) -> str | None:
     return None
 
 
-def caveats(template: Template, engine: Serving, port: int) -> Iterator[str]:
+def caveats(template: Template, engine: Served, port: int) -> Iterator[str]:
     """What the files do not show, and would keep a guard from passing."""
     owner = template.owner
     if (owner.group, owner.kind) == (kserve.GROUP, "InferenceService") and not _mode(template):
@@ -57,7 +57,7 @@ def _of_the_workload(template: Template) -> str | None:
     return None
 
 
-def _of_the_engine(template: Template, engine: Serving) -> str | None:
+def _of_the_engine(template: Template, engine: Served) -> str | None:
     flags, probes = engine.flags, ("readinessProbe", "livenessProbe", "startupProbe")
     is_probed_with_tls = any(engine.container[p].at("httpGet.scheme").word() == "HTTPS" for p in probes)
     reach = flags.facts.reach

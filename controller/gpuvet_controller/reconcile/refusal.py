@@ -11,10 +11,10 @@ from gpuvet.fitting.fit import judge_fit
 from gpuvet.fitting.overrides import choose_override
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.target import Target
+from gpuvet.models.kaito_names import aliases_of
 from gpuvet.models.sources import HubSource
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.report import State
-from gpuvet.stacks.kaito import aliases_of
 
 
 @dataclass(frozen=True)

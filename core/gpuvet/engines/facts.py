@@ -1,17 +1,12 @@
-"""What a command line says, in terms that hold for every engine, and how an engine spells those terms."""
+"""What a command line says, in terms that hold for every engine."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gpuvet.engines.loaders import LOADERS, Loaders
-from gpuvet.engines.words import Words, token_count
+from gpuvet.engines.words import token_count
 
-TLS = (
-    *("--ssl-certfile", "--ssl-keyfile", "--ssl-keyfile-password", "--ssl-ca-certs", "--ssl-cert-reqs"),
-    *("--ssl-ciphers", "--enable-ssl-refresh"),
-)
 TableKind = Literal["engram", "ple"]
 
 
@@ -91,16 +86,16 @@ class Facts:
     largest_batch: float | None
     no_cache: str | None
     """The flag that turns the prefix cache off."""
-    tokenizer_revision: str | None = None
-    config_source: str | None = None
-    quantizes_by_config: bool = False
-    host_tables: tuple[TableKind, ...] = ()
+    tokenizer_revision: str | None
+    config_source: str | None
+    quantizes_by_config: bool
+    host_tables: tuple[TableKind, ...]
     """The n-gram tables that stay in host memory."""
-    ignores_windows: bool = False
-    most_logprobs: float | None = None
-    unscorable: str | None = None
+    ignores_windows: bool
+    most_logprobs: float | None
+    unscorable: str | None
     """Why the scores of a prompt are missing, or mean something else."""
-    alters_logits: bool = False
+    alters_logits: bool
     """Whether a plugin may change the logits after they have been reported."""
 
     @property
@@ -112,92 +107,8 @@ class Facts:
         return next(iter(self.served_names), None)
 
 
-@dataclass(frozen=True)
-class Names:
-    """An engine's flags for what gpuvet sets or advises."""
-
-    model: str
-    context: str
-    memory_share: str
-    tensor: str
-    tokenizer: str
-    longer_context: str
-    """The variable that allows a context beyond the model's."""
-    config_source: str | None = None
-    revision: str = "--revision"
-    served_name: str = "--served-model-name"
-    dtype: str = "--dtype"
-    cache_dtype: str = "--kv-cache-dtype"
-    quantization: str = "--quantization"
-    pipeline: str = "--pipeline-parallel-size"
-    data: str = "--data-parallel-size"
-    experts: str | None = None
-    """The switch that spreads the experts over the GPUs."""
-    nodes: str = "--nnodes"
-    lora: str = "--enable-lora"
-    adapters: str = "--lora-modules"
-    settings_file: str = "--config"
-    chat_template: str = "--chat-template"
-    api_key: str = "--api-key"
-    hub_token: str | None = None
-
-    @property
-    def sizes(self) -> dict[str, str]:
-        """By the kind of parallelism."""
-        return {"tensor": self.tensor, "pipeline": self.pipeline, "data": self.data}
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How one engine's command line is written."""
-
-    name: str
-    title: str
-    port: int
-    """Where it listens unless it is told."""
-    long_name: Callable[[str], str]
-    read: Callable[[Words], Facts]
-    names: Names
-    reserves_context: bool
-    """Whether it refuses to start without room for one request of full length."""
-    incidental: Callable[[str], bool]
-    """Whether a flag or a variable only says where a server is reached or what it logs."""
-    variables: tuple[str, ...]
-    """How the names of its own variables begin."""
-    address: tuple[str, ...]
-    """The flags that say where it listens."""
-    protocol: tuple[str, ...]
-    """The flags for TLS, and for whatever else takes the place of plain HTTP."""
-    takes_files: tuple[str, ...]
-    bears_on_probes: str
-    """Matches the flags that a guard is told. It lists what is wanted, so that no secret is copied."""
-    removed: tuple[str, ...] = ()
-    """Flags that older manifests have, and that the engine of the chart's image rejects."""
-    loaders: Loaders = field(default_factory=lambda: LOADERS)
-    checks_float16: bool = True
-    """Whether it refuses float16 for the models that overflow in it."""
-
-
-def share(value: float | None) -> float:
-    return value if value and value <= 1 else 1
-
-
-def offloaded_gib(words: Words) -> float | None:
-    """vLLM and SGLang have the same flags for it."""
-    if words.value("--offload-group-size") not in (None, "0", "-1"):
-        return None
-    return words.number("--cpu-offload-gb") if "--cpu-offload-gb" in words else 0
-
-
-def reach(words: Words, not_http: tuple[str, ...], split_by: str | None, answers_alone: bool) -> Reach:
-    """vLLM and SGLang have the same flags for the rest."""
-    rank = words.number("--node-rank")
-    return Reach(
-        host=words.value("--host"),
-        port=words.value("--port"),
-        is_plain_http=not any(flag in words for flag in ("--ssl-certfile", *not_http)),
-        is_follower="--headless" in words or bool(rank),
-        may_follow="--node-rank" in words and rank is None,
-        split_by=split_by,
-        answers_alone=answers_alone,
-    )
+PROBED = (
+    *("served_names", "context", "dtype", "quantization", "cache_dtype", "rewrites", "calls_tools"),
+    *("largest_batch", "no_cache", "most_logprobs", "unscorable", "alters_logits", "parallelism.ranks"),
+)
+"""The facts that probes may read. A guard is told the flags that set these, and so no secret."""

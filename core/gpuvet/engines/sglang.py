@@ -3,43 +3,65 @@
 from collections.abc import Iterator
 
 from gpuvet.base.text import counted
-from gpuvet.engines.facts import (
+from gpuvet.engines.dialect import (
+    ADDRESS,
     TLS,
-    Dialect,
-    Facts,
-    Names,
-    Parallelism,
-    TableKind,
+    FactReader,
+    Flag,
+    FlagDialect,
     offloaded_gib,
     reach,
     share,
+    text,
 )
+from gpuvet.engines.facts import Parallelism, Reach, TableKind
 from gpuvet.engines.loaders import LOADERS, UNQUANTIZED
 from gpuvet.engines.words import Words
 
-_ALIASES = {
-    "--model": "--model-path",
-    "--tensor-parallel-size": "--tp-size",
-    "--pipeline-parallel-size": "--pp-size",
-    "--data-parallel-size": "--dp-size",
-    "--attention-data-parallel-size": "--attn-dp-size",
-    "--attention-context-parallel-size": "--attn-cp-size",
-    "--expert-parallel-size": "--ep-size",
-    "--ep": "--ep-size",
-    "--nccl-init-addr": "--dist-init-addr",
-}
-_READ_IN_FULL = (
-    *_ALIASES,
-    *_ALIASES.values(),
-    *("--revision", "--served-model-name", "--tokenizer-path", "--config", "--api-key", "--host", "--port"),
-    *("--context-length", "--dtype", "--quantization", "--kv-cache-dtype", "--mem-fraction-static"),
-    *("--cpu-offload-gb", "--json-model-override-args", "--trust-remote-code", "--chat-template"),
-    *("--tool-call-parser", "--max-running-requests", "--disable-radix-cache", "--enable-dp-attention"),
-    *("--nnodes", "--node-rank", "--disaggregation-mode", "--admin-api-key", "--dwdp-size"),
-    *("--default-chat-template-kwargs", "--offload-group-size", "--kt-weight-path", "--engram-config"),
-    *("--no-ple-offload-embedding", "--torchao-config", "--modelopt-quant"),
-)
 _NOT_HTTP = ("--grpc-mode", "--smg-grpc-mode")
+_FLAGS = (
+    Flag("--model-path", "model", aliases=("--model",)),
+    Flag("--revision", "revision"),
+    Flag("--served-model-name", "served_names", role="served_name"),
+    Flag("--tokenizer-path", "tokenizer"),
+    Flag("--config", "settings_file"),
+    Flag("--api-key", "api_key"),
+    Flag("--admin-api-key"),
+    Flag("--context-length", "context"),
+    Flag("--dtype", "dtype"),
+    Flag("--quantization", "quantization"),
+    Flag("--torchao-config", "quantizes_by_config"),
+    Flag("--modelopt-quant", "quantizes_by_config"),
+    Flag("--kv-cache-dtype", "cache_dtype"),
+    Flag("--mem-fraction-static", "memory_share"),
+    *(
+        Flag(name, "offloaded_gib")
+        for name in ("--cpu-offload-gb", "--offload-group-size", "--kt-weight-path")
+    ),
+    Flag("--engram-config", "host_tables"),
+    Flag("--no-ple-offload-embedding", "host_tables"),
+    Flag("--json-model-override-args", "config_overrides rewrites"),
+    Flag("--trust-remote-code", "trusts_remote_code"),
+    Flag("--chat-template", "chat_template"),
+    Flag("--default-chat-template-kwargs", "chat_settings"),
+    Flag("--tool-call-parser", "calls_tools", counts_bare=True),
+    Flag("--max-running-requests", "largest_batch"),
+    Flag("--disable-radix-cache", "no_cache"),
+    Flag("--enable-lora", role="lora"),
+    Flag("--lora-paths", role="adapters"),
+    Flag("--tp-size", "parallelism", aliases=("--tensor-parallel-size",), role="tensor"),
+    Flag("--pp-size", "parallelism", aliases=("--pipeline-parallel-size",), role="pipeline"),
+    Flag("--attn-cp-size", "parallelism", aliases=("--attention-context-parallel-size",)),
+    Flag("--nnodes", "parallelism", role="nodes"),
+    Flag("--dp-size", "parallelism.ranks", aliases=("--data-parallel-size",), role="data"),
+    Flag("--attn-dp-size", "parallelism.ranks", aliases=("--attention-data-parallel-size",)),
+    Flag("--dwdp-size", "parallelism.ranks", counts_bare=True),
+    Flag("--enable-dp-attention", "parallelism.ranks"),
+    Flag("--ep-size", aliases=("--expert-parallel-size", "--ep")),
+    Flag("--dist-init-addr", aliases=("--nccl-init-addr",)),
+    *(Flag(name, "reach") for name in (*ADDRESS, *_NOT_HTTP, "--ssl-certfile", "--node-rank")),
+    Flag("--disaggregation-mode", "reach"),
+)
 _INCIDENTAL = (
     "--download-dir",
     *("--host", "--port", "--served-model-name", "--api-key", "--admin-api-key", "--model-path"),
@@ -48,44 +70,14 @@ _INCIDENTAL = (
 _INCIDENTAL_VARIABLES = ("SGLANG_HOST_IP", "SGLANG_LOGGING", "SGLANG_CACHE_DIR", "NCCL_DEBUG")
 
 
-def _long_name(name: str) -> str:
-    """SGLang takes any start of a name that no other flag shares, as `--tp` and `--mem-frac` are."""
-    if name in _READ_IN_FULL:
-        return _ALIASES.get(name, name)
-    meant = {_ALIASES.get(full, full) for full in _READ_IN_FULL if full.startswith(name)}
-    return meant.pop() if len(meant) == 1 else name
-
-
-def _read(words: Words) -> Facts:
-    cache, changes = words.value("--kv-cache-dtype") or "auto", words.setting("--json-model-override-args")
+def _reach(words: Words) -> Reach:
     is_split = words.value("--disaggregation-mode") in ("prefill", "decode")
-    method = words.value("--quantization")
-    return Facts(
-        parallelism=_parallelism(words),
-        reach=reach(words, _NOT_HTTP, "--disaggregation-mode" if is_split else None, not is_split),
-        model=words.value("--model-path"),
-        revision=words.value("--revision"),
-        served_names=tuple(words.values("--served-model-name")[:1]),
-        tokenizer=words.value("--tokenizer-path"),
-        settings_file=words.value("--config"),
-        api_key=words.value("--api-key"),
-        context=words.value("--context-length"),
-        dtype=words.value("--dtype"),
-        quantization=None if method == "unquant" else method,
-        quantizes_by_config=any(map(words.value, ("--torchao-config", "--modelopt-quant"))),
-        cache_dtype="bfloat16" if cache == "bf16" else cache,
-        memory_share=share(words.number("--mem-fraction-static")),
-        offloaded_gib=None if "--kt-weight-path" in words else offloaded_gib(words),
-        host_tables=tuple(_host_tables(words)),
-        config_overrides=words.mentioning("--json-model-override-args"),
-        rewrites={} if changes in ("", "{}") else {"--hf-overrides": changes},
-        trusts_remote_code="--trust-remote-code" in words,
-        chat_template=words.value("--chat-template"),
-        chat_settings=words.value("--default-chat-template-kwargs"),
-        calls_tools="--tool-call-parser" in words,
-        largest_batch=words.number("--max-running-requests"),
-        no_cache=flag if (flag := "--disable-radix-cache") in words else None,
-    )
+    return reach(words, _NOT_HTTP, "--disaggregation-mode" if is_split else None, not is_split)
+
+
+def _rewrites(words: Words) -> dict[str, str]:
+    changes = words.setting("--json-model-override-args")
+    return {} if changes in ("", "{}") else {"--hf-overrides": changes}
 
 
 def _host_tables(words: Words) -> Iterator[TableKind]:
@@ -131,33 +123,33 @@ def _is_incidental(name: str) -> bool:
     return name in _INCIDENTAL or reports or name.startswith(_INCIDENTAL_VARIABLES)
 
 
-SGLANG = Dialect(
+_READERS: dict[str, FactReader] = {
+    "parallelism": _parallelism,
+    "reach": _reach,
+    "served_names": lambda words: tuple(words.values("--served-model-name")[:1]),
+    "quantization": lambda words: None if text(words) == "unquant" else text(words),
+    "quantizes_by_config": lambda words: any(map(words.value, words)),
+    "cache_dtype": lambda words: "bfloat16" if text(words) == "bf16" else text(words) or "auto",
+    "memory_share": share,
+    "offloaded_gib": lambda words: None if "--kt-weight-path" in words else offloaded_gib(words),
+    "host_tables": lambda words: tuple(_host_tables(words)),
+    "config_overrides": lambda words: words.mentioning("--json-model-override-args"),
+    "rewrites": _rewrites,
+}
+SGLANG = FlagDialect(
     name="sglang",
     title="SGLang",
     port=30000,
-    long_name=_long_name,
-    read=_read,
-    names=Names(
-        model="--model-path",
-        context="--context-length",
-        memory_share="--mem-fraction-static",
-        tensor="--tp-size",
-        tokenizer="--tokenizer-path",
-        pipeline="--pp-size",
-        data="--dp-size",
-        adapters="--lora-paths",
-        longer_context="SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN",
-    ),
+    flags=_FLAGS,
+    readers=_READERS,
+    takes_any_start=True,
+    longer_context="SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN",
     reserves_context=False,
     incidental=_is_incidental,
     variables=("SGLANG_", "SGL_"),
-    address=("--host", "--port"),
     protocol=(*TLS, *_NOT_HTTP),
     takes_files=("--chat-template", "--config", "--completion-template"),
-    bears_on_probes=(
-        r"--(served-model-name|dtype|quantization|kv-cache-dtype|context-length|disable-radix-cache"
-        r"|(tool-call|reasoning)-parser|json-model-override-args|(attn-)?dp-size|enable-dp-attention)"
-    ),
+    removed=(),
     loaders={
         **LOADERS,
         "fp8": ("fp8", "modelopt_fp4"),

@@ -3,34 +3,81 @@
 import math
 import re
 
-from gpuvet.engines.facts import TLS, Dialect, Facts, Names, Parallelism, offloaded_gib, reach, share
+from gpuvet.engines.dialect import (
+    ADDRESS,
+    TLS,
+    FactReader,
+    Flag,
+    FlagDialect,
+    offloaded_gib,
+    reach,
+    share,
+    text,
+)
+from gpuvet.engines.facts import Parallelism, Reach, TableKind
+from gpuvet.engines.loaders import LOADERS
 from gpuvet.engines.words import Words
 
-_SHORT = {
-    "-tp": "--tensor-parallel-size",
-    "-pp": "--pipeline-parallel-size",
-    "-dp": "--data-parallel-size",
-    "-dpl": "--data-parallel-size-local",
-    "-dpn": "--data-parallel-rank",
-    "-dpe": "--data-parallel-external-lb",
-    "-dcp": "--decode-context-parallel-size",
-    "-pcp": "--prefill-context-parallel-size",
-    "-n": "--nnodes",
-    "-q": "--quantization",
-    "--device-memory-utilization": "--gpu-memory-utilization",
-}
-# vLLM takes any start of a name that no other flag shares, and `--tensor-parallel` is common.
-_ABBREVIATED = {
-    "--tensor-p": "--tensor-parallel-size",
-    "--pipeline-p": "--pipeline-parallel-size",
-    "--max-model": "--max-model-len",
-    "--gpu-mem": "--gpu-memory-utilization",
-    "--cpu-offload-g": "--cpu-offload-gb",
-    "--engram": "--engram-config",
-    "--kv-cache-mem": "--kv-cache-memory-bytes",
-}
-_REWRITING = ("--hf-overrides", "--rope-scaling", "--rope-theta", "--rope-parameters")
 _NOT_HTTP = ("--uds", "--grpc")
+_FLAGS = (
+    Flag("--model", "model"),
+    Flag("--revision", "revision"),
+    Flag("--served-model-name", "served_names", role="served_name"),
+    Flag("--tokenizer", "tokenizer"),
+    Flag("--tokenizer-revision", "tokenizer_revision"),
+    Flag("--hf-config-path", "config_source"),
+    Flag("--config", "settings_file"),
+    Flag("--api-key", "api_key"),
+    Flag("--hf-token", role="hub_token"),
+    Flag("--max-model-len", "context", shortest="--max-model"),
+    Flag("--dtype", "dtype"),
+    Flag("--quantization", "quantization", aliases=("-q",)),
+    Flag("--quantization-config", "quantizes_by_config"),
+    Flag("--kv-cache-dtype", "cache_dtype"),
+    Flag(
+        "--gpu-memory-utilization",
+        "memory_share",
+        aliases=("--device-memory-utilization",),
+        shortest="--gpu-mem",
+    ),
+    Flag("--kv-cache-memory-bytes", "memory_share", shortest="--kv-cache-mem"),
+    Flag("--cpu-offload-gb", "offloaded_gib", shortest="--cpu-offload-g"),
+    Flag("--offload-group-size", "offloaded_gib"),
+    Flag("--engram-config", "host_tables", shortest="--engram"),
+    Flag("--hf-overrides", "config_overrides rewrites"),
+    *(Flag(f"--rope-{part}", "rewrites") for part in ("scaling", "theta", "parameters")),
+    Flag("--disable-sliding-window", "ignores_windows"),
+    Flag("--trust-remote-code", "trusts_remote_code"),
+    Flag("--chat-template", "chat_template"),
+    Flag("--default-chat-template-kwargs", "chat_settings"),
+    Flag("--enable-auto-tool-choice", "calls_tools"),
+    Flag("--max-num-seqs", "largest_batch"),
+    Flag("--no-enable-prefix-caching", "no_cache"),
+    Flag("--max-logprobs", "most_logprobs unscorable"),
+    Flag("--logprobs-mode", "unscorable"),
+    Flag("--kv-sharing-fast-prefill", "unscorable"),
+    Flag("--logits-processors", "alters_logits", counts_bare=True),
+    Flag("--enable-lora", role="lora"),
+    Flag("--lora-modules", role="adapters"),
+    Flag("--enable-expert-parallel", role="experts"),
+    Flag("--tensor-parallel-size", "parallelism", aliases=("-tp",), shortest="--tensor-p", role="tensor"),
+    Flag(
+        "--pipeline-parallel-size", "parallelism", aliases=("-pp",), shortest="--pipeline-p", role="pipeline"
+    ),
+    Flag("--decode-context-parallel-size", "parallelism", aliases=("-dcp",)),
+    Flag("--prefill-context-parallel-size", "parallelism", aliases=("-pcp",)),
+    Flag("--nnodes", "parallelism", aliases=("-n",), role="nodes"),
+    Flag("--distributed-executor-backend", "parallelism"),
+    Flag("--data-parallel-backend", "parallelism"),
+    Flag("--data-parallel-size", "parallelism.ranks", aliases=("-dp",), role="data"),
+    Flag("--data-parallel-size-local", "parallelism.ranks", aliases=("-dpl",)),
+    Flag("--data-parallel-rank", "parallelism.ranks", aliases=("-dpn",), counts_bare=True),
+    Flag("--data-parallel-start-rank", "parallelism.ranks", counts_bare=True),
+    Flag("--data-parallel-external-lb", "parallelism.ranks", aliases=("-dpe",)),
+    Flag("--data-parallel-hybrid-lb", "parallelism.ranks"),
+    *(Flag(name, "reach") for name in (*ADDRESS, *_NOT_HTTP, "--ssl-certfile", "--headless", "--node-rank")),
+    Flag("--kv-transfer-config", "reach"),
+)
 _INCIDENTAL = (
     *("--host", "--port", "--served-model-name", "--api-key", "--model", "--revision", "-m", "--hf-token"),
     *("--download-dir", "--otlp-traces-endpoint", "--shutdown-timeout", "--disable-fastapi-docs"),
@@ -50,48 +97,18 @@ _INCIDENTAL_VARIABLES = (
 )
 
 
-def _long_name(name: str) -> str:
-    meant = (full for start, full in _ABBREVIATED.items() if name.startswith(start) and full.startswith(name))
-    return _SHORT.get(name) or next(meant, name)
-
-
-def _read(words: Words) -> Facts:
-    is_sized_in_bytes = "--kv-cache-memory-bytes" in words
+def _reach(words: Words) -> Reach:
     # llm-d and AIBrix give both halves of a split the role kv_both.
     is_split = re.search(r"kv_(producer|consumer)|NixlConnector", words.mentioning("--kv-transfer-config"))
-    tables_are_on_gpus = words.key("--engram-config", "cpu_offload") in ("false", "0")
-    return Facts(
-        parallelism=_parallelism(words),
-        reach=reach(words, _NOT_HTTP, "--kv-transfer-config" if is_split else None, answers_alone=True),
-        model=words.value("--model"),
-        revision=words.value("--revision"),
-        served_names=tuple(words.values("--served-model-name")),
-        tokenizer=words.value("--tokenizer"),
-        tokenizer_revision=words.value("--tokenizer-revision"),
-        config_source=words.value("--hf-config-path"),
-        settings_file=words.value("--config"),
-        api_key=words.value("--api-key"),
-        context=words.value("--max-model-len"),
-        dtype=words.value("--dtype"),
-        quantization=words.value("--quantization"),
-        quantizes_by_config=bool(words.mentioning("--quantization-config")),
-        cache_dtype=words.value("--kv-cache-dtype") or "auto",
-        memory_share=1 if is_sized_in_bytes else share(words.number("--gpu-memory-utilization")),
-        offloaded_gib=offloaded_gib(words),
-        host_tables=() if tables_are_on_gpus else ("engram", "ple"),
-        config_overrides=words.mentioning("--hf-overrides"),
-        rewrites={name: words.setting(name) for name in _REWRITING if words.mentioning(name)},
-        ignores_windows="--disable-sliding-window" in words,
-        trusts_remote_code="--trust-remote-code" in words,
-        chat_template=words.value("--chat-template"),
-        chat_settings=words.value("--default-chat-template-kwargs"),
-        calls_tools="--enable-auto-tool-choice" in words,
-        largest_batch=words.number("--max-num-seqs"),
-        no_cache=flag if (flag := "--no-enable-prefix-caching") in words else None,
-        most_logprobs=words.number("--max-logprobs"),
-        unscorable=_why_unscorable(words),
-        alters_logits="--logits-processors" in words,
-    )
+    return reach(words, _NOT_HTTP, "--kv-transfer-config" if is_split else None, answers_alone=True)
+
+
+def _host_tables(words: Words) -> tuple[TableKind, ...]:
+    return () if words.key("--engram-config", "cpu_offload") in ("false", "0") else ("engram", "ple")
+
+
+def _rewrites(words: Words) -> dict[str, str]:
+    return {name: words.setting(name) for name in sorted({flag.partition(".")[0] for flag in words})}
 
 
 def _parallelism(words: Words) -> Parallelism:
@@ -134,35 +151,34 @@ def _is_incidental(name: str) -> bool:
     return name in _INCIDENTAL or is_logging or name.startswith(_INCIDENTAL_VARIABLES)
 
 
-VLLM = Dialect(
+_READERS: dict[str, FactReader] = {
+    "parallelism": _parallelism,
+    "reach": _reach,
+    "served_names": lambda words: tuple(words.values("--served-model-name")),
+    "quantizes_by_config": any,
+    "cache_dtype": lambda words: text(words) or "auto",
+    "memory_share": lambda words: 1 if "--kv-cache-memory-bytes" in words else share(words),
+    "offloaded_gib": offloaded_gib,
+    "host_tables": _host_tables,
+    "config_overrides": lambda words: words.mentioning("--hf-overrides"),
+    "rewrites": _rewrites,
+    "unscorable": _why_unscorable,
+}
+VLLM = FlagDialect(
     name="vllm",
     title="vLLM",
     port=8000,
-    long_name=_long_name,
-    read=_read,
-    names=Names(
-        model="--model",
-        context="--max-model-len",
-        memory_share="--gpu-memory-utilization",
-        tensor="--tensor-parallel-size",
-        tokenizer="--tokenizer",
-        longer_context="VLLM_ALLOW_LONG_MAX_MODEL_LEN",
-        config_source="--hf-config-path",
-        experts="--enable-expert-parallel",
-        hub_token="--hf-token",
-    ),
+    flags=_FLAGS,
+    readers=_READERS,
+    takes_any_start=False,
+    longer_context="VLLM_ALLOW_LONG_MAX_MODEL_LEN",
     reserves_context=True,
+    checks_float16=True,
+    loaders=LOADERS,
     incidental=_is_incidental,
     variables=("VLLM_",),
-    address=("--host", "--port"),
     protocol=(*TLS, *_NOT_HTTP),
     takes_files=("--chat-template", "--config", "--tool-parser-plugin", "--reasoning-parser-plugin"),
-    bears_on_probes=(
-        r"--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len"
-        r"|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice"
-        r"|(tool-call|reasoning)-parser|hf-overrides(\..*)?|rope-(scaling|theta|parameters)(\..*)?"
-        r"|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))"
-    ),
     removed=(
         *("--disable-log-requests", "--guided-decoding-backend", "--max-seq-len-to-capture"),
         *("--num-scheduler-steps", "--preemption-mode", "--swap-space", "--use-v2-block-manager"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 _MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": 2**30}
 
@@ -20,6 +20,15 @@ class Words:
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def only(self, names: Container[str]) -> "Words":
+        """These flags, with the keys of those that are given key by key."""
+        kept = Words((), str)
+        kept._values = {name: one for name, one in self._values.items() if name.partition(".")[0] in names}
+        return kept
 
     def as_dict(self) -> dict[str, list[str]]:
         return dict(self._values)

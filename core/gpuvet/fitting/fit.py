@@ -8,7 +8,7 @@ from pydantic import Field
 
 from gpuvet.base.schema import Model
 from gpuvet.base.text import counted
-from gpuvet.engines.facts import Names
+from gpuvet.engines.dialect import Names
 from gpuvet.engines.flags import flags_of
 from gpuvet.fitting.blockers import blockers, starts_its_engine
 from gpuvet.fitting.footprint import Footprint, footprint

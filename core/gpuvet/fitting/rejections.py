@@ -31,7 +31,7 @@ def rejections(checkpoint: Checkpoint | None, spec: PresetSpec) -> Iterator[str]
 
 
 def _allows_any_context(spec: PresetSpec, flags: Flags) -> bool:
-    name = flags.names.longer_context
+    name = flags.dialect.longer_context
     values = {variable.name: "1" if variable.value_from else variable.value or "" for variable in spec.env}
     is_set = values.get(name, "").lower() not in ("", "0", "false")
     return is_set or any(name in word for word in spec.command)

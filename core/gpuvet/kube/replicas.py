@@ -2,13 +2,17 @@
 
 from datetime import UTC, datetime
 
+from gpuvet.base.errors import BadInput
+from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
+from gpuvet.containers.environment import read_environment
+from gpuvet.containers.served import Launch, Served, read_container
 from gpuvet.engines.flags import Flags
 from gpuvet.kube.objects import condition
+from gpuvet.objects.preset import EnvVar
 from gpuvet.objects.volumes import stored_at
 from gpuvet.records import guard
-from gpuvet.records.replica import Guard, Replica
-from gpuvet.stacks.running import read_running
+from gpuvet.records.replica import GuardContainer, Replica
 
 _NOT_YET = datetime.max.replace(tzinfo=UTC)
 
@@ -37,8 +41,10 @@ def server_in(item: Json) -> Replica | None:
         return None
     state = states.get(container["name"], {})
     started = state.get("state", {}).get("running", {}).get("startedAt")
-    server = read_running(item, container["name"])
-    model = server.model
+    served, env = _read(container)
+    # Every doubt stops the controller, since a label would rest on it.
+    model = None if served.doubts else served.model or None
+    args = served.preset_args
     return Replica(
         identity=f"{metadata['namespace']}/{metadata['name']} (started {started})",
         namespace=metadata["namespace"],
@@ -49,13 +55,15 @@ def server_in(item: Json) -> Replica | None:
         image=container["image"],
         image_digest=digest_of(state),
         gpus=_devices(container),
-        port=server.port,
-        served_name=server.served_name,
+        port=served.port,
+        path=served.path,
+        served_name=Flags(args, served.engine).facts.served_name or served.model if model else "",
         model=model,
         origin=_origin(model, container, spec) if model and model.startswith("/") else None,
-        args=server.args,
-        env=server.env,
-        engine=server.engine,
+        command=served.preset_command,
+        args=args,
+        env=env,
+        engine=served.engine,
         name=metadata["name"],
         ready=condition(item, "Ready").get("status") == "True",
         guard=_guard(watcher, states.get(watcher["name"], {})) if watcher else None,
@@ -69,6 +77,16 @@ def digest_of(container_status: Json) -> str | None:
     return image_id if "@sha256:" in image_id else None
 
 
+def _read(container: Json) -> tuple[Served, tuple[EnvVar, ...]]:
+    """The controller reads no ConfigMap or Secret. A container that cannot be read is read as empty."""
+    fields = Fields(container, "a pod")
+    try:
+        served = read_container(fields, read_environment(fields, lambda _kind, _name: None), Launch())
+        return served, tuple(map(EnvVar.model_validate, served.preset_env.values()))
+    except (BadInput, ValueError):
+        return _read({})
+
+
 def _words(container: Json) -> list[str]:
     return [*container.get("command", []), *container.get("args", [])]
 
@@ -79,11 +97,11 @@ def _is_guard(container: Json) -> bool:
     return is_ours or container["name"] == guard.CONTAINER
 
 
-def _guard(container: Json, state: Json) -> Guard:
+def _guard(container: Json, state: Json) -> GuardContainer:
     flags = Flags(_words(container))
     # With no such probe, a container is ready as soon as it runs.
     is_probed = container.get("readinessProbe", {}).get("httpGet", {}).get("path") == "/readyz"
-    return Guard(
+    return GuardContainer(
         port=int(flags.number("--port") or guard.PORT),
         gates=is_probed and "--audit" not in flags,
         ready=state.get("ready", False),

@@ -5,12 +5,12 @@ Only then do its answers, or its guard's verdict, say anything about that Preset
 
 from collections.abc import Sequence
 
-from gpuvet.base.errors import BadInput
-from gpuvet.engines.differences import differing, settings_in, settings_of
-from gpuvet.engines.flags import DIALECTS, Flags
-from gpuvet.models.sources import HubSource, LocalSource, PvcSource, mounted_at, parse_source
+from gpuvet.containers.differences import differences, revision_of
+from gpuvet.engines.flags import DIALECTS
+from gpuvet.models.sources import is_commit, mounted_at
+from gpuvet.objects.images import is_same_image
+from gpuvet.objects.preset import PresetSpec
 from gpuvet.objects.selectors import has_labels
-from gpuvet.objects.volumes import stored_at
 from gpuvet.planner.assignment import Assignment
 from gpuvet.records.binding import names_commit
 from gpuvet.records.preset_status import ResolvedPreset
@@ -31,6 +31,8 @@ def replica_to_ask(
     for replica in sorted(replicas, key=lambda replica: replica.identity):
         if replica.ready and is_selected(replica, assignment.preset):
             difference = _needs_full_canary(assignment, has_failed) or drift_of(replica, assignment)
+            if not (difference or replica.port):
+                difference = "its manifest does not tell its port"
             if difference is None:
                 return replica, None
             objection = objection or f"Pod {replica.identity.partition(' ')[0]} cannot stand in: {difference}"
@@ -44,60 +46,64 @@ def _needs_full_canary(assignment: Assignment, has_failed: bool) -> str | None:
 
 
 def drift_of(replica: Replica, assignment: Assignment) -> str | None:
-    """How it differs from the Preset. Flags and variables may hold secrets, so no value is quoted."""
-    spec, preset, pinned = assignment.spec, assignment.preset, assignment.binding.image_digest
-    dialect = DIALECTS[spec.engine]
+    """The first way in which it differs from the Preset, in words that hold no secret."""
     if replica.model is None:
-        return f"its command is not a plain start of {dialect.title}"
-    if replica.engine != spec.engine:
-        return f"it runs {DIALECTS[replica.engine].title}, not {dialect.title}"
-    if pinned and replica.is_running:
-        is_same_image = (replica.image_digest or "").partition("@")[2] == pinned.partition("@")[2]
-    else:
-        is_same_image = replica.image in (assignment.binding.image, pinned)
-    if not is_same_image:
-        is_same_tag = replica.image == assignment.binding.image
-        return f"it runs another image, {replica.image}" + (" at another digest" if is_same_tag else "")
-    # A pod does not show how many GPUs its claims hold. Its parallelism is compared below.
-    is_claimed = spec.device_class_name and replica.has_claims
-    if not is_claimed and replica.gpus.get(spec.resource_name) != str(spec.gpus):
-        return f"it does not hold {spec.gpus} {spec.resource_name}"
-    if difference := _other_weights(replica, preset):
-        return difference
+        return f"its command is not a plain start of {DIALECTS[assignment.spec.engine].title}"
+    if replica.engine == assignment.spec.engine and (other := _other_digest(replica, assignment)):
+        return other
+    served = _as_spec(replica, replica.model, assignment)
+    revision = revision_of(served)
+    found = differences(served, _tested(replica, revision, assignment))
+    return next((one.public for one in found), None) or _older_commit(replica, revision, assignment.preset)
+
+
+def _as_spec(replica: Replica, model: str, assignment: Assignment) -> PresetSpec:
+    spec, source = assignment.spec, assignment.preset.source
     # The Preset names a file of the checkpoint by where a canary mounts it.
-    folder = preset.source and mounted_at(preset.source)
-    args = [arg.replace(replica.model, folder) for arg in replica.args] if folder else replica.args
-    names = differing(settings_of(spec), settings_in(Flags(args, replica.engine), replica.env))
-    return f"it differs in {', '.join(names)}" if names else None
+    folder = (source and mounted_at(source)) or model
+    # A pod does not show how many GPUs its claims hold. Its parallelism is among its flags.
+    is_claimed = spec.device_class_name and replica.has_claims
+    count = str(spec.gpus) if is_claimed else replica.gpus.get(spec.resource_name, "")
+    # It is not validated, since a pod may hold what no Preset can.
+    return PresetSpec.model_construct(
+        model=replica.origin or model,
+        engine=replica.engine,
+        image=replica.image,
+        command=replica.command,
+        args=tuple(arg.replace(model, folder) for arg in replica.args),
+        env=replica.env,
+        gpus=int(count) if count.isdecimal() else 0,
+        resource_name=spec.resource_name,
+        device_class_name=spec.device_class_name,
+    )
 
 
-def _other_weights(replica: Replica, preset: ResolvedPreset) -> str | None:
-    served = replica.origin or replica.model or ""
-    match preset.source:
-        case LocalSource(path):
-            wanted = stored_at(path, preset.spec.pod.volumes, preset.spec.pod.volume_mounts) or path
-        case PvcSource(claim, path):
-            wanted = f"pvc://{claim}/{path}"
-        case HubSource() as source:
-            return _other_commit(replica, served, source, preset)
-        case _:
-            wanted = preset.spec.model
-    return None if served.rstrip("/") == wanted.rstrip("/") else "it serves another model"
+def _tested(replica: Replica, revision: str, assignment: Assignment) -> PresetSpec:
+    """The Preset with the image and the commit that it was resolved to, where the replica names such."""
+    preset, pinned = assignment.preset, assignment.binding.image_digest
+    image = pinned if pinned and "@" in replica.image else assignment.binding.image
+    by_commit = preset.commit and is_commit(revision) and revision != preset.revision
+    resolved = {
+        # `_other_digest` knows more of an image that has been pulled.
+        "image": None if pinned and replica.is_running else image,
+        "revision": preset.commit if by_commit else preset.revision,
+    }
+    return assignment.spec.model_copy(update=resolved)
 
 
-def _other_commit(replica: Replica, served: str, source: HubSource, preset: ResolvedPreset) -> str | None:
-    try:
-        found = parse_source(served)
-    except BadInput:
-        found = None
-    if not isinstance(found, HubSource) or (found.repo, found.quant) != (source.repo, source.quant):
-        return "it serves another model"
-    revision = found.revision or Flags(replica.args, replica.engine).facts.revision or "main"
-    if preset.commit and names_commit(revision, preset.commit):
+def _other_digest(replica: Replica, assignment: Assignment) -> str | None:
+    pinned, pulled = assignment.binding.image_digest, replica.image_digest or ""
+    if not (pinned and replica.is_running) or pulled.partition("@")[2] == pinned.partition("@")[2]:
         return None
-    if revision != (preset.revision or "main"):
-        return "it serves another revision"
+    is_same_tag = is_same_image(replica.image, assignment.binding.image)
+    return f"it runs another image, {replica.image}" + (" at another digest" if is_same_tag else "")
+
+
+def _older_commit(replica: Replica, revision: str, preset: ResolvedPreset) -> str | None:
+    """A branch may have moved since the replica started."""
+    if not (revision and preset.commit) or names_commit(revision, preset.commit):
+        return None
     made = preset.checkpoint.committed_at if preset.checkpoint else None
-    if preset.commit and not (made and made < replica.started):
-        return f"it may have loaded an older commit than {preset.commit[:12]}; give it that --revision"
-    return None
+    if made and made < replica.started:
+        return None
+    return f"it may have loaded an older commit than {preset.commit[:12]}; give it that --revision"

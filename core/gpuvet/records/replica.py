@@ -9,7 +9,7 @@ from gpuvet.records.guard import GuardVerdict
 
 
 @dataclass(frozen=True, slots=True)
-class Guard:
+class GuardContainer:
     port: int
     gates: bool
     """Whether its container is ready only while its verdict is `pass`."""
@@ -32,21 +32,25 @@ class Replica:
     image: str
     image_digest: str | None
     gpus: Mapping[str, str]
-    port: str
+    has_claims: bool
+    """It gets devices through Dynamic Resource Allocation."""
+    port: int
+    """0 where its manifest does not tell."""
+    path: str
+    """What comes before `/v1` in its routes."""
     served_name: str
     model: str | None
-    """As the engine was given it. None where the command cannot be read."""
-    origin: str | None = None
+    """As the engine was given it. None unless the container plainly starts an engine that a canary runs."""
+    origin: str | None
     """Where that path's content comes from, if a volume or an init container says."""
-    args: Sequence[str] = field(default=(), repr=False)
-    env: Sequence[EnvVar] = field(default=(), repr=False)
-    name: str = ""
+    engine: str
+    command: Sequence[str] = field(repr=False)
+    args: Sequence[str] = field(repr=False)
+    env: Sequence[EnvVar] = field(repr=False)
+    name: str
     """Its pod's."""
-    ready: bool = True
-    guard: Guard | None = None
-    engine: str = "vllm"
-    has_claims: bool = False
-    """It gets devices through Dynamic Resource Allocation."""
+    ready: bool
+    guard: GuardContainer | None
 
     @property
     def is_running(self) -> bool:
@@ -54,8 +58,8 @@ class Replica:
 
     @property
     def url(self) -> str:
-        return self.url_of(self.port)
+        return self.url_of(self.port) + self.path
 
-    def url_of(self, port: int | str) -> str:
+    def url_of(self, port: int) -> str:
         host = f"[{self.address}]" if ":" in self.address else self.address
         return f"http://{host}:{port}"

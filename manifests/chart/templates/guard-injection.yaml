@@ -9,20 +9,6 @@
 {{- end -}}
 {{- end }}
 
-{{- /* The engines of gpuvet.stacks.servers: what starts each, and where it listens unless it is told. */}}
-{{- define "gpuvet.engines" -}}
-- command: '(vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter'
-  image: 'vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$'
-  port: 8000
-- {command: 'sglang\.launch_server|sglang serve', image: sglang, port: 30000, host: 127.0.0.1, engine: sglang}
-- {command: huggingfaceserver, image: huggingfaceserver, port: 8080, path: /openai}
-- {command: 'vllm/inference_api\.py', image: ^kaito-, port: 5000}
-- {command: llama-server, image: '^llama\.cpp', port: 8080}
-- {command: text-generation-launcher, image: text-generation-inference, port: 80}
-- {command: trtllm-serve, image: ^$, port: 8000, host: localhost}
-- {command: ollama serve, image: ^ollama$, port: 11434}
-{{- end }}
-
 {{- /* Values reused from a release that had no such block lack it, wholly or in part. */}}
 {{- $values := (.Values.guard | default dict).injection | default dict }}
 {{- if $values.enabled }}
@@ -55,7 +41,8 @@
 {{- if hasKey $values "interval" }}{{ $options = list "--interval" (toString (int $values.interval)) }}{{ end }}
 {{- if $values.audit }}{{ $options = append $options "--audit" }}{{ end }}
 
-{{- $engines := include "gpuvet.engines" . | fromYamlArray }}
+{{- $tables := .Files.Get "files/injection.yaml" | fromYaml }}
+{{- $engines := $tables.servers }}
 {{- $commands := list }}
 {{- range $engines }}{{ $commands = append $commands .command }}{{ end }}
 {{- $starts := printf "(^|[ /])(%s)( |$)" (join "|" $commands) | toJson }}
@@ -121,10 +108,11 @@ spec:
           'hasGpu': dyn(c.hasGpu),
           'started': dyn(variables.kinds.filter(kind, line.matches('(^|[ /])(' + kind.command + ')( |$)'))),
           'pictured': dyn(variables.kinds.filter(kind, c.image != '' && c.image.matches(kind.image))),
-          'isBeside': dyn(c.image.matches('rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag')),
+          'isBeside': dyn(c.image.matches({{ toJson $tables.besideAnEngine }})),
           'runsEntrypoint': dyn(!has(c.spec.command) && c.script == ''),
           'listens': dyn(has(c.spec.ports) || has(c.spec.readinessProbe)),
-          'namesModel': dyn(line.matches('(^| )--(model([-_](path|id|dir))?|served[-_]model[-_]name)([ =]|$)'))
+          'namesModel': dyn(line.replace('_', '-').matches(
+            '(^| )({{ join "|" $tables.modelFlags }}|--served-model-name)([ =]|$)'))
         })[0])
     - {name: likeliest, expression: "variables.candidates.filter(c, c.hasGpu) + variables.candidates.filter(c, !c.hasGpu)"}
     - name: found
@@ -137,7 +125,13 @@ spec:
     - name: kind
       expression: >-
         dyn((variables.chosen.started + (variables.chosen.runsEntrypoint ? variables.chosen.pictured : []))[?0]
-          .orValue({'port': 0}))
+          .orValue({{ include "gpuvet.cel" $tables.otherServer }}))
+    - name: spellings
+      expression: >-
+        {{ toJson $tables.spellings }}[string(variables.kind.engine)]
+    - name: told
+      expression: >-
+        {{ toJson $tables.told }}[string(variables.kind.engine)]
 
     # Its flags. \x1f stands before each word, and a value that is one variable is looked up.
     # In a script, such a variable may hold several flags.
@@ -157,8 +151,7 @@ spec:
       expression: >-
         variables.line.findAll(r'\x1f--?[a-zA-Z][^\x1f]*(\x1f([^-\x1f]|-[0-9])[^\x1f]*)*').map(text,
           [text.find(r'[^=\x1f]+')].map(name,
-            [{'-q': '--quantization', '-dp': '--data-parallel-size', '-dpl': '--data-parallel-size-local',
-              '-dpn': '--data-parallel-rank', '-dpe': '--data-parallel-external-lb'}[?name]
+            [variables.spellings[?name.replace('_', '-')]
               .orValue(name.find('^[^.]*').replace('_', '-') + name.find('[.].*'))]
             + (size(text) > size(name) + 1 ? text.substring(size(name) + 2).split('\x1f') : []))[0])
     - name: flags
@@ -170,7 +163,8 @@ spec:
       expression: variables.engine.?ports.orValue([])
     - name: port
       expression: >-
-        [variables.flags[?'--port'][?1].or(variables.flags[?'--http-port'][?1]).orValue('')].map(flag,
+        [variables.flags[?'--port'][?1].or(variables.flags[?{{ toJson $tables.portFlag }}][?1])
+          .orValue(string(variables.env[?string(variables.kind.portVariable)].?value.orValue('')))].map(flag,
           [string(variables.engine.?readinessProbe.?httpGet.?port.orValue(''))].map(probed,
             ([string(variables.statedPort), string(flag)]
               + variables.ports.filter(p, flag == '' && p.containerPort == variables.kind.port).map(p, string(p.containerPort))
@@ -182,7 +176,7 @@ spec:
     - name: host
       expression: >-
         {'127.0.0.1': '127.0.0.1', 'localhost': '127.0.0.1', '::1': '[::1]'}[
-          ?variables.flags[?'--host'][?1].orValue(variables.kind.?host.orValue(''))].orValue('$(POD_IP)')
+          ?variables.flags[?'--host'][?1].orValue(variables.kind.host)].orValue('$(POD_IP)')
     - name: ownPort
       expression: >-
         {{ untilStep 8091 8155 1 | toJson }}.filter(port, string(port) != variables.port &&
@@ -190,12 +184,13 @@ spec:
             c.?ports.orValue([]).exists(p, p.containerPort == port || p.?hostPort.orValue(0) == port)))[0]
 
     # Its API key. `key` lists the variable's source, or nothing.
+    - {name: keyName, expression: string(variables.kind.keyVariable)}
     - name: keyText
       expression: >-
         '--api-key' in variables.flags ? string(variables.flags['--api-key'][?1].orValue('$()'))
-        : variables.script.contains('VLLM_API_KEY=') ? '$()'
-        : has(variables.env[?'VLLM_API_KEY'].orValue({'valueFrom': 0}).valueFrom) ? '$(VLLM_API_KEY)'
-        : string(variables.env['VLLM_API_KEY'].?value.orValue(''))
+        : variables.script.matches(r'\b' + variables.keyName + '=') ? '$()'
+        : has(variables.env[?variables.keyName].orValue({'valueFrom': 0}).valueFrom) ? '$(' + variables.keyName + ')'
+        : string(variables.env[variables.keyName].?value.orValue(''))
     - name: keyVariable
       expression: >-
         variables.keyText.matches({{ $isVariable }}) && (variables.script != '' || variables.keyText.startsWith('$('))
@@ -223,12 +218,12 @@ spec:
     - name: needsKey
       expression: >-
         variables.keyText != '' &&
-          ('--api-key' in variables.flags || 'VLLM_API_KEY' in variables.env || variables.keyVariable == '')
+          ('--api-key' in variables.flags || variables.keyName in variables.env || variables.keyVariable == '')
 
     # What the guard is told of the model. The flags are listed, so that none with a secret is copied.
     - name: model
       expression: >-
-        (['--model', '--model-path', '--model-id', '--model-dir'].map(name, string(variables.flags[?name][?1].orValue('')))
+        ({{ toJson $tables.modelFlags }}.map(name, string(variables.flags[?name][?1].orValue('')))
           + [(size(variables.chosen.started) > 0
               ? variables.line.find('[\x1f/](' + variables.kind.command.replace(' ', '\x1f') + ')\x1f[^\x1f]*')
               : variables.chosen.runsEntrypoint ? variables.line.find('^(\x1fserve)?\x1f[^\x1f]*') : ''
@@ -238,19 +233,16 @@ spec:
       expression: >-
         variables.given.transformList(at, flag,
           !variables.given.exists(earlier, other, earlier < at && other[0] == flag[0]) &&
-          flag[0].matches('^--(served-model-name|dtype|quantization|kv-cache-dtype|kv-sharing-fast-prefill|max-model-len'
-            + '|max-logprobs|logprobs-mode|(no-)?enable-prefix-caching|enable-auto-tool-choice'
-            + '|(tool-call|reasoning)-parser|hf-overrides([.].*)?|rope-(scaling|theta|parameters)([.].*)?'
-            + '|context-length|disable-radix-cache|json-model-override-args|dp|(attn-)?dp-size|enable-dp-attention'
-            + '|data-parallel-(size|size-local|rank|start-rank|external-lb|hybrid-lb))$'),
-          variables.flags[flag[0]].join('\x1f')
-        ).filter(text, !text.matches(r'[$`\x00-\x08\x0b-\x1e]|[{][{]')).join('\x1f')
+          flag[0].find('^[^.]*') in variables.told,
+          [variables.flags[flag[0]].join('\x1f')].map(text, !text.matches(r'[$`\x00-\x08\x0b-\x1e]|[{][{]') ? text
+            : variables.told[flag[0].find('^[^.]*')].countsBare ? string(flag[0]) : '')[0]
+        ).filter(text, text != '').join('\x1f')
     - name: exam
       expression: >-
         variables.model.matches(r'^$|^-|[$`\x00-\x1f]') ? [] : [
           [[variables.model, variables.bearing].map(text, '"' + text.replace('\\', r'\\').replace('"', r'\"')
             .replace('\n', r'\n').replace('\t', r'\t').replace('\x1f', '","') + '"')].map(json,
-            '{"model":' + json[0] + (has(variables.kind.engine) ? ',"engine":"' + string(variables.kind.engine) + '"' : '')
+            '{"model":' + json[0] + (variables.kind.engine != {{ toJson $tables.otherServer.engine }} ? ',"engine":"' + string(variables.kind.engine) + '"' : '')
               + (variables.bearing == '' ? '' : ',"args":[' + json[1] + ']') + '}')[0]]
 
     - {name: resources, expression: {{ include "gpuvet.cel" $resources | printf "dyn(%s)" | quote }}}
@@ -275,8 +267,8 @@ spec:
           'leaderworkerset.sigs.k8s.io/leader-name' in variables.notes ||
           (variables.script.contains('--ray_address') && variables.labels[?'apps.kubernetes.io/pod-index'].orValue('0') != '0')
           ? 'it is a worker of a multi-node replica, and answers no request'
-        : '--ssl-certfile' in variables.flags || '--uds' in variables.flags
-          ? 'its engine listens with TLS or on a Unix socket, and a guard asks over plain HTTP'
+        : {{ toJson $tables.notHttp }}.exists(name, name in variables.flags)
+          ? 'its engine listens with TLS, with gRPC or on a Unix socket, and a guard asks over plain HTTP'
         : variables.port == ''
           ? 'the port of its engine is not known; give it in the annotation gpuvet.io/guard-engine-port'
         : size(variables.key) == 0 && variables.needsKey
@@ -293,7 +285,7 @@ spec:
           'name': dyn('gpuvet-guard'),
           'image': dyn({{ include "gpuvet.image" (list . .Values.image) | toJson }}),
           'args': dyn(['guard', '--url', 'http://' + variables.host + ':' + variables.port
-            + string(variables.kind.?path.orValue('')),
+            + string(variables.kind.path),
             '--host', '$(POD_IP)', '--port', string(variables.ownPort)] + {{ toJson $options }}),
           'env': dyn([
               dyn({'name': dyn('POD_IP'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'status.podIP'}})}),

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
+from gpuvet.containers import servers
+from gpuvet.containers.served import Launch, read_container
+from gpuvet.containers.shell import split_flags
 from gpuvet.engines.flags import Flags, parallel_gpus
 from gpuvet.gpus.accelerator_classes import KIND, AcceleratorClass, parse_class
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.gpus.matching import size_in_name
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import command_line, pods, servers
-from gpuvet.stacks.draft import SOURCES, Draft
-from gpuvet.stacks.go_templates import filled
-from gpuvet.stacks.kserve import identity_of
-from gpuvet.stacks.manifests import Manifest, Manifests, merged
-from gpuvet.stacks.ome_matching import Pairing
-from gpuvet.stacks.ome_runtimes import GROUP, Service, services
+from gpuvet_cli.drafting import command_line, pods
+from gpuvet_cli.drafting.draft import SOURCES, Draft
+from gpuvet_cli.files.go_templates import filled
+from gpuvet_cli.files.manifests import Manifest, Manifests, merged
+from gpuvet_cli.stacks.kserve import identity_of
+from gpuvet_cli.stacks.ome_matching import Pairing
+from gpuvet_cli.stacks.ome_runtimes import GROUP, Service, services
 
 _CONTAINER = "ome-container"
 _DEFAULT_PATH = "/opt/ml/model"
@@ -34,8 +38,9 @@ def find_class(name: str, files: Manifests) -> AcceleratorClass | None:
 def override_for(name: str, service: Service, draft: Draft, files: Manifests) -> Json:
     """What OME changes for a class, as one of a Preset's overrides."""
     config = service.class_configs.get(name, Fields(None, name))
-    args = command_line.pasted(Draft(draft.origin), config["runtimeArgsOverride"].texts(), {})
-    args = args or config["runtimeArgsOverride"].texts()
+    texts = config["runtimeArgsOverride"].texts()
+    split = [split_flags(text, {}) for text in texts]
+    args = [word for words, _ in split for word in words] if all(is_sure for _, is_sure in split) else texts
     for kind, flag in draft.dialect.names.sizes.items():
         if size := config["tensorParallelismOverride"][f"{kind}ParallelSize"].count():
             args.append(f"{flag}={size}")
@@ -63,11 +68,12 @@ def _draft(service: Service, files: Manifests, catalog: Catalog) -> Draft:
 
     storage = service.model.spec["storage"] if service.model else Fields(None, service.spec.source)
     path = storage["path"].word() or _DEFAULT_PATH
-    variables = pods.read_pod(draft, pod, container, files) | {"MODEL_PATH": path}
-    variables.setdefault("SERVED_MODEL_NAME", service.model_name)
+    environment = pods.read_pod(draft, pod, container, files)
+    values = {"SERVED_MODEL_NAME": service.model_name, **environment.values, "MODEL_PATH": path}
+    served = read_container(container, replace(environment, values=values), Launch())
     if runtime and not container:
         draft.block("missing", f"{runtime} has no container to run")
-    named = pods.read_container(draft, container, variables) if runtime and container else ""
+    named = command_line.carry(draft, served) if runtime and container else ""
     draft.env.pop("MODEL_PATH", None)
     if service.model:
         _read_storage(draft, service.model, named, path)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from gpuvet.base.schema import Json
 from gpuvet.gpus.catalog import Catalog
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import command_line, credentials, giantswarm, kaito, kserve, ome, pods, workloads
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.go_templates import has_placeholder
-from gpuvet.stacks.manifests import Manifests
-from gpuvet.stacks.ome_matching import Pairing
+from gpuvet_cli.drafting import command_line, credentials, pods
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.go_templates import has_placeholder
+from gpuvet_cli.files.manifests import Manifests
+from gpuvet_cli.stacks import giantswarm, kaito, kserve, ome, workloads
+from gpuvet_cli.stacks.ome_matching import Pairing
 
 IMPORTABLE = (
     "Deployments or other workloads that run a model server, "

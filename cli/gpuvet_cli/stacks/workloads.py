@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 
 from gpuvet.base.fields import Fields
+from gpuvet.containers.resources import gpu_resources
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import giantswarm, kaito, kserve, ome_runtimes, pods
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.manifests import Manifest, Manifests
-from gpuvet.stacks.serving import serving_in
-from gpuvet.stacks.templates import Template, templates_of
+from gpuvet.objects.selectors import read_affinity
+from gpuvet_cli.drafting import command_line, pods
+from gpuvet_cli.drafting.draft import Draft, presets_selected
+from gpuvet_cli.files.manifests import Manifest, Manifests
+from gpuvet_cli.stacks import giantswarm, kaito, kserve, ome_runtimes
+from gpuvet_cli.stacks.templates import Template, served_in, templates_of
 
 _READ_ELSEWHERE = (keys.GROUP, kaito.GROUP, kserve.GROUP, ome_runtimes.GROUP, giantswarm.GROUP)
 _NEEDED_ANNOTATION = re.compile(r"gke-gcsfuse/.+|nvidia\.com/(no)?use-gputype")
@@ -32,13 +34,13 @@ def _owners(manifest: Manifest) -> Iterator[tuple[str, str, str]]:
 def _draft(manifest: Manifest, files: Manifests) -> Iterator[Draft]:
     templates = templates_of(manifest, files)
     served = [
-        (template, found.container)
+        (template, found)
         for template in templates
-        if (found := serving_in(template, files, is_certain=_selects_a_verdict(template)))
+        if (found := served_in(template, files, "", is_certain=_selects_a_verdict(template)))
     ]
     if not served:
         return
-    (template, container), *others = served
+    (template, engine), *others = served
     draft = Draft(manifest, pod_at=template.spec_at)
     if manifest.kind == "LeaderWorkerSet" and manifest.spec.at("leaderWorkerTemplate.size").count() > 1:
         draft.block_multi_node("spec.leaderWorkerTemplate.size")
@@ -46,11 +48,12 @@ def _draft(manifest: Manifest, files: Manifests) -> Iterator[Draft]:
         draft.block_multi_node("workerGroupSpecs")
     elif others:
         draft.block_split(f"{len(served)} pod templates")
-    named = pods.read_container(draft, container, pods.read_pod(draft, template.spec, container, files))
+    pods.read_pod(draft, template.spec, engine.container, files)
+    named = command_line.carry(draft, engine)
     annotations = template.metadata["annotations"].entries()
     if needed := {key: one.text() for key, one in annotations.items() if _NEEDED_ANNOTATION.fullmatch(key)}:
         draft.spec["pod"]["annotations"] = needed
-    _read_model(draft, named, container)
+    _read_model(draft, named, engine.container)
     yield draft
 
 
@@ -66,11 +69,12 @@ def _read_model(draft: Draft, named: str, container: Fields) -> None:
 
 
 def _has_gpus(template: Template) -> bool:
-    return any(map(pods.gpu_resources, template.spec["containers"].each()))
+    return any(map(gpu_resources, template.spec["containers"].each()))
 
 
 def _selects_a_verdict(template: Template) -> bool:
     """Such a pod says that it serves a model, whatever its image is called."""
-    probe = Draft(template.owner)
-    pods.read_placement(probe, template.spec["nodeSelector"].text_map(), template.spec["affinity"])
-    return bool(probe.selected) and _has_gpus(template)
+    placement = read_affinity(template.spec["affinity"]).with_selector(
+        template.spec["nodeSelector"].text_map()
+    )
+    return bool(presets_selected(placement)) and _has_gpus(template)

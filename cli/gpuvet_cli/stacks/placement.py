@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuvet.base.schema import Json
 from gpuvet.objects import labels as keys
-from gpuvet.stacks.manifests import Manifest
+from gpuvet_cli.files.manifests import Manifest
 
 _AFFINITY_AT = {
     "pod": "spec",

@@ -2,29 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
+from gpuvet.containers.environment import Environment, read_environment
+from gpuvet.containers.resources import gpu_resources
 from gpuvet.engines.flags import parallel_gpus
 from gpuvet.models.sources import LocalSource, mounted_at, parse_source
 from gpuvet.objects import labels as keys
 from gpuvet.objects.selectors import Affinity, read_affinity
-from gpuvet.stacks import command_line
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.manifests import CORE, Manifests
-from gpuvet.stacks.shell import UNKNOWN
+from gpuvet_cli.drafting import command_line
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.manifests import CORE, Manifests
 
 _OTHER_ACCELERATOR = re.compile(
     r"amd\.com/gpu|habana\.ai/.*|google\.com/tpu|aws\.amazon\.com/neuron.*|.*intel\.com/(i915|xe)"
 )
-_COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)|volcano\.sh/vgpu-number")
 _SHARE_OF_A_GPU = re.compile(r"nvidia\.com/gpu(mem|mem-percentage|cores)|volcano\.sh/vgpu-(memory.*|cores)")
 _GPU_CLASS = re.compile(r"gpu|mig")
 _OTHER_CLASS = re.compile(r"(gpu|gaudi)\.(amd|intel)\.com|tpu\.google\.com|neuron\.aws\.com")
 _PLACEHOLDER = re.compile(r"(^|[/:])(\$\{?[A-Z][A-Z_\d]*+\}?|<[\w -]++>)($|[/:-])")
-_HOLDS_FLAGS = re.compile(r"ARGS|FLAGS|OPTS|OPTIONS")
-_MOST_CHARACTERS = 2**17
 
 
 def main_container(pod: Fields, name: str) -> Fields:
@@ -34,8 +32,8 @@ def main_container(pod: Fields, name: str) -> Fields:
     return next(iter(named or with_gpus or containers), Fields(None, pod.source))
 
 
-def read_pod(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> dict[str, str]:
-    """Take all but the command line. Returns the container's variables, for expanding that."""
+def read_pod(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> Environment:
+    """Take all but the command line and the variables. Returns those, for reading the container."""
     draft.spec["image"] = container["image"].word()
     read_placement(draft, pod["nodeSelector"].text_map(), pod["affinity"])
     mounts = container["volumeMounts"].each()
@@ -59,24 +57,15 @@ def read_pod(draft: Draft, pod: Fields, container: Fields, files: Manifests) -> 
         draft.note(f"its other containers ({', '.join(names)}) do not run in the canary")
     if account := pod["serviceAccountName"].word():
         draft.note(f"the credentials of its service account {account} are not carried over; set them in env")
-    return read_env(draft, container, files)
+    return environment_of(container, files, draft.origin.namespace)
 
 
-def read_container(
-    draft: Draft, container: Fields, variables: Mapping[str, str], declared: Sequence[str] = ()
-) -> str:
-    """Take the command line. Returns the model that it names, if any."""
-    command, args = (expanded(container[part], variables) for part in ("command", "args"))
-    if folder := container["workingDir"].word().rstrip("/"):
-        draft.note(f"a canary does not start in {folder}, so only paths that begin with ./ are found there")
-        args = [re.sub(r"^(-[\w-]+=)?\./", lambda found: f"{found[1] or ''}{folder}/", arg) for arg in args]
-    command = command or command_line.entrypoint(draft, container["image"].word(), args, declared)
-    return command_line.read_command(draft, [*command, *args], variables)
+def environment_of(container: Fields, files: Manifests, namespace: str) -> Environment:
+    def find(kind: str, name: str) -> Fields | None:
+        found = files.find(CORE, [kind], name, namespace)
+        return found.fields if found else None
 
-
-def expanded(words: Fields, variables: Mapping[str, str]) -> list[str]:
-    """With $(NAME) replaced as the kubelet does it, so that the fit sees the numbers."""
-    return [_expanded(word, variables) for word in words.each()]
+    return read_environment(container, find)
 
 
 def read_placement(draft: Draft, selector: Mapping[str, str], affinity: Fields | None = None) -> None:
@@ -161,11 +150,6 @@ def _volume_under(draft: Draft, path: str) -> Json:
     return {}
 
 
-def gpu_resources(container: Fields) -> dict[str, Fields]:
-    amounts = container.at("resources.requests").entries() | container.at("resources.limits").entries()
-    return {name: amount for name, amount in amounts.items() if _COUNTS_GPUS.fullmatch(name)}
-
-
 def _read_resources(draft: Draft, container: Fields) -> Json:
     gpus = gpu_resources(container)
     for name, amount in gpus.items():
@@ -213,53 +197,3 @@ def _read_claims(draft: Draft, pod: Fields, container: Fields, files: Manifests)
         draft.block("unsupported", f"it claims GPUs of several classes ({', '.join(counts)})")
     for device_class, count in counts.items():
         draft.spec |= {"deviceClassName": device_class, "gpus": count}
-
-
-def read_env(draft: Draft, container: Fields, files: Manifests) -> dict[str, str]:
-    """Take the environment. Returns its values; one that only the cluster knows stays `$(NAME)`."""
-    variables: dict[str, str] = {}
-    for variable in (*_env_from(draft, container, files), *container["env"].each()):
-        name, source = variable["name"].word(), variable["valueFrom"]
-        if not source:
-            draft.env[name] = {"name": name, "value": variable["value"].text()}
-            variables[name] = _expanded(variable["value"], variables)
-            continue
-        draft.env[name] = {"name": name, "valueFrom": source.json()}
-        reference = source["configMapKeyRef"]
-        holder = files.find(CORE, ["ConfigMap"], reference["name"].word(), draft.origin.namespace)
-        if reference and holder and reference["key"].word() in holder.fields["data"]:
-            variables[name] = holder.fields["data"][reference["key"].word()].text()
-        else:
-            # The kubelet fills in one value for the canary too, but would not split several flags.
-            variables[name] = UNKNOWN if _HOLDS_FLAGS.search(name) else f"$({name})"
-    return variables
-
-
-def _env_from(draft: Draft, container: Fields, files: Manifests) -> list[Fields]:
-    """A Preset has no envFrom, so each key is referred to by itself."""
-    variables = []
-    for entry in container["envFrom"].each():
-        kind, field = ("Secret", "secret") if "secretRef" in entry else ("ConfigMap", "configMap")
-        name = entry[f"{field}Ref"]["name"].word()
-        if (holder := files.find(CORE, [kind], name, draft.origin.namespace)) is None:
-            draft.note(f"the variables of {kind} {name} (envFrom) are not carried over; add it to the files")
-            continue
-        for key in holder.fields["data"].entries() | holder.fields["stringData"].entries():
-            source = {f"{field}KeyRef": {"name": name, "key": key}}
-            variables.append(
-                Fields({"name": entry["prefix"].word() + key, "valueFrom": source}, entry.source)
-            )
-    return variables
-
-
-def _expanded(word: Fields, variables: Mapping[str, str]) -> str:
-    size = 0
-
-    def value(found: re.Match[str]) -> str:
-        nonlocal size
-        text = variables.get(found[1] or "", UNKNOWN)
-        if (size := size + len(text)) > _MOST_CHARACTERS:
-            raise word.wrong("expands to more than a command line can hold")
-        return found[0] if text == UNKNOWN else text
-
-    return re.sub(r"\$\$|\$\(([\w.-]+)\)", value, word.text())

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from gpuvet.base.fields import Fields
-from gpuvet.stacks.manifests import Manifest, Manifests
-from gpuvet.stacks.ome_matching import GROUP as GROUP
-from gpuvet.stacks.ome_matching import RUNTIMES, Pairing, Traits
+from gpuvet_cli.files.manifests import Manifest, Manifests
+from gpuvet_cli.stacks.ome_matching import GROUP as GROUP
+from gpuvet_cli.stacks.ome_matching import RUNTIMES, Pairing, Traits
 
 MODELS = ("BaseModel", "ClusterBaseModel")
 

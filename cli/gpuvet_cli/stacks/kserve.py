@@ -1,21 +1,24 @@
 """KServe's InferenceServices and LLMInferenceServices."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
+from gpuvet.containers import servers
+from gpuvet.containers.served import Launch, read_container
+from gpuvet.containers.servers import MORE_FLAGS
 from gpuvet.engines.flags import parallel_gpus
-from gpuvet.stacks import command_line, pods, servers
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.go_templates import filled
-from gpuvet.stacks.manifests import Manifest, Manifests, merged
-from gpuvet.stacks.shell import UNKNOWN
+from gpuvet_cli.drafting import command_line, pods
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.go_templates import filled
+from gpuvet_cli.files.manifests import Manifest, Manifests, merged
 
 GROUP = "serving.kserve.io"
 MOUNT = "/mnt/models"
+LLM_LAUNCH = Launch(servers.VLLM.entrypoint, pastes=MORE_FLAGS)
+"""What KServe's own script does for an LLMInferenceService."""
 
 _CONTAINER = "kserve-container"
-MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
 _RUNTIMES = ("ServingRuntime", "ClusterServingRuntime")
 _SERVER_OF_FORMAT = {
     "huggingface": servers.KSERVES_OWN.entrypoint,
@@ -39,18 +42,14 @@ def drafts(files: Manifests) -> Iterator[Draft]:
 def read_llm_template(draft: Draft, pod: Fields, uri: str, files: Manifests) -> None:
     """A pod whose `main` container, unless it has a command, is started by KServe's own shell script."""
     container = pods.main_container(pod, "main")
-    variables = pods.read_pod(draft, pod, container, files)
-    if container["command"]:
-        named = pods.read_container(draft, container, variables)
-    else:
-        kind = servers.kind_of_image(container["image"].word())
-        if kind and kind.engine != servers.VLLM.engine and not draft.gaps:
-            draft.block(
-                "unsupported", f"KServe starts vLLM unless it has a command, and its image is {kind.title}'s"
-            )
-        words = _pasted_flags(draft, container, variables)
-        named = command_line.read_command(draft, ["vllm", "serve", MOUNT, *words], variables)
-    pods.choose_model(draft, named, uri, MOUNT)
+    served = read_container(container, pods.read_pod(draft, pod, container, files), LLM_LAUNCH)
+    kind = None if container["command"] else servers.kind_of_image(container["image"].word())
+    if kind and kind.engine != servers.VLLM.engine and not draft.gaps:
+        draft.block(
+            "unsupported", f"KServe starts vLLM unless it has a command, and its image is {kind.title}'s"
+        )
+    named = command_line.carry(draft, served)
+    pods.choose_model(draft, named if container["command"] else named or MOUNT, uri, MOUNT)
     # Its flags are now in `args`, and vLLM warns of a VLLM_ variable that it does not know.
     draft.env.pop(MORE_FLAGS, None)
 
@@ -60,14 +59,6 @@ def runtime_container(runtime: Manifest, container: Fields) -> Fields:
     base = pods.main_container(runtime.spec, _CONTAINER)
     args = {"args": [*base["args"].texts(), *container["args"].texts()]}
     return merged(merged(base, container), Fields(args, container.source, container.path))
-
-
-def _pasted_flags(draft: Draft, container: Fields, variables: Mapping[str, str]) -> list[str]:
-    more = variables.get(MORE_FLAGS, "")
-    if more == UNKNOWN:
-        draft.lacks(f"the value of {MORE_FLAGS}")
-        more = ""
-    return command_line.pasted(draft, [more, *pods.expanded(container["args"], variables)], variables)
 
 
 def with_configs(manifest: Manifest, files: Manifests) -> tuple[Fields, list[str]]:
@@ -182,7 +173,8 @@ def _predictor(manifest: Manifest, files: Manifests) -> Draft:
         format_name = "vllm"
     declared = shipped_server(wanted, format_name) or _SERVER_OF_FORMAT.get(format_name, ())
     container = filled(container, identity_of(manifest))
-    named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files), declared)
+    served = read_container(container, pods.read_pod(draft, pod, container, files), Launch(declared))
+    named = command_line.carry(draft, served)
     if draft.spec["image"].endswith(_BEFORE_KUSTOMIZE):
         draft.note(f"{draft.spec.pop('image')} stands for an image that kustomize fills in")
     _read_storage(draft, predictor, model, named)

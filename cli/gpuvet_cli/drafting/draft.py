@@ -1,26 +1,36 @@
 """A Preset in the making, with an account of all that did not make it in."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import Json, parse
 from gpuvet.base.text import shorten
-from gpuvet.engines.facts import Dialect
+from gpuvet.engines.dialect import FlagDialect
 from gpuvet.engines.flags import DIALECTS, Flags
 from gpuvet.engines.redact import Redactor
 from gpuvet.models.sources import HubSource, parse_source
 from gpuvet.objects import labels as keys
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.objects.selectors import Expression
-from gpuvet.stacks.manifests import Manifest
+from gpuvet_cli.files.manifests import Manifest
 
 SOURCES = "hf://, pvc://, an oci:// image or a path"
 _USE_THE_GUARD = "test it where it runs, with the guard that `gpuvet protect` adds"
 
 Gap = Literal["unsupported", "storage", "missing"]
 """Why there is no Preset: a canary cannot serve so, cannot fetch the weights, or the files lack a part."""
+
+
+def presets_selected(placement: Sequence[Sequence[Expression]]) -> set[str]:
+    needs = (need for term in placement for need in term if keys.is_a_verdict(need.key))
+    return {
+        need.key.removeprefix(keys.PRESET_PREFIX)
+        for need in needs
+        if (need.operator, "eligible" in need.values) in (("In", True), ("NotIn", False))
+    }
 
 
 @dataclass
@@ -38,8 +48,6 @@ class Draft:
     """Whether its flags follow from a node that the manifest does not name."""
     is_wrapped: bool = False
     """Whether another server starts vLLM, and may spread it over more GPUs than its flags say."""
-    port: str = ""
-    """Where the workload listens."""
     _notes: list[str] = field(default_factory=list)
     _gaps: dict[str, Gap] = field(default_factory=dict)
     engine: str = "vllm"
@@ -47,7 +55,7 @@ class Draft:
     """The keys that lead to its pod's spec, where it holds a whole pod template."""
 
     @property
-    def dialect(self) -> Dialect:
+    def dialect(self) -> FlagDialect:
         return DIALECTS[self.engine]
 
     @property
@@ -66,12 +74,7 @@ class Draft:
     @property
     def selected(self) -> set[str]:
         """The Presets whose verdicts place it: those awaited, and those whose failures it avoids."""
-        needs = (need for term in self.placement for need in term if keys.is_a_verdict(need.key))
-        return {
-            need.key.removeprefix(keys.PRESET_PREFIX)
-            for need in needs
-            if (need.operator, "eligible" in need.values) in (("In", True), ("NotIn", False))
-        }
+        return presets_selected(self.placement)
 
     @property
     def notes(self) -> list[str]:

@@ -1,32 +1,27 @@
 """KAITO's Workspaces and InferenceSets."""
 
-import functools
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
-from gpuvet.base.documents import parse_objects, read_objects
+from gpuvet.base.documents import parse_objects
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import did_you_mean
+from gpuvet.containers.served import Launch, read_container
 from gpuvet.engines.flags import Flags, parallel_gpus
 from gpuvet.gpus.catalog import Catalog
+from gpuvet.models.kaito_names import repositories
 from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import BF16, Capability
 from gpuvet.objects.selectors import Expression
-from gpuvet.stacks import command_line, pods
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.manifests import CORE, Manifest, Manifests
+from gpuvet_cli.drafting import command_line, pods
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.manifests import CORE, Manifest, Manifests
 
 GROUP = "kaito.sh"
 
 _CONFIG_KEY = "inference_config.yaml"
 # KAITO sets these in each pod, and its image cannot start without them.
 _VARIABLES = {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_USE_DEEP_GEMM": "0"}
-
-
-def aliases_of(repo: str) -> list[str]:
-    """The short preset names that stand for a Hub repository, in whatever letter case it is given."""
-    return [alias for alias, full in _aliases().items() if full == repo.lower()]
 
 
 def drafts(files: Manifests, catalog: Catalog) -> Iterator[Draft]:
@@ -49,12 +44,6 @@ def _sets_parallelism(flags: Flags) -> bool:
     return any(name in flags for name in flags.names.sizes.values())
 
 
-@functools.cache
-def _aliases() -> dict[str, str]:
-    (owners,) = read_objects(Path(__file__).parents[1] / "data" / "kaito-aliases.yaml")
-    return {alias: f"{owner}/{name}" for owner, names in owners.items() for alias, name in names.items()}
-
-
 def _draft(manifest: Manifest, files: Manifests, catalog: Catalog) -> Draft:
     draft, is_set = Draft(manifest), manifest.kind == "InferenceSet"
     body = manifest.spec["template"] if is_set else manifest.fields
@@ -73,7 +62,9 @@ def _draft(manifest: Manifest, files: Manifests, catalog: Catalog) -> Draft:
         draft.env |= {name: {"name": name, "value": value} for name, value in _VARIABLES.items()}
     elif pod := inference.at("template.spec"):
         container = pods.main_container(pod, "")
-        named = pods.read_container(draft, container, pods.read_pod(draft, pod, container, files))
+        named = command_line.carry(
+            draft, read_container(container, pods.read_pod(draft, pod, container, files), Launch())
+        )
         pods.read_placement(draft, pod["nodeSelector"].text_map() | selector, pod["affinity"])
         pods.choose_model(draft, named, "", "")
     else:
@@ -94,7 +85,7 @@ def _read_preset(draft: Draft, preset: Fields) -> None:
     name, options = preset["name"].word(), preset["presetOptions"]
     if not name:
         raise preset["name"].wrong("is required")
-    repo = _aliases().get(name.lower(), name)
+    repo = repositories().get(name.lower(), name)
     if claim := options["modelWeightsPVC"].word():
         draft.set_model(f"pvc://{claim}/{options['modelWeightsSubPath'].word()}".rstrip("/"))
         draft.aliases.append(repo)
@@ -104,7 +95,7 @@ def _read_preset(draft: Draft, preset: Fields) -> None:
     elif "/" in repo:
         draft.set_model(repo)
     else:
-        hint = did_you_mean(name[:80], _aliases())
+        hint = did_you_mean(name[:80], repositories())
         draft.block("storage", f"its preset {name[:80]} is no alias that gpuvet knows{hint}; give the Hub id")
     draft.spec |= {key: options[key].word() for key in ("tokenizer", "hfConfigPath")}
     if secret := options["modelAccessSecret"].word():

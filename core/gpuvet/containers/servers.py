@@ -23,6 +23,9 @@ class Kind:
     """Where it listens unless it is told, if not everywhere."""
     key_variable: str = "VLLM_API_KEY"
     port_variable: str = ""
+    path: str = ""
+    """What comes before `/v1` in its routes, unless `path_variable` says otherwise."""
+    path_variable: str = ""
 
     def flags(self, args: Sequence[str]) -> Flags:
         """Other servers spell their address and their key as vLLM does."""
@@ -53,6 +56,8 @@ KSERVES_OWN = Kind(
     8080,
     "vllm",
     ("python3", "-m", "huggingfaceserver"),
+    path="/openai",
+    path_variable="KSERVE_OPENAI_ROUTE_PREFIX",
 )
 KINDS = (
     VLLM,
@@ -81,9 +86,13 @@ KINDS = (
 OTHER = Kind("", "", "", 0)
 MODEL_FLAGS = (*(dialect.names.model for dialect in DIALECTS.values()), "--model-id", "--model-dir")
 """With those of KServe's server and of Text Generation Inference."""
+MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
+"""What KServe's script for an LLMInferenceService pastes before the container's args."""
+PORT_FLAG = "--http-port"
+"""Where KServe's server listens."""
 
 _STARTS = [(kind, re.compile(rf"(^|[ /])({kind.command})$")) for kind in KINDS]
-_BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")
+BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")
 _ONLY_NAME_ONE = ("echo", "printf", "pip", "pip3", "pkill", "pgrep")
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _LONGEST_COMMAND = 16
@@ -124,7 +133,7 @@ def kind_of_image(image: str) -> Kind | None:
 
 
 def is_beside_an_engine(image: str) -> bool:
-    return not (name := _last_name(image)) or bool(_BESIDE_AN_ENGINE.search(name))
+    return not (name := _last_name(image)) or bool(BESIDE_AN_ENGINE.search(name))
 
 
 def program(word: str) -> str:

@@ -13,7 +13,7 @@ from gpuvet.base.errors import BadInput, GpuvetError
 from gpuvet.base.fields import Fields
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
-from gpuvet.stacks.manifests import Manifest, Manifests
+from gpuvet_cli.files.manifests import Manifest, Manifests
 
 GROUP = "ome.io"
 RUNTIMES = ("ServingRuntime", "ClusterServingRuntime")

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpuvet.base.schema import Json
+from gpuvet.containers import servers
 from gpuvet.engines.redact import Redactor
-from gpuvet.stacks import command_line, servers
-from gpuvet.stacks.draft import Draft
+from gpuvet_cli.drafting import command_line
+from gpuvet_cli.drafting.draft import Draft
 
 _KEY_VARIABLE = servers.VLLM.key_variable
 _REFERENCE = re.compile(r"\$\([\w.-]+\)")

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, mapping
-from gpuvet.stacks import kserve, ome_runtimes, pods
-from gpuvet.stacks.go_templates import filled
-from gpuvet.stacks.manifests import Manifest, Manifests, merged
+from gpuvet.containers.resources import gpu_resources
+from gpuvet.containers.served import Launch, Served, read_container
+from gpuvet_cli.drafting import pods
+from gpuvet_cli.files.go_templates import filled
+from gpuvet_cli.files.manifests import Manifest, Manifests, merged
+from gpuvet_cli.stacks import kserve, ome_runtimes
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead from the top of an object to one of its values."""
@@ -75,6 +78,24 @@ def templates_of(owner: Manifest, files: Manifests) -> list[Template]:
         case _, "Pod" | "Deployment" | "StatefulSet" if owner.group in ("", "apps"):
             return [_plain(owner, () if owner.kind == "Pod" else ("spec", "template"))]
     return [_plain(owner, place) for place in _search(mapping(owner.fields.value), ())]
+
+
+def served_in(template: Template, files: Manifests, ignored: str, is_certain: bool) -> Served | None:
+    """The template's model server. With `is_certain` there is one, so its likeliest container will do."""
+    is_pasted = template.owner.kind == "LLMInferenceService"
+    launch = replace(kserve.LLM_LAUNCH if is_pasted else Launch(), port=template.port)
+
+    def read(container: Fields) -> Served:
+        return read_container(
+            container, pods.environment_of(container, files, template.owner.namespace), launch
+        )
+
+    if template.engine is not None:
+        return read(template.engine)
+    containers = [c for c in template.spec["containers"].each() if c["name"].word() != ignored]
+    containers.sort(key=lambda container: not gpu_resources(container))
+    found = next((served for served in map(read, containers) if served.is_a_server), None)
+    return found or (read(containers[0]) if is_certain and containers else None)
 
 
 def _plain(owner: Manifest, place: Place) -> Template:
@@ -164,7 +185,7 @@ def _ome_container(pod: Fields, runtime: Fields) -> Fields:
     """Of a component with no runner. An older runtime has it in `containers` of its own."""
     listed = merged(runtime["containers"], pod["containers"])
     found = pods.main_container(Fields({"containers": listed.value}, pod.source), _OME_CONTAINER)
-    is_sidecar = not runtime and found["name"].word() != _OME_CONTAINER and not pods.gpu_resources(found)
+    is_sidecar = not runtime and found["name"].word() != _OME_CONTAINER and not gpu_resources(found)
     return Fields(None, pod.source) if is_sidecar else found
 
 

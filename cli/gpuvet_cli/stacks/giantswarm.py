@@ -6,10 +6,11 @@ from gpuvet.base.documents import parse_objects
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.objects import labels as keys
-from gpuvet.stacks import kserve, pods
-from gpuvet.stacks.draft import Draft
-from gpuvet.stacks.go_templates import filled
-from gpuvet.stacks.manifests import CORE, Manifest, Manifests, merged
+from gpuvet_cli.drafting import pods
+from gpuvet_cli.drafting.draft import Draft
+from gpuvet_cli.files.go_templates import filled
+from gpuvet_cli.files.manifests import CORE, Manifest, Manifests, merged
+from gpuvet_cli.stacks import kserve
 
 GROUP = "agent-platform.giantswarm.io"
 

@@ -1,0 +1,1 @@
+"""Each serving stack: its objects as Presets, where they describe pods, and how they place them."""

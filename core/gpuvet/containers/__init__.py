@@ -1,0 +1,1 @@
+"""Reading what a container serves, and comparing that with a Preset."""

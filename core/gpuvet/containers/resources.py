@@ -1,0 +1,33 @@
+"""The GPUs that a container asks for, and the port on which it listens."""
+
+import re
+
+from gpuvet.base.fields import Fields
+
+_COUNTS_GPUS = re.compile(r"nvidia\.com/(gpu(\..+)?|mig-.+)|volcano\.sh/vgpu-number")
+
+
+def gpu_resources(container: Fields) -> dict[str, Fields]:
+    amounts = container.at("resources.requests").entries() | container.at("resources.limits").entries()
+    return {name: amount for name, amount in amounts.items() if _COUNTS_GPUS.fullmatch(name)}
+
+
+def port_in(text: str | None) -> int:
+    """0 for what is no port."""
+    return int(text) if text and re.fullmatch(r"[0-9]{1,5}", text) and int(text) < 2**16 else 0
+
+
+def declared_ports(container: Fields) -> list[int]:
+    return [port["containerPort"].count() for port in container["ports"].each()]
+
+
+def port_of(container: Fields, given: str | None, usual: int) -> int:
+    """`given` is what its server is told, and `usual` is where that listens otherwise. 0 if none can tell."""
+    if port := port_in(given):
+        return port
+    declared = declared_ports(container)
+    if not given and usual in declared:
+        return usual
+    by_name = {port["name"].word(): port["containerPort"].count() for port in container["ports"].each()}
+    probed = container.at("readinessProbe.httpGet.port").word()
+    return port_in(probed) or by_name.get(probed) or next(iter(declared), 0 if given else usual)
