@@ -59,7 +59,7 @@ def fit(
     spec = spec.model_copy(update={"args": (*spec.args, *args)})
     if file is None:
         flags = flags_of(spec)
-        longer = EnvVar(name=flags.names.longer_context, value=os.environ.get(flags.names.longer_context))
+        longer = EnvVar(name=flags.dialect.longer_context, value=os.environ.get(flags.dialect.longer_context))
         spec = spec.model_copy(update={"gpus": parallel_gpus(flags), "env": (longer,)})
     labels = parse_labels(node_labels)
 

@@ -83,6 +83,6 @@ def _broken_promises(
         message = f"{promise} on {', '.join(misfits)}. {next(iter(refused or misfits.values())).reason}"
         yield "error" if refused else "warning", message, narrower or f"remove {keys.PRESET_PREFIX}{name}"
     if subject.need_is_unknown:
-        yield "unknown", f"{promise}, whose checkpoint could not be read: {subject.unread}", None
+        yield "unknown", f"{promise}, whose checkpoint could not be read: {subject.error}", None
     elif pool.has_unknown_gpus:
         yield "unknown", f"{promise}, and it may launch GPU types that gpuvet does not know", narrower

@@ -49,7 +49,7 @@ def convert(files: Manifests, catalog: Catalog, pairing: Pairing | None = None) 
     drafts = [
         *kaito.drafts(files, catalog),
         *kserve.drafts(files),
-        *ome.drafts(files, catalog, pairing),
+        *ome.drafts(files, catalog, pairing or Pairing(files)),
         *giantswarm.drafts(files),
         *workloads.drafts(files),
     ]

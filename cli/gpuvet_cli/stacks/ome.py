@@ -26,8 +26,8 @@ _CONTAINER = "ome-container"
 _DEFAULT_PATH = "/opt/ml/model"
 
 
-def drafts(files: Manifests, catalog: Catalog, pairing: Pairing | None = None) -> Iterator[Draft]:
-    return (_draft(service, files, catalog) for service in services(files, pairing or Pairing(files)))
+def drafts(files: Manifests, catalog: Catalog, pairing: Pairing) -> Iterator[Draft]:
+    return (_draft(service, files, catalog) for service in services(files, pairing))
 
 
 def find_class(name: str, files: Manifests) -> AcceleratorClass | None:

@@ -42,7 +42,7 @@ def _context(checkpoint: Checkpoint, flags: Flags) -> Iterator[str]:
     if asked and longest and asked > longest:
         yield (
             f"{flags.dialect.title} rejects {names.context}={asked} for a model whose context is "
-            f"{longest:,} tokens; use at most {longest}, or set {names.longer_context}=1"
+            f"{longest:,} tokens; use at most {longest}, or set {flags.dialect.longer_context}=1"
         )
 
 

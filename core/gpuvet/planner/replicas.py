@@ -95,7 +95,7 @@ def _other_digest(replica: Replica, assignment: Assignment) -> str | None:
     pinned, pulled = assignment.binding.image_digest, replica.image_digest or ""
     if not (pinned and replica.is_running) or pulled.partition("@")[2] == pinned.partition("@")[2]:
         return None
-    is_same_tag = is_same_image(replica.image, assignment.binding.image)
+    is_same_tag = is_same_image(replica.image, assignment.binding.image or "")
     return f"it runs another image, {replica.image}" + (" at another digest" if is_same_tag else "")
 
 

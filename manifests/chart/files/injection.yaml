@@ -1,0 +1,356 @@
+# Written by `make manifests`. Do not edit.
+servers:
+- command: (vllm|vllm\.entrypoints\.cli\.main) serve|vllm\.entrypoints\.openai\.api_server|vllm_tgis_adapter
+  image: vllm|llm-d-(cuda|cpu|rocm|xpu|aws)|^llm-d$
+  engine: vllm
+  host: ''
+  port: 8000
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+- command: sglang\.launch_server|sglang serve
+  image: sglang
+  engine: sglang
+  host: 127.0.0.1
+  port: 30000
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+- command: huggingfaceserver
+  image: huggingfaceserver
+  engine: vllm
+  host: ''
+  port: 8080
+  path: /openai
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+- command: vllm/inference_api\.py
+  image: ^kaito-
+  engine: vllm
+  host: ''
+  port: 5000
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+- command: llama-server
+  image: ^llama\.cpp
+  engine: vllm
+  host: ''
+  port: 8080
+  path: ''
+  portVariable: LLAMA_ARG_PORT
+  keyVariable: LLAMA_API_KEY
+- command: text-generation-launcher
+  image: text-generation-inference
+  engine: vllm
+  host: ''
+  port: 80
+  path: ''
+  portVariable: PORT
+  keyVariable: API_KEY
+- command: trtllm-serve
+  image: ^$
+  engine: vllm
+  host: localhost
+  port: 8000
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+- command: ollama serve
+  image: ^ollama$
+  engine: vllm
+  host: ''
+  port: 11434
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+otherServer:
+  command: ''
+  image: ''
+  engine: vllm
+  host: ''
+  port: 0
+  path: ''
+  portVariable: ''
+  keyVariable: VLLM_API_KEY
+besideAnEngine: rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag
+modelFlags:
+- --model
+- --model-path
+- --model-id
+- --model-dir
+portFlag: --http-port
+notHttp:
+- --grpc
+- --grpc-mode
+- --smg-grpc-mode
+- --ssl-certfile
+- --uds
+told:
+  vllm:
+    --served-model-name:
+      countsBare: false
+    --max-model-len:
+      countsBare: false
+    --dtype:
+      countsBare: false
+    --quantization:
+      countsBare: false
+    --kv-cache-dtype:
+      countsBare: false
+    --hf-overrides:
+      countsBare: false
+    --rope-scaling:
+      countsBare: false
+    --rope-theta:
+      countsBare: false
+    --rope-parameters:
+      countsBare: false
+    --enable-auto-tool-choice:
+      countsBare: false
+    --max-num-seqs:
+      countsBare: false
+    --no-enable-prefix-caching:
+      countsBare: false
+    --max-logprobs:
+      countsBare: false
+    --logprobs-mode:
+      countsBare: false
+    --kv-sharing-fast-prefill:
+      countsBare: false
+    --logits-processors:
+      countsBare: true
+    --data-parallel-size:
+      countsBare: false
+    --data-parallel-size-local:
+      countsBare: false
+    --data-parallel-rank:
+      countsBare: true
+    --data-parallel-start-rank:
+      countsBare: true
+    --data-parallel-external-lb:
+      countsBare: false
+    --data-parallel-hybrid-lb:
+      countsBare: false
+  sglang:
+    --served-model-name:
+      countsBare: false
+    --context-length:
+      countsBare: false
+    --dtype:
+      countsBare: false
+    --quantization:
+      countsBare: false
+    --kv-cache-dtype:
+      countsBare: false
+    --json-model-override-args:
+      countsBare: false
+    --tool-call-parser:
+      countsBare: true
+    --max-running-requests:
+      countsBare: false
+    --disable-radix-cache:
+      countsBare: false
+    --dp-size:
+      countsBare: false
+    --attn-dp-size:
+      countsBare: false
+    --dwdp-size:
+      countsBare: true
+    --enable-dp-attention:
+      countsBare: false
+spellings:
+  vllm:
+    --max-model: --max-model-len
+    --max-model-: --max-model-len
+    --max-model-l: --max-model-len
+    --max-model-le: --max-model-len
+    -q: --quantization
+    -dp: --data-parallel-size
+    -dpl: --data-parallel-size-local
+    -dpn: --data-parallel-rank
+    -dpe: --data-parallel-external-lb
+  sglang:
+    --se: --served-model-name
+    --ser: --served-model-name
+    --serv: --served-model-name
+    --serve: --served-model-name
+    --served: --served-model-name
+    --served-: --served-model-name
+    --served-m: --served-model-name
+    --served-mo: --served-model-name
+    --served-mod: --served-model-name
+    --served-mode: --served-model-name
+    --served-model: --served-model-name
+    --served-model-: --served-model-name
+    --served-model-n: --served-model-name
+    --served-model-na: --served-model-name
+    --served-model-nam: --served-model-name
+    --cont: --context-length
+    --conte: --context-length
+    --contex: --context-length
+    --context: --context-length
+    --context-: --context-length
+    --context-l: --context-length
+    --context-le: --context-length
+    --context-len: --context-length
+    --context-leng: --context-length
+    --context-lengt: --context-length
+    --dt: --dtype
+    --dty: --dtype
+    --dtyp: --dtype
+    --q: --quantization
+    --qu: --quantization
+    --qua: --quantization
+    --quan: --quantization
+    --quant: --quantization
+    --quanti: --quantization
+    --quantiz: --quantization
+    --quantiza: --quantization
+    --quantizat: --quantization
+    --quantizati: --quantization
+    --quantizatio: --quantization
+    --kv: --kv-cache-dtype
+    --kv-: --kv-cache-dtype
+    --kv-c: --kv-cache-dtype
+    --kv-ca: --kv-cache-dtype
+    --kv-cac: --kv-cache-dtype
+    --kv-cach: --kv-cache-dtype
+    --kv-cache: --kv-cache-dtype
+    --kv-cache-: --kv-cache-dtype
+    --kv-cache-d: --kv-cache-dtype
+    --kv-cache-dt: --kv-cache-dtype
+    --kv-cache-dty: --kv-cache-dtype
+    --kv-cache-dtyp: --kv-cache-dtype
+    --j: --json-model-override-args
+    --js: --json-model-override-args
+    --jso: --json-model-override-args
+    --json: --json-model-override-args
+    --json-: --json-model-override-args
+    --json-m: --json-model-override-args
+    --json-mo: --json-model-override-args
+    --json-mod: --json-model-override-args
+    --json-mode: --json-model-override-args
+    --json-model: --json-model-override-args
+    --json-model-: --json-model-override-args
+    --json-model-o: --json-model-override-args
+    --json-model-ov: --json-model-override-args
+    --json-model-ove: --json-model-override-args
+    --json-model-over: --json-model-override-args
+    --json-model-overr: --json-model-override-args
+    --json-model-overri: --json-model-override-args
+    --json-model-overrid: --json-model-override-args
+    --json-model-override: --json-model-override-args
+    --json-model-override-: --json-model-override-args
+    --json-model-override-a: --json-model-override-args
+    --json-model-override-ar: --json-model-override-args
+    --json-model-override-arg: --json-model-override-args
+    --too: --tool-call-parser
+    --tool: --tool-call-parser
+    --tool-: --tool-call-parser
+    --tool-c: --tool-call-parser
+    --tool-ca: --tool-call-parser
+    --tool-cal: --tool-call-parser
+    --tool-call: --tool-call-parser
+    --tool-call-: --tool-call-parser
+    --tool-call-p: --tool-call-parser
+    --tool-call-pa: --tool-call-parser
+    --tool-call-par: --tool-call-parser
+    --tool-call-pars: --tool-call-parser
+    --tool-call-parse: --tool-call-parser
+    --ma: --max-running-requests
+    --max: --max-running-requests
+    --max-: --max-running-requests
+    --max-r: --max-running-requests
+    --max-ru: --max-running-requests
+    --max-run: --max-running-requests
+    --max-runn: --max-running-requests
+    --max-runni: --max-running-requests
+    --max-runnin: --max-running-requests
+    --max-running: --max-running-requests
+    --max-running-: --max-running-requests
+    --max-running-r: --max-running-requests
+    --max-running-re: --max-running-requests
+    --max-running-req: --max-running-requests
+    --max-running-requ: --max-running-requests
+    --max-running-reque: --max-running-requests
+    --max-running-reques: --max-running-requests
+    --max-running-request: --max-running-requests
+    --disab: --disable-radix-cache
+    --disabl: --disable-radix-cache
+    --disable: --disable-radix-cache
+    --disable-: --disable-radix-cache
+    --disable-r: --disable-radix-cache
+    --disable-ra: --disable-radix-cache
+    --disable-rad: --disable-radix-cache
+    --disable-radi: --disable-radix-cache
+    --disable-radix: --disable-radix-cache
+    --disable-radix-: --disable-radix-cache
+    --disable-radix-c: --disable-radix-cache
+    --disable-radix-ca: --disable-radix-cache
+    --disable-radix-cac: --disable-radix-cache
+    --disable-radix-cach: --disable-radix-cache
+    --dp: --dp-size
+    --dp-: --dp-size
+    --dp-s: --dp-size
+    --dp-si: --dp-size
+    --dp-siz: --dp-size
+    --da: --dp-size
+    --dat: --dp-size
+    --data: --dp-size
+    --data-: --dp-size
+    --data-p: --dp-size
+    --data-pa: --dp-size
+    --data-par: --dp-size
+    --data-para: --dp-size
+    --data-paral: --dp-size
+    --data-parall: --dp-size
+    --data-paralle: --dp-size
+    --data-parallel: --dp-size
+    --data-parallel-: --dp-size
+    --data-parallel-s: --dp-size
+    --data-parallel-si: --dp-size
+    --data-parallel-siz: --dp-size
+    --attn-d: --attn-dp-size
+    --attn-dp: --attn-dp-size
+    --attn-dp-: --attn-dp-size
+    --attn-dp-s: --attn-dp-size
+    --attn-dp-si: --attn-dp-size
+    --attn-dp-siz: --attn-dp-size
+    --attention-d: --attn-dp-size
+    --attention-da: --attn-dp-size
+    --attention-dat: --attn-dp-size
+    --attention-data: --attn-dp-size
+    --attention-data-: --attn-dp-size
+    --attention-data-p: --attn-dp-size
+    --attention-data-pa: --attn-dp-size
+    --attention-data-par: --attn-dp-size
+    --attention-data-para: --attn-dp-size
+    --attention-data-paral: --attn-dp-size
+    --attention-data-parall: --attn-dp-size
+    --attention-data-paralle: --attn-dp-size
+    --attention-data-parallel: --attn-dp-size
+    --attention-data-parallel-: --attn-dp-size
+    --attention-data-parallel-s: --attn-dp-size
+    --attention-data-parallel-si: --attn-dp-size
+    --attention-data-parallel-siz: --attn-dp-size
+    --dw: --dwdp-size
+    --dwd: --dwdp-size
+    --dwdp: --dwdp-size
+    --dwdp-: --dwdp-size
+    --dwdp-s: --dwdp-size
+    --dwdp-si: --dwdp-size
+    --dwdp-siz: --dwdp-size
+    --enable-d: --enable-dp-attention
+    --enable-dp: --enable-dp-attention
+    --enable-dp-: --enable-dp-attention
+    --enable-dp-a: --enable-dp-attention
+    --enable-dp-at: --enable-dp-attention
+    --enable-dp-att: --enable-dp-attention
+    --enable-dp-atte: --enable-dp-attention
+    --enable-dp-atten: --enable-dp-attention
+    --enable-dp-attent: --enable-dp-attention
+    --enable-dp-attenti: --enable-dp-attention
+    --enable-dp-attentio: --enable-dp-attention
+    --data-parallel-size: --dp-size
+    --attention-data-parallel-size: --attn-dp-size
