@@ -87,8 +87,8 @@ def test_protect_import_and_the_controller_read_one_model_and_port(protect, cont
 
 
 def test_a_replica_whose_port_is_not_known_is_not_asked():
-    replica = as_running(pod(vllm("--port=$(P)", env=FROM_SECRET, image="default:1")))
-    world = full_node(replica, args=[], digest=None)
+    replica = as_running(pod(vllm("--port=$(P)", env=FROM_SECRET)))
+    world = full_node(replica, args=[], digest=None, image=replica.image)
     assert (world.plan.launch, "does not tell its port" in world.entry().reason) == (None, True)
 
 
@@ -124,8 +124,8 @@ def test_check_and_the_controller_agree_about_drift(container, differs):
 
 
 def test_a_models_address_reaches_no_report():
-    replica = as_running(pod(vllm(args=["s3://me:sesame@bucket/m"], image="default:1")))
-    reason = full_node(replica, args=[], digest=None).entry().reason
+    replica = as_running(pod(vllm(args=["s3://me:sesame@bucket/m"])))
+    reason = full_node(replica, args=[], digest=None, image=replica.image).entry().reason
     assert ("another model" in reason, "sesame" in reason) == (True, False)
 
 
