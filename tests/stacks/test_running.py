@@ -1,10 +1,11 @@
 """The controller reads a container as the command line does, and finds the same drift."""
 
+import os
 import subprocess
-import sys
 
 import pytest
 
+from gpuvet.containers.shell import Script
 from gpuvet.kube.replicas import server_in
 from tests.planner.test_replicas import full_node
 from tests.protect.conftest import protect  # noqa: F401 (a fixture)
@@ -72,6 +73,7 @@ OLD = "cat > /tmp/notes <<EOF\nvllm serve org/old --port 7000\nEOF\n"
         (script("test -f /a && P=1; vllm serve org/model --port ${P:-2}"), 0, False),
         (script('vllm serve org/model --port "$(echo $(cat /p))"'), 0, False),
         (script("vllm serve org/model --port $P", envFrom=[{"secretRef": {"name": "s"}}]), 0, True),
+        (script("echo it's\nvllm serve org/model --port 9000"), 9000, False),
         (script("true && " * 3000 + "vllm serve org/model"), 8000, True),
     ],
 )
@@ -129,8 +131,25 @@ def test_a_models_address_reaches_no_report():
     assert ("another model" in reason, "sesame" in reason) == (True, False)
 
 
-def test_a_guard_loads_no_shell_parser():
-    program = "import sys, gpuvet_cli.main, gpuvet_cli.guard, gpuvet_canary.guard.server; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert "gpuvet_cli.guard" in loaded.stdout.split()
-    assert "tree_sitter" not in loaded.stdout.split()
+@pytest.mark.parametrize(
+    "text",
+    [
+        'vllm serve $A/$A-x --b=\\\nc "$B" $B \'$B\' ""',
+        "A=5 B=6\nvllm serve $A $B",
+        "echo a | grep a | wc -l >/dev/null\nvllm serve m 2>&1 --x",
+        "true <<A <<-'B'\nvllm serve a\nA\n\tit's\n\tB\nvllm serve m <<E --x\nvllm serve e\nE",
+        'true <<<"a b"; N="$(echo "(a)")"; : $((1<<2)); vllm serve m',
+        "if true; then if true; then :; fi; fi; A=2; vllm serve $A",
+    ],
+)
+def test_a_script_gives_the_engine_the_words_that_bash_gives_it(text):
+    variables, engine = {"A": "1", "B": "x y"}, 'vllm() { printf "%s\\n" vllm "$@"; }\n'
+    done = subprocess.run(
+        ["/bin/bash", "-c", engine + text],
+        env=variables | {"PATH": os.defpath},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    commands = Script(variables).read(text).commands
+    assert [command for command in commands if command[0] == "vllm"] == [done.stdout.splitlines()]

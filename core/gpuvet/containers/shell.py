@@ -1,26 +1,42 @@
-"""The commands of a container's script, parsed by tree-sitter, with variables expanded. Nothing is run."""
+"""Enough of the shell to find the words of a command in a container's script. Nothing is run.
+
+tree-sitter-bash is unfit for this. It splits `$A/$B-x` in two, joins lines after a long pipeline, and takes
+quadratic time on some malformed scripts, which anyone who can create a pod could give to the controller.
+"""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from itertools import takewhile
 
 from gpuvet.containers.environment import MOST_CHARACTERS, UNKNOWN
 
 COMPUTED = re.compile(rf"{UNKNOWN}|\$\(<[^)]*\)")
 """Matches what only running the script would tell. `$(<FILE)` stands for what a file holds."""
 
-_BASH = Language(tree_sitter_bash.language())
-_BRANCHES = ("if_statement", "for_statement", "c_style_for_statement", "while_statement", "case_statement")
-_EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
-_NOT_TEXT = ("process_substitution", "ansi_c_string", "brace_expression")
-_PREFIXES = ("exec", "env", "nohup")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+# Brackets are followed three deep, as in $(( $(nproc) / 2 )).
+_ENCLOSED = (
+    r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|\$\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}|`[^`]*+`"
+)
+_QUOTED = rf"""'[^']*+'|"(?:\\.|{_ENCLOSED}|[^"\\])*+"|\\."""
+_TOKEN = re.compile(
+    rf"""<<-?[ \t]*['"\\]?(?P<delimiter>[A-Za-z_][\w.-]*)['"]?
+      | [ \t]+|\\\n|\#[^\n]*|(?:\d?[<>]+&?|&>+)[ \t]*(?:{_ENCLOSED}|{_QUOTED}|[^\s;&|()])*+
+      | (?P<end>[;&|\n()])
+      | (?P<word>(?:{_ENCLOSED}|{_QUOTED}|[^\s;&|()<>'"\\])++)
+      | (?P<stray>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_EXPANSION = rf"{_ENCLOSED}|\$[A-Za-z_]\w*|\$[@*\d]"
+_PART = re.compile(rf"{_EXPANSION}|{_QUOTED}|.", re.DOTALL)
+_QUOTED_PART = re.compile(rf"""{_EXPANSION}|\\[$`"\\\n]""")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _FILE_READ = re.compile(r"""\$\((?:cat +|< *)["']?(/[\w./-]+)["']?\)""")
 _WHOLE_ARRAY = re.compile(r'"?\$\{(\w+)\[@\]\}"?')
+_TESTS = ("[", "[[", "test")
+_DEPTH = dict.fromkeys(("if", "for", "while", "until", "case"), 1) | dict.fromkeys(("fi", "done", "esac"), -1)
+_PREFIXES = ("exec", "env", "then", "else", "do", "nohup", "{", "}", "fi", "done", "esac")
 
 
 @dataclass
@@ -36,110 +52,105 @@ class Script:
     """Variables that were read, and that neither the script nor the manifest sets."""
     is_whole: bool = True
     """Not where it is malformed or too long. Its commands are then guesses, and its variables unknown."""
+    _depth: int = 0
+    """How many branches and loops are open."""
     _arrays: dict[str, list[str]] = field(default_factory=dict)
     _copied: int = 0
     """The characters taken from variables, which can double each other."""
 
-    def read(self, text: str, may_eval: bool = True, may_not_run: bool = False) -> "Script":
-        source = text[:MOST_CHARACTERS].replace("\r\n", "\n").encode(errors="replace") + b"\n"
-        root = Parser(_BASH).parse(source).root_node
-        self.is_whole &= len(text) <= MOST_CHARACTERS and not root.has_error
-        # A long chain of && is a deep tree, so this does not recurse.
-        waiting = [(root, may_not_run)]
-        while waiting:
-            node, is_unsure = waiting.pop()
-            if node.type == "command":
-                self._command(node, is_unsure, may_eval)
-            elif node.type == "variable_assignment":
-                self._assign(node, is_unsure)
-            elif node.type == "declaration_command":
-                self._declare(node, is_unsure)
-            elif node.type == "file_redirect" and self.commands:
-                # The words after a redirection still belong to its command.
-                self.commands[-1] += self._words(node.children_by_field_name("destination")[1:])
-            elif node.type not in (*_EXPANSIONS, *_NOT_TEXT):
-                if node.type == "for_statement":
-                    self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
-                waiting += reversed([(child, is_unsure or maybe) for child, maybe in _parts(node)])
+    def read(self, text: str, may_eval: bool = True) -> "Script":
+        follows_a_test = False
+        for raw in self._raw_commands(text):
+            prefixes = len(list(takewhile(_PREFIXES.__contains__, raw)))
+            self._depth = max(0, self._depth + sum(_DEPTH.get(word, 0) for word in raw[: prefixes + 1]))
+            may_not_run, follows_a_test = self._depth > 0 or follows_a_test, raw[0] in _TESTS
+            if (at := next((i for i, word in enumerate(raw) if word.endswith("=(")), None)) is not None:
+                items = [UNKNOWN] if may_not_run else self._words(raw[at + 1 :])
+                name = raw[at].rstrip("+=(")
+                self._arrays[name] = self._arrays.get(name, []) + items if "+" in raw[at] else items
+            elif words := self._command(raw[prefixes:], may_not_run):
+                if words[0] == "eval" and may_eval:
+                    self.read(" ".join(words[1:]), may_eval=False)
+                else:
+                    self.commands.append(words)
         return self
 
-    def _command(self, node: Node, is_unsure: bool, may_eval: bool) -> None:
-        name = node.child_by_field_name("name")
-        words = self._words([*(name.children if name else ()), *node.children_by_field_name("argument")])
-        for assignment in (child for child in node.children if child.type == "variable_assignment"):
-            self._export(self._assign(assignment, is_unsure))
-        while words and ((given := _ASSIGNMENT.fullmatch(words[0])) or words[0] in _PREFIXES):
-            if given:
-                self.variables[given[1]] = self.exported[given[1]] = UNKNOWN if is_unsure else given[2]
-            del words[0]
-        if words[:1] == ["eval"] and may_eval:
-            self.read(" ".join(words[1:]), False, is_unsure)
-        elif words:
-            self.commands.append(words)
+    def words_of(self, text: str) -> list[str]:
+        """Of a text that is only a part of a command."""
+        return self._words([word for raw in self._raw_commands(text) for word in raw])
 
-    def _declare(self, node: Node, is_unsure: bool) -> None:
-        for child in node.named_children:
-            name = self._assign(child, is_unsure) if child.type == "variable_assignment" else _text(child)
-            if node.children[0].type == "export":
-                self._export(name)
+    def _raw_commands(self, text: str) -> list[list[str]]:
+        self.is_whole &= len(text) <= MOST_CHARACTERS
+        text = text[:MOST_CHARACTERS].replace("\r\n", "\n") + "\n"
+        commands: list[list[str]] = [[]]
+        position, is_in_array, delimiters = 0, False, []
+        while token := _TOKEN.match(text, position):
+            position, word, end = token.end(), token["word"], token["end"]
+            if token["stray"] and not self.is_whole:
+                # Each open quote costs a search to the end, so only the first is passed over.
+                break
+            self.is_whole &= not token["stray"]
+            if token["delimiter"]:
+                delimiters.append(token["delimiter"])
+            elif word and text.startswith("(", position) and _ASSIGNMENT.fullmatch(word):
+                commands[-1].append(f"{word}(")
+                position, is_in_array = position + 1, True
+            elif word:
+                commands[-1].append(word)
+            elif end == ")" or (end and not is_in_array):
+                commands.append([])
+                is_in_array = False
+            while end == "\n" and delimiters:
+                # What a here-document holds is data.
+                last_line = re.compile(rf"^\t*{re.escape(delimiters.pop(0))}$|\Z", re.MULTILINE)
+                position = next(last_line.finditer(text, position)).end()
+        return [command for command in commands if command]
 
-    def _export(self, name: str) -> None:
-        if name in self.variables:
-            self.exported[name] = self.variables[name]
+    def _command(self, raw: list[str], may_not_run: bool) -> list[str]:
+        """Makes its assignments, and returns the words that follow them."""
+        if raw[:1] == ["for"]:
+            self.variables |= dict.fromkeys(raw[1:2], UNKNOWN)
+        exports = raw[:1] == ["export"]
+        assignments = list(takewhile(_ASSIGNMENT.match, raw[exports:]))
+        words = self._words(raw[exports + len(assignments) :])
+        for name, _, value in (word.partition("=") for word in assignments):
+            if name.endswith("+"):
+                name, value = name[:-1], f'"${{{name[:-1]}:-}}"{value}'
+            self.variables[name] = UNKNOWN if may_not_run else " ".join(self._expand(value))
+            if exports or words:
+                self.exported[name] = self.variables[name]
+        return [] if exports else words
 
-    def _assign(self, node: Node, is_unsure: bool) -> str:
-        name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
-        adds = any(child.type == "+=" for child in node.children)
-        if value and value.type == "array":
-            items = [UNKNOWN] if is_unsure else self._words(value.named_children)
-            self._arrays[name] = self._arrays.get(name, []) + items if adds else items
-        else:
-            text = UNKNOWN if is_unsure else "".join(text for text, _ in self._pieces(value)) if value else ""
-            self.variables[name] = self.variables.get(name, "") + text if adds else text
-        return name
+    def _words(self, raw: Sequence[str]) -> list[str]:
+        return [word for one in raw for word in self._expand(one)]
 
-    def _words(self, nodes: Sequence[Node]) -> list[str]:
-        words: list[str | None] = []
-        for node in (node for node in nodes if node.type != "comment"):
-            array = _WHOLE_ARRAY.fullmatch(_text(node))
-            if _text(node) in ('"$@"', '"${@}"') or (array and array[1] in self._arrays):
-                items = self._arrays[array[1]] if array else self.arguments[1:]
-                words += items if self._may_copy(" ".join(items)) else [UNKNOWN]
-                continue
-            # None is no text yet, and "" is empty quotes.
-            words.append(None)
-            for text, splits in self._pieces(node):
-                first, *rest = [one or None for one in re.split(r"\s+", text)] if splits else [text]
-                if first is not None:
-                    words[-1] = (words[-1] or "") + first
-                words += rest
+    def _expand(self, raw: str) -> list[str]:
+        array = _WHOLE_ARRAY.fullmatch(raw)
+        if raw in ('"$@"', '"${@}"') or (array and array[1] in self._arrays):
+            items = self._arrays[array[1]] if array else self.arguments[1:]
+            return list(items) if self.is_whole and self._may_copy(" ".join(items)) else [UNKNOWN]
+        words: list[str | None] = [None]
+        for first, *rest in map(self._pieces, _PART.findall(raw)):
+            if first is not None:
+                words[-1] = (words[-1] or "") + first
+            words += rest
         return [word for word in words if word is not None]
 
-    def _pieces(self, node: Node) -> Iterator[tuple[str, bool]]:
-        """A word's texts, each with whether the shell splits it at spaces."""
-        if node.type == "concatenation":
-            yield from (piece for child in node.children for piece in self._pieces(child))
-        elif node.type == "string":
-            yield from ((text, False) for text in self._quoted(node))
-        elif node.type == "raw_string":
-            yield _text(node)[1:-1], False
-        elif node.type in (*_EXPANSIONS, *_NOT_TEXT):
-            yield self._value(_text(node)), True
-        else:
-            yield _unescaped(_text(node), "."), False
-
-    def _quoted(self, node: Node) -> Iterator[str]:
-        source, done = node.text or b"", 1
-        for child in node.named_children:
-            if child.type in _EXPANSIONS:
-                # The grammar counts the spaces before an expansion as part of it.
-                written, end = _text(child).lstrip(), child.end_byte - node.start_byte
-                yield _unescaped(source[done : end - len(written.encode())].decode(), r'[$`"\\\n]')
-                yield self._value(written)
-                done = end
-        yield _unescaped(source[done:-1].decode(errors="replace"), r'[$`"\\\n]')
+    def _pieces(self, part: str) -> list[str | None]:
+        """A part's text, cut where the shell starts a new word. None is no text, and "" is empty quotes."""
+        if len(part) == 1:
+            return [part]
+        if part[0] == "'":
+            return [part[1:-1]]
+        if part[0] == '"':
+            return [_QUOTED_PART.sub(lambda found: self._value(found[0]), part[1:-1])]
+        if part[0] == "\\":
+            return [self._value(part) or None]
+        return [piece or None for piece in re.split(r"\s+", self._value(part))]
 
     def _value(self, written: str) -> str:
+        if written[0] == "\\":
+            return written[1].replace("\n", "")
         if file := _FILE_READ.fullmatch(written):
             return f"$(<{file[1]})"
         if reference := re.fullmatch(r"\$\(([\w.-]+)\)", written):
@@ -175,27 +186,9 @@ def split_flags(text: str, variables: Mapping[str, str]) -> tuple[list[str], boo
     name, equals, value = text.partition("=")
     if _is_json(value if equals and name.startswith("-") else text):
         return [text], True
-    script = Script(dict(variables)).read(f"engine {text}")
-    words = [word for command in script.commands for word in command][1:]
+    script = Script(dict(variables))
+    words = script.words_of(text)
     return words, script.is_whole and not script.unset and not any(map(COMPUTED.search, words))
-
-
-def _parts(node: Node) -> Iterator[tuple[Node, bool]]:
-    """Its children, each with whether it may not run when the node does."""
-    may_not_run = node.type in (*_BRANCHES, "function_definition")
-    for child in node.children:
-        yield child, may_not_run
-        if node.type == "list":
-            last = child.children[-1] if child.type == "list" else child
-            may_not_run |= last.type in ("||", "test_command") or _text(last).startswith("test ")
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
-
-
-def _unescaped(text: str, escapable: str) -> str:
-    return re.sub(rf"\\({escapable})", lambda found: found[1].strip("\n"), text, flags=re.DOTALL)
 
 
 def _is_json(text: str) -> bool:
