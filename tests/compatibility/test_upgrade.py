@@ -62,6 +62,11 @@ def facts(cluster):
             assert entry.pop("reason")
     for preset in stored["presets"].values():
         del preset["status"]["nodes"]
+        for condition in preset["status"].get("conditions", ()):
+            assert condition.pop("message")
+            # The node that joins after the upgrade sets a Preset progressing for a while.
+            if condition["type"] == "Progressing":
+                del condition["lastTransitionTime"]
         # Until a canary has pinned a digest, a Preset follows the chart's default image.
         if "imageDigest" not in preset["status"]:
             del preset["status"]["image"]
@@ -105,4 +110,5 @@ def test_an_upgrade_changes_no_label_runs_no_canary_and_keeps_the_evidence(relea
     after = facts(cluster)
     assert releases.lost(before, after) == []
     assert "running" not in after["canaryreports"][node]["status"]
+    assert all(scene.entry(node, presets[state])["plannedFor"] for state in ("eligible", "failed"))
     assert not any(scene.entry(node, preset).get("stale") for preset in presets.values())
