@@ -12,7 +12,7 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.objects.preset import PodOptions, PresetSpec
 from gpuvet.planner.assignment import Assignment
-from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.next_canary import NewCanary
 from gpuvet.records.deadlines import deadlines_for
 from gpuvet.records.order import Deadlines, Order
 from gpuvet_controller import pod_options, resource_claims
@@ -54,7 +54,7 @@ _SCRATCH = (
 )
 
 
-def canary_job(launch: Launch, node: Node, settings: ControllerSettings) -> Json:
+def canary_job(launch: NewCanary, node: Node, settings: ControllerSettings) -> Json:
     assignment = launch.assignment
     labels = {keys.APP: "gpuvet", keys.COMPONENT: "canary", PRESET_LABEL: assignment.name}
     annotations = {NODE_ANNOTATION: node.name, BINDING_ANNOTATION: assignment.binding.hash}
@@ -110,7 +110,7 @@ def too_long_for_a_pod(spec: PresetSpec) -> str | None:
     )
 
 
-def _pod(launch: Launch, node: Node, settings: ControllerSettings) -> Json:
+def _pod(launch: NewCanary, node: Node, settings: ControllerSettings) -> Json:
     assignment, canary, spec = launch.assignment, settings.canary, launch.assignment.spec
     pod = pod_options.merged(canary, spec.pod)
     model, extra_mounts = _model(assignment)
@@ -180,7 +180,7 @@ def _deadlines(assignment: Assignment, settings: ControllerSettings) -> Deadline
     return deadlines_for(base, assignment.spec, checkpoint, assignment.target)
 
 
-def _longest_run(launch: Launch, settings: ControllerSettings) -> float:
+def _longest_run(launch: NewCanary, settings: ControllerSettings) -> float:
     """There is one download. At worst the other engines run side by side, and then each alone."""
     deadlines = _deadlines(launch.assignment, settings)
     engines = math.ceil(launch.gpus / launch.assignment.spec.gpus)
@@ -215,7 +215,7 @@ def _model(assignment: Assignment) -> tuple[str, list[_Mount]]:
     return mounted_at(source) or MOUNT, [_Mount("gpuvet-model", MOUNT, volume)]
 
 
-def _arguments(launch: Launch, model: str, settings: ControllerSettings) -> list[str]:
+def _arguments(launch: NewCanary, model: str, settings: ControllerSettings) -> list[str]:
     own = ["--order", _order(launch, model, settings), "--termination-log", _TERMINATION_LOG]
     served_as = (
         [flags_of(launch.assignment.spec).names.served_name, launch.replica.served_name]
@@ -225,7 +225,7 @@ def _arguments(launch: Launch, model: str, settings: ControllerSettings) -> list
     return [*own, "--", *launch.assignment.spec.args, *served_as]
 
 
-def _order(launch: Launch, model: str, settings: ControllerSettings) -> str:
+def _order(launch: NewCanary, model: str, settings: ControllerSettings) -> str:
     assignment, replica, spec = launch.assignment, launch.replica, launch.assignment.spec
     in_the_pod = {"args": (), "env": (), "pod": PodOptions()}
     served = {
@@ -254,7 +254,7 @@ def _as_argument(document: Json) -> str:
     return json.dumps(document).replace("$", "\\u0024")
 
 
-def _resources(launch: Launch, own: Json, settings: ControllerSettings) -> Json:
+def _resources(launch: NewCanary, own: Json, settings: ControllerSettings) -> Json:
     spec, preset, canary = launch.assignment.spec, launch.assignment.preset, settings.canary
     downloads = preset.checkpoint.weights_bytes if preset.checkpoint and not canary.cache else None
     weights_gib = 0 if launch.replica else math.ceil((downloads or 0) / 2**30)

@@ -9,7 +9,7 @@ from gpuvet.models.sources import LocalSource
 from gpuvet.objects import labels as keys
 from gpuvet.objects.node import Node
 from gpuvet.planner.assignment import Assigner
-from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.next_canary import NewCanary
 from gpuvet.records.cpu_reference import FLAG
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet_controller.jobs import canary_job
@@ -24,7 +24,7 @@ _DISK = "ephemeral-storage"
 def reference_job(preset: ResolvedPreset, settings: ControllerSettings) -> Json:
     own = settings.canary.reference
     assignment = Assigner(NO_NODE, None, load_catalog()).assign(preset)
-    job = canary_job(Launch(assignment), NO_NODE, settings)
+    job = canary_job(NewCanary(assignment), NO_NODE, settings)
     owner = {"apiVersion": keys.API_VERSION, "kind": "Preset", "name": preset.name, "uid": preset.uid}
     name = job["metadata"]["generateName"].replace("canary", "reference", 1)
     job["metadata"] |= {"generateName": name, "ownerReferences": [owner]}

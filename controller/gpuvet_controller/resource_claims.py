@@ -4,20 +4,20 @@ import json
 import secrets
 
 from gpuvet.base.schema import Json
-from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.next_canary import NewCanary
 
 DRIVER = "gpu.nvidia.com"
 IN_THE_POD = "gpus"
 
 
-def pod_claims(launch: Launch) -> list[Json]:
+def pod_claims(launch: NewCanary) -> list[Json]:
     """The name is chosen here, since the Job that will own the claim has none until it is created."""
     if launch.replica or not launch.assignment.spec.device_class_name:
         return []
     return [{"name": IN_THE_POD, "resourceClaimName": f"canary-{secrets.token_hex(8)}"}]
 
 
-def claims_for(launch: Launch, job: Json) -> list[Json]:
+def claims_for(launch: NewCanary, job: Json) -> list[Json]:
     """For a Job that has been created. Kubernetes frees the GPUs when its pod ends."""
     metadata = job["metadata"]
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": metadata["name"], "uid": metadata["uid"]}

@@ -10,7 +10,7 @@ from gpuvet.kube import ApiError, Client
 from gpuvet.kube.resources import JOBS, RESOURCE_CLAIMS
 from gpuvet.objects.node import Node
 from gpuvet.planner.entries import record
-from gpuvet.planner.next_canary import Launch
+from gpuvet.planner.next_canary import NewCanary
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.plan import Plan
 from gpuvet.records.causes import Cause
@@ -64,7 +64,7 @@ class Canaries:
     def delete(self, job: JobRef) -> None:
         self._client.delete(JOBS, job.name, job.namespace, job.uid)
 
-    def _create(self, launch: Launch, job: Json) -> Json:
+    def _create(self, launch: NewCanary, job: Json) -> Json:
         created = self._client.create(JOBS, job, patiently=True)
         try:
             for claim in claims_for(launch, created):
@@ -74,7 +74,7 @@ class Canaries:
             raise
         return created
 
-    def _launch(self, launch: Launch, node: Node, report: Report, now: datetime) -> Report:
+    def _launch(self, launch: NewCanary, node: Node, report: Report, now: datetime) -> Report:
         assignment, replica, job = launch.assignment, launch.replica, canary_job(launch, node, self._settings)
         try:
             created = self._create(launch, job)
@@ -105,7 +105,7 @@ class Canaries:
         return report.model_copy(update={"running": running})
 
 
-def _with_error(report: Report, launch: Launch, cause: Cause, reason: str, now: datetime) -> Report:
+def _with_error(report: Report, launch: NewCanary, cause: Cause, reason: str, now: datetime) -> Report:
     name = launch.assignment.name
     result = CanaryResult(verdict="error", cause=cause, reason=shorten(printable(reason), 600))
     run = Run(evidence=result, tested_on=launch.assignment.binding, tested_at=now)

@@ -18,7 +18,7 @@ from gpuvet.records.report import Entry, GpuChoice, Running
 
 
 @dataclass(frozen=True)
-class Launch:
+class NewCanary:
     assignment: Assignment
     replica: Replica | None = None
     """The live server to ask, in place of taking a GPU."""
@@ -35,7 +35,7 @@ class Launch:
 @dataclass(frozen=True)
 class Schedule:
     running: Running | None
-    launch: Launch | None
+    launch: NewCanary | None
     waits: Mapping[str, Wait]
     """What each Preset would be waiting for, where that is more than its turn."""
     due: Collection[datetime]
@@ -104,12 +104,12 @@ class _Candidate:
         return waits.QUEUED
 
     @property
-    def launch(self) -> Launch | None:
+    def launch(self) -> NewCanary | None:
         if self.is_out_of_reach:
             return None
         if self.has_room:
-            return Launch(self.assignment, urgent=self.name in self.context.promised, holding=self.gpus)
-        return Launch(self.assignment, self.stand_in.replica) if self.stand_in.replica else None
+            return NewCanary(self.assignment, urgent=self.name in self.context.promised, holding=self.gpus)
+        return NewCanary(self.assignment, self.stand_in.replica) if self.stand_in.replica else None
 
 
 def schedule(context: PlanContext, draft: DraftReport) -> Schedule:
@@ -197,18 +197,18 @@ def _must_end(context: PlanContext, draft: DraftReport, running: Running, due: C
 
 def _overtaking(
     context: PlanContext, draft: DraftReport, running: Running, line: list[_Candidate]
-) -> tuple[Launch | None, Wait]:
+) -> tuple[NewCanary | None, Wait]:
     """A canary that can run while the running one finds no free GPU, and what to say of that one."""
     note, line = draft.progress.note, [one for one in line if not one.owed]
     if not draft.progress.waits_for_gpu:
         return None, note
     for other in line:
         if other.stand_in.replica:
-            return Launch(other.assignment, other.stand_in.replica), note
+            return NewCanary(other.assignment, other.stand_in.replica), note
         if other.name == running.preset:
             note = waits.with_objection(note, other.stand_in.objection)
     others = [one.assignment for one in line if one.has_room]
-    return next(map(Launch, _needing_other_gpus(context, draft, running, others)), None), note
+    return next(map(NewCanary, _needing_other_gpus(context, draft, running, others)), None), note
 
 
 def _needing_other_gpus(

@@ -16,7 +16,7 @@ from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.context import DraftReport, PlanContext, PulledImage
 from gpuvet.planner.entries import past_failures
 from gpuvet.planner.evidence import gather
-from gpuvet.planner.next_canary import Launch, Schedule, schedule
+from gpuvet.planner.next_canary import NewCanary, Schedule, schedule
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.observed import Inputs, is_final
 from gpuvet.planner.policy import Policy
@@ -46,7 +46,7 @@ class Plan:
     vetted: bool | None
     """Whether the labels can be trusted; None for a node that gpuvet has nothing to say about."""
     delete: Sequence[JobRef]
-    launch: Launch | None
+    launch: NewCanary | None
     holds_slot: bool
     look_again: datetime | None
     outcomes: Mapping[str, NodeOutcome]
