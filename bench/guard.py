@@ -69,10 +69,10 @@ def _deployment(cluster: Cluster, name: str) -> Object:
     return guarded.deployment(name, 1, pod)
 
 
-def _start(cluster: Cluster, deployment: Object) -> tuple[Object, float]:
+def _start(cluster: Cluster, deployment: Object, *others: Object) -> tuple[Object, float]:
     """Its pod, and when it was applied."""
     start = time.monotonic()
-    cluster.apply(deployment)
+    cluster.apply(deployment, *others)
     return cluster.wait_for("the pod", lambda: guarded.pods_of(cluster, deployment["metadata"]["name"]))[
         0
     ], start
@@ -137,7 +137,7 @@ def _fault(cluster: Cluster, pod: Object) -> Iterator[Figure]:
 
 
 def _guarded(cluster: Cluster) -> Iterator[Figure]:
-    pod, start = _start(cluster, guarded.protect(_deployment(cluster, "guarded"), _INTERVAL))
+    pod, start = _start(cluster, *guarded.protect(_deployment(cluster, "guarded"), _INTERVAL))
     up, ready = _when_ready(cluster, pod, ENGINE), _when_ready(cluster, pod, GUARD)
     probes = _check_seconds(cluster, pod, "whole")
     yield Figure("seconds to Ready, guarded", ready - start)

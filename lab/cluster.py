@@ -59,8 +59,8 @@ class Cluster:
             self._kubelet = Kubelet(
                 self._plane.users["lab:kubelet"], self.images, self._claims, self.folder / "p"
             )
-            stack.callback(self._kubelet.stop)
             self._kubelet.start()
+            stack.callback(self._kubelet.stop)
             self._log_server = LogServer(self.logs, self.api.ca)
             stack.callback(self._log_server.stop)
             self._stack = stack.pop_all()

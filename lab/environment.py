@@ -81,7 +81,10 @@ def read_data(api: Api, source: str, reference: Object, namespace: str, reason: 
 
 def _value_from(api: Api, pod: Object, origin: Object, pod_ip: str) -> str | None:
     if "fieldRef" in origin:
-        return _field(pod, origin["fieldRef"]["fieldPath"], pod_ip)
+        path = origin["fieldRef"]["fieldPath"]
+        if path.startswith("status."):
+            return pod_ip if path.startswith("status.podIP") else "127.0.0.1"
+        return field_of(pod, path)
     namespace = pod["metadata"]["namespace"]
     for source in _SOURCES:
         if reference := origin.get(f"{source}KeyRef"):
@@ -95,9 +98,8 @@ def _value_from(api: Api, pod: Object, origin: Object, pod_ip: str) -> str | Non
     raise Waiting("CreateContainerConfigError", f"the lab does not simulate {', '.join(origin)}")
 
 
-def _field(pod: Object, path: str, pod_ip: str) -> str:
-    if path.startswith("status."):
-        return pod_ip if path.startswith("status.podIP") else "127.0.0.1"
+def field_of(pod: Object, path: str) -> str:
+    """Return a field of the pod's metadata or spec. A label or annotation that it lacks is empty."""
     if subscript := re.fullmatch(r"metadata\.(\w+)\['(.+)'\]", path):
         return str(pod["metadata"].get(subscript[1], {}).get(subscript[2], ""))
     section, name = path.split(".")

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from lab.api import Object
 from lab.cluster import Cluster, CommandError
 from lab.environment import env_list
+from lab.images import GPUVET_IMAGE
 from lab.tools import ROOT, VENV_BIN
 
 GUARD = "gpuvet-guard"
@@ -55,15 +56,16 @@ def deployment(name: str, replicas: int, pod: Object) -> Object:
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
 
-def protect(workload: Object, interval: int) -> Object:
-    """Return the Deployment as `gpuvet protect` prints it."""
-    command = [str(VENV_BIN / "gpuvet"), "protect", "-", f"--interval={interval}"]
+def protect(workload: Object, interval: int, *options: str) -> list[Object]:
+    """Return what `gpuvet protect` prints: the workload, then the Service that names its guards' peers."""
+    options = (f"--image={GPUVET_IMAGE}", f"--interval={interval}", *options)
+    command = [str(VENV_BIN / "gpuvet"), "protect", "-", *options]
     done = subprocess.run(
         command, input=yaml.safe_dump(workload), capture_output=True, text=True, check=False
     )
     if done.returncode:
         raise CommandError(f"gpuvet protect failed:\n{done.stderr}")
-    return dict(yaml.safe_load(done.stdout))
+    return sorted(filter(None, yaml.safe_load_all(done.stdout)), key=lambda each: each["kind"] == "Service")
 
 
 def pods_of(cluster: Cluster, app: str) -> list[Object]:

@@ -19,9 +19,10 @@ class Image:
 
 
 SLEEP_IMAGE = "sleep:1"
+GPUVET_IMAGE = f"gpuvet:{__version__}"
 _VLLM = Image([TOOLS_BIN, VLLM_BIN], ["vllm", "serve"])
 _DEFAULTS = {
-    f"gpuvet:{__version__}": Image([VENV_BIN], ["gpuvet"]),
+    GPUVET_IMAGE: Image([VENV_BIN], ["gpuvet"]),
     f"gpuvet-cuda:{__version__}": _VLLM,
     "vllm/vllm-openai:v0.35.0": _VLLM,
     "lmsysorg/sglang:v1.0.1": Image([TOOLS_BIN, SGLANG_BIN]),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lab.api import Api, ApiError, Object
 from lab.images import Registry
+from lab.names import Names
 from lab.node import Node
 from lab.pod import PodRunner
 from lab.sandbox import Sandbox
@@ -32,12 +33,14 @@ class Kubelet:
         self._addresses = ipaddress.IPv4Address("127.1.0.0") + random.SystemRandom().randrange(250 << 16)
 
     def start(self) -> None:
+        self._names = Names(self._api, self._folder / "names", self._pods_by_address)
         threading.Thread(target=self._watch, name="kubelet", daemon=True).start()
 
     def stop(self) -> None:
         with self._lock:
             self._stopped.set()
         self._abandon(self.runners())
+        self._names.stop()
 
     def add_node(self, node: Node, labels: Mapping[str, str], taints: Sequence[Object]) -> None:
         self.nodes[node.name] = node
@@ -80,6 +83,13 @@ class Kubelet:
             if crash:
                 raise RuntimeError("the stand-in kubelet crashed") from crash
 
+    def _pods_by_address(self) -> dict[str, Object]:
+        sandboxes = (runner.sandbox for runner in self.runners() if runner.is_alive())
+        # What an "endpoints" node reports is not on this machine, and must never be dialled.
+        return {
+            each.ip if each.node.network == "endpoints" else each.reported_ip: each.pod for each in sandboxes
+        }
+
     def _watch(self) -> None:
         while not self._stopped.is_set():
             try:
@@ -117,7 +127,9 @@ class Kubelet:
                 ip, folder = str(self._addresses + number), self._folder / str(number)
                 first = {"open": self._addresses, "closed": self._addresses + _CLOSED, "endpoints": _TEST_NET}
                 reported = str(first[node.network] + number)
-                sandbox = Sandbox(self._api, self._images, self._claims, node, pod, ip, reported, folder)
+                sandbox = Sandbox(
+                    self._api, self._images, self._claims, self._names, node, pod, ip, reported, folder
+                )
                 self._runners[uid] = PodRunner(sandbox)
                 self._runners[uid].start()
 

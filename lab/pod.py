@@ -96,6 +96,7 @@ class PodRunner(threading.Thread):
         return finished
 
     def _advance(self) -> None:
+        self.sandbox.refresh_volumes()
         for container in self.init:
             container.advance()
             if not _lets_the_next_start(container):

@@ -44,7 +44,7 @@ def serve(
     for number in range(replicas):
         cluster.add_node(f"serving-{number}", [L4], _POOL, host_paths=disk, network=network)
     say(f"Applying a Deployment through `gpuvet protect`; its {replicas} replicas fill {replicas} new nodes")
-    cluster.apply(_deployment(cluster, "/v1", replicas))
+    cluster.apply(*_deployment(cluster, "/v1", replicas))
     pods = all_ready(cluster, replicas, timeout)
     say(f"  All are Ready, and answer {guarded.answer_of(cluster, pods[0])!r}")
     return pods
@@ -63,7 +63,7 @@ def roll_out_broken_weights(
         )
 
     say("Rolling out a version with broken weights")
-    cluster.apply(_deployment(cluster, "/v2", replicas))
+    cluster.apply(*_deployment(cluster, "/v2", replicas))
     pod = cluster.wait_for("the new version's verdict", judged, timeout, every=1)
     health = guarded.ask(cluster, pod, guarded.ENGINE_PORT, "/health").status_code
     say(f"  The new replica's /health is {health}, and it answers {guarded.answer_of(cluster, pod)!r}")
@@ -80,7 +80,7 @@ def all_ready(cluster: Cluster, replicas: int, timeout: float = VERDICT_SECONDS)
     return cluster.wait_for(f"{replicas} Ready replicas", ready, timeout, every=1)
 
 
-def _deployment(cluster: Cluster, weights: str, replicas: int) -> Object:
+def _deployment(cluster: Cluster, weights: str, replicas: int) -> list[Object]:
     folders = {"model": weights, "cache": "/cache"}
     container = guarded.engine(
         "vllm/vllm-openai:v0.35.0", "/model", _FLAGS, _ENV | guarded.breakable(cluster)

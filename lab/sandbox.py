@@ -7,8 +7,9 @@ from lab.api import Api, Object
 from lab.dra import claimed
 from lab.environment import Waiting, declared_env, expand, host_env
 from lab.images import Image, Registry
+from lab.names import Names
 from lab.node import Node
-from lab.volumes import SERVICE_ACCOUNT_PATH, Claims, mounts_of, prepare_volumes, rewrite
+from lab.volumes import SERVICE_ACCOUNT_PATH, Claims, Volumes, rewrite
 
 _SYSTEM_PATH = ("/usr/bin", "/bin")
 
@@ -27,12 +28,13 @@ class Sandbox:
     api: Api
     images: Registry
     claims: Claims
+    names: Names
     node: Node
     pod: Object
     ip: str
     reported_ip: str
     folder: Path
-    _volumes: dict[str, Path] | None = None
+    _volumes: Volumes | None = None
     _gpus: dict[str, list[int]] = field(default_factory=dict)
 
     def allocate_gpus(self) -> None:
@@ -51,15 +53,17 @@ class Sandbox:
                 if container in rest:
                     del free[: wanted[name]]
 
+    def refresh_volumes(self) -> None:
+        if self._volumes:
+            self._volumes.refresh(self.pod)
+
     def launch(self, container: Object, folder: Path, message_file: Path) -> Launch:
         """Raise Waiting where a kubelet could not create the container."""
         if self._volumes is None:
-            self._volumes = prepare_volumes(
-                self.api, self.pod, self.node, self.claims, self.folder / "volumes"
-            )
+            self._volumes = Volumes(self.api, self.pod, self.node, self.claims, self.folder / "volumes")
         image_id, image = self._pull(container["image"])
         declared = declared_env(self.api, self.pod, container, self.ip)
-        mounts = mounts_of(container, self._volumes) | {
+        mounts = self._volumes.mounts_of(container, folder) | {
             container["terminationMessagePath"]: str(message_file)
         }
 
@@ -80,7 +84,7 @@ class Sandbox:
         }
         if SERVICE_ACCOUNT_PATH in mounts:
             env.setdefault("KUBECONFIG", f"{mounts[SERVICE_ACCOUNT_PATH]}/kubeconfig")
-        env |= self._driver_env(container, env)
+        env |= self._driver_env(container, env) | self.names.env(self.pod["metadata"]["namespace"], env)
 
         wanted = container.get("workingDir", "")
         cwd = Path(mounted) if (mounted := rewrite(wanted, mounts)) != wanted else home

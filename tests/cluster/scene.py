@@ -59,15 +59,16 @@ class Scene:
         self.create("pods", {"metadata": {"name": name}, "spec": spec}, "default")
         return name
 
-    def guarded(self, node, name="serving", replicas=1, engine=None, namespace=NAMESPACE, **spec):
-        """A protected Deployment of the scripted engine. Returns the `app` label of its pods."""
+    def guarded(self, node, name="serving", replicas=1, engine=None, namespace=NAMESPACE, options=(), **spec):
+        """A Deployment of the scripted engine, protected with `options`. Returns its `app` label."""
         name = f"{self.id}-{name}"
         selector = {"kubernetes.io/hostname": node} if node else self.selector
         container = guarded.engine(SCRIPTED_IMAGE, "/usr", env=engine)
         pod = {"nodeSelector": selector, "containers": [container], **spec}
         workload = guarded.deployment(name, replicas, pod)
         workload["spec"]["template"]["metadata"]["labels"] = {"app": name, **self.selector}
-        self.create("deployments", guarded.protect(workload, interval=1), namespace)
+        for each in guarded.protect(workload, 1, *options):
+            self.create(f"{each['kind'].lower()}s", each, namespace)
         return name
 
     def judged(self, app, verdict):

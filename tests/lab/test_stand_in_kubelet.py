@@ -101,6 +101,77 @@ def test_a_job_sees_its_volumes_and_reports_through_the_termination_message(clus
     cluster.wait_for("the pod's collection", lambda: not cluster.list("pods", selector="job-name=job"))
 
 
+def test_volumes_follow_the_pod_and_its_secret_while_it_runs_but_for_a_sub_path(cluster):
+    cluster.api.create("secrets", {"metadata": {"name": "rotated"}, "stringData": {"k": "old", "other": "x"}})
+    note = {"path": "note", "fieldRef": {"fieldPath": "metadata.annotations['lab/note']"}}
+    volumes = {
+        "down": {"downwardAPI": {"items": [note]}},
+        "key": {"secret": {"secretName": "rotated", "items": [{"key": "k", "path": "in/key"}]}},
+        "maybe": {"projected": {"sources": [{"secret": {"name": "maybe", "optional": True}}]}},
+    }
+    mounts = [{"name": name, "mountPath": f"/{name}"} for name in volumes]
+    mounts.append({"name": "key", "mountPath": "/fixed", "subPath": "in/key"})
+    show = 'echo "`cat ${1#*=}`,`cat /key/in/key`,`cat /fixed`,`ls /key`,`ls /maybe`"'
+    watcher = shell(
+        f"while :; do {show}; sleep 0.2; done", args=["sh", "--file=/down/note"], volumeMounts=mounts
+    )
+    start(
+        cluster, "follower", watcher, volumes=[{"name": name, **source} for name, source in volumes.items()]
+    )
+
+    def shows(line):
+        cluster.wait_for(line, lambda: cluster.logs("follower").splitlines()[-1:] == [line])
+
+    ready(cluster, "follower")
+    shows(",old,old,in,")
+    cluster.patch("pods", "follower", {"metadata": {"annotations": {"lab/note": "hello"}}})
+    cluster.patch("secrets", "rotated", {"stringData": {"k": "new"}})
+    cluster.api.create("secrets", {"metadata": {"name": "maybe"}, "stringData": {"late": "v"}})
+    shows("hello,new,old,in,late")
+    cluster.delete("secrets", "rotated")
+    cluster.delete("secrets", "maybe")
+    cluster.patch("pods", "follower", {"metadata": {"annotations": {"lab/note": None}}})
+    shows(",new,old,in,")
+    cluster.delete("pods", "follower")
+
+
+def test_the_lab_answers_a_headless_service_with_its_ready_pods(cluster):
+    never = {"readinessProbe": {"httpGet": {"port": 1}}}
+    for name, more in {"peer-a": {}, "peer-b": {}, "peer-unready": never}.items():
+        spec = {"containers": [{"name": "main", "image": SLEEP_IMAGE, **more}]}
+        cluster.api.create("pods", {"metadata": {"name": name, "labels": {"app": "peer"}}, "spec": spec})
+    headless = {"clusterIP": "None", "selector": {"app": "peer"}}
+    for name, spec in {"peers": headless, "everyone": headless | {"publishNotReadyAddresses": True}}.items():
+        cluster.api.create("services", {"metadata": {"name": name}, "spec": spec})
+    both = sorted(ready(cluster, name)["podIP"] for name in ("peer-a", "peer-b"))
+    unready = status_when(cluster, "peer-unready", bool)["podIP"]
+    expected = {
+        **dict.fromkeys(
+            ("peers", "peers.default", "peers.default.svc", "PEERS.default.svc.cluster.local."), both
+        ),
+        "everyone": sorted([*both, unready]),
+        "peers.kube-system": [],
+        "unknown": [],
+        "127.0.0.9": ["127.0.0.9"],
+        "localhost": ["127.0.0.1"],
+    }
+    script = """
+import json, socket, sys
+def look_up(name):
+    try:
+        return sorted({each[4][0] for each in socket.getaddrinfo(name, 80, socket.AF_INET)})
+    except socket.gaierror:
+        return []
+# Without the lab's library these look-ups would be sent to the machine's DNS server.
+assert "resolver.so" in open("/proc/self/maps").read()
+print(json.dumps({name: look_up(name) for name in sys.argv[1:]}))
+"""
+    asker = {"name": "main", "image": PYTHON_IMAGE, "command": ["python3", "-c", script, *expected]}
+    start(cluster, "asker", asker)
+    ended(cluster, "asker")
+    assert json.loads(cluster.logs("asker")) == expected
+
+
 def test_a_long_message_loses_its_start_and_a_missing_one_falls_back_to_the_log(cluster):
     start(cluster, "long", shell("printf 'start%5000s' end >/dev/termination-log"))
     start(cluster, "silent", shell("echo oops; exit 3", terminationMessagePolicy="FallbackToLogsOnError"))
