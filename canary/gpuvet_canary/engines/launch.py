@@ -7,7 +7,8 @@ from pathlib import Path
 import yaml
 
 from gpuvet.base.errors import BadInput
-from gpuvet.engines.flags import DIALECTS, flag_name, flags_of
+from gpuvet.engines.dialect import ADDRESS
+from gpuvet.engines.flags import DIALECTS, flags_of, without
 from gpuvet.hub.reader import gguf_of, local_path, source_on_disk
 from gpuvet.models.sources import HubSource, LocalSource, wanted_revision
 from gpuvet.objects.preset import PresetSpec
@@ -48,14 +49,10 @@ def effective_args(spec: PresetSpec) -> list[str]:
     return [*(_config_args(Path(path)) if path else ()), *args]
 
 
-def without_listener(spec: PresetSpec) -> Iterator[str]:
+def without_listener(spec: PresetSpec) -> list[str]:
     """Drop what says where and how to listen, which no answer depends on, and a second name for the model."""
-    unwanted, dropping = ("--host", "--port", "--uds", DIALECTS[spec.engine].names.model), False
-    for arg in spec.args:
-        if name := flag_name(arg, spec.engine):
-            dropping = name in unwanted or name.startswith(("--ssl-", "--enable-ssl-"))
-        if not dropping:
-            yield arg
+    unwanted, tls = (*ADDRESS, "--uds", DIALECTS[spec.engine].names.model), ("--ssl-", "--enable-ssl-")
+    return without(spec.args, spec.engine, lambda name: name in unwanted or name.startswith(tls))
 
 
 def _config_args(path: Path) -> Iterator[str]:

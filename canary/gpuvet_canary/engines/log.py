@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from gpuvet.base.text import shorten, without_colour
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Engine
-from gpuvet_canary.engines.trouble import Dialect, Trouble
+from gpuvet_canary.engines.trouble import Trouble
+from gpuvet_canary.engines.wording import wording_of
 
 NO_PROGRESS = re.compile(r"shut(?:ting )?down|terminat|exit|abort|waiting for", re.IGNORECASE)
 ANSWERED = re.compile(r'INFO: .*" 200\b')
@@ -24,15 +25,12 @@ _LINE_WIDTH = 300
 
 
 class Log(ABC):
-    """Takes the log a line at a time, and keeps a bounded amount of it. Each engine adds its wording."""
+    """Takes the log a line at a time, and keeps a bounded amount of it. Each engine adds its layout."""
 
     title: str
-    _dialect: Dialect
+    _engine: str
     _prefix: re.Pattern[str]
     """Matches what comes before a message, which may be nothing."""
-    _fallback: re.Pattern[str]
-    _wants_weights: re.Pattern[str]
-    _has_weights: re.Pattern[str]
 
     def __init__(self) -> None:
         self.fetching_weights = False
@@ -40,7 +38,8 @@ class Log(ABC):
         self._version: str | None = None
         self._kernels: tuple[str, ...] = ()
         self._fallbacks: tuple[str, ...] = ()
-        self._trouble = Trouble(self._dialect)
+        self._wording = wording_of(self._engine)
+        self._trouble = Trouble(self._wording)
 
     def read(self, line: str) -> None:
         line = without_colour(line)
@@ -51,17 +50,17 @@ class Log(ABC):
             return
         self.last_line = shorten(message.strip(), _LINE_WIDTH)
         self._note_evidence(message)
-        if self._fallback.search(message):
+        if self._wording.fallback.search(message):
             self._fallbacks = _with(self._fallbacks, message.strip())
         self._note_trouble(prefix, message)
-        if self._wants_weights.search(message):
+        if self._wording.wants_weights.search(message):
             self.fetching_weights = True
-        elif self._has_weights.search(message):
+        elif self._wording.has_weights.search(message):
             self.fetching_weights = False
 
     def forget_trouble(self) -> None:
         """Errors that the engine survived explain nothing that happens later."""
-        self._trouble = Trouble(self._dialect)
+        self._trouble = Trouble(self._wording)
 
     def evidence(self) -> Engine:
         return Engine(version=self._version, kernels=self._kernels, fallbacks=self._fallbacks)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from gpuvet.base.text import shorten
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.symptoms import Symptom
+from gpuvet_canary.engines.wording import Symptom, Wording
 
 _TRACEBACK = re.compile(r"(?:Exception Group )?Traceback \(most recent call last\)")
 _FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]*)", line (\d+)')
@@ -28,21 +28,6 @@ _IMPORT = re.compile(r"ImportError|ModuleNotFoundError")
 _MOST_KEPT = 64
 _READ_WIDTH = 4000
 _QUOTE_WIDTH = 300
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """One engine's wording."""
-
-    symptoms: Sequence[Symptom]
-    dying: re.Pattern[str]
-    """Announces the exception that ends a process."""
-    wrapper: re.Pattern[str]
-    """An exception that only passes on another."""
-    survives: re.Pattern[str]
-    """Announces an error that the engine goes on from."""
-    child: re.Pattern[str]
-    """The name of a process that can die while others go on logging."""
 
 
 @dataclass
@@ -68,8 +53,8 @@ class _Incident:
 class Trouble:
     """Takes a log a line at a time, and keeps a bounded amount of it. Another thread may ask."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, wording: Wording) -> None:
+        self._wording = wording
         self._lock = threading.Lock()
         self._incidents: list[_Incident] = []
         self._open: dict[tuple[str, bool], _Incident] = {}
@@ -98,10 +83,10 @@ class Trouble:
         with self._lock:
             if _WARNING.match(text):
                 self._note_hints(text)
-            elif self._dialect.dying.search(text):
+            elif self._wording.dying.search(text):
                 self._begin_dying(process)
                 self._open.pop(stream, None)
-            elif _SURVIVES.search(text) or self._dialect.survives.search(text):
+            elif _SURVIVES.search(text) or self._wording.survives.search(text):
                 # Only a line of its own announces a traceback. A retry has its error on the same line.
                 announces = not re.search(r"(?i)retry|Ignoring", text)
                 self._open[stream] = _Incident(process, is_survived=True, awaits_exception=announces)
@@ -112,8 +97,8 @@ class Trouble:
         with self._lock:
             incidents = self._suspects()
             roots = [incident for incident in incidents if incident.exceptions]
-            for symptom in self._dialect.symptoms:
-                if line := next(self._sightings(symptom, incidents, roots), None):
+            for symptom in self._wording.symptoms:
+                if line := next(self._lines_showing(symptom, incidents, roots), None):
                     return Undecided(symptom.cause, f"{symptom.meaning}. {event}: {line}")
             return Undecided(otherwise, f"{event}: {roots[0].quote()}") if roots else None
 
@@ -132,13 +117,14 @@ class Trouble:
                 dead.add(incident.process)
         return suspects
 
-    def _sightings(
+    def _lines_showing(
         self, symptom: Symptom, incidents: Sequence[_Incident], roots: Sequence[_Incident]
     ) -> Iterator[str]:
         for incident in roots if roots and symptom.is_often_survived else (*roots, *incidents):
             if line := incident.symptoms.get(symptom):
                 yield incident.quote() if _FRAME.match(line) and incident.exceptions else line
-        if symptom in self._hints and any(re.search(symptom.leads_to, root.quote()) for root in roots):
+        vaguer = symptom.leads_to
+        if vaguer and symptom in self._hints and any(vaguer.search(root.quote()) for root in roots):
             yield self._hints[symptom]
 
     def _follow(self, stream: tuple[str, bool], text: str, *, is_indented: bool) -> None:
@@ -181,7 +167,7 @@ class Trouble:
         # Triton gives the place as its exception's message, and the reason as another exception below it.
         is_nested = previous and previous.exceptions and re.match(r"\w+\(", text)
         incident = previous if previous and is_nested else self._awaiting(stream)
-        if self._dialect.wrapper.search(text):
+        if self._wording.wrapper.search(text):
             incident.wraps = self._is_dying = True
         else:
             line = f"{text} at {incident.frame}" if incident.frame and " " not in text else text
@@ -192,13 +178,13 @@ class Trouble:
 
     def _note_symptoms(self, incident: _Incident, text: str) -> None:
         self._note_hints(text)
-        for symptom in self._dialect.symptoms:
-            if found := re.search(symptom.pattern, text):
+        for symptom in self._wording.symptoms:
+            if found := symptom.pattern.search(text):
                 incident.symptoms.setdefault(symptom, _around(found))
 
     def _note_hints(self, text: str) -> None:
-        for symptom in self._dialect.symptoms:
-            if symptom.leads_to and (found := re.search(symptom.pattern, text)):
+        for symptom in self._wording.symptoms:
+            if symptom.leads_to and (found := symptom.pattern.search(text)):
                 self._hints[symptom] = _around(found)
 
     def _begin_dying(self, process: str) -> None:
@@ -209,7 +195,7 @@ class Trouble:
 
     def _waits_for(self, incident: _Incident, process: str) -> bool:
         """Whether `process` could not have got further, had the incident been fatal."""
-        return incident.process == process or not self._dialect.child.search(incident.process)
+        return incident.process == process or not self._wording.child.search(incident.process)
 
     def _keep(self, incident: _Incident) -> None:
         if len(self._incidents) == _MOST_KEPT:
