@@ -7,22 +7,10 @@ import re
 
 from gpuvet.base.schema import Json, mapping
 from gpuvet.engines.loaders import UNQUANTIZED
+from gpuvet.models.formats import FORMATS
 
-_METHODS = {
-    **dict.fromkeys(("fp8", "fbgemm_fp8", "deepseek_v4_fp8", "fp8_per_tensor", "fp8_per_channel"), "fp8"),
-    **dict.fromkeys(("awq", "auto_awq", "awq_marlin", "moe_wna16", "experts_int8"), "int-weight-only"),
-    **dict.fromkeys(("gptq", "auto_gptq", "gptq_marlin", "int8_per_channel_weight_only"), "int-weight-only"),
-    **dict.fromkeys(("mxfp4", "gpt_oss_mxfp4"), "mxfp4-weight-only"),
-    **dict.fromkeys(("mxfp8", "modelopt_mxfp8"), "mxfp8"),
-    **dict.fromkeys(("nvfp4", "modelopt_fp4", "nvfp4_per_token", "nvfp4_online"), "nvfp4"),
-    **dict.fromkeys(("w8a8_fp8", "modelopt_fp8"), "fp8"),
-    "w8a8_int8": "int8-w8a8",
-    "fp8_per_block": "fp8-block",
-    "mxfp4_hadamard32": "mxfp4",
-    "nvfp4_weight_only": "nvfp4-weight-only",
-    "w4afp8": "int4-fp8",
-}
-
+_METHODS = {method: name for name, known in FORMATS.items() for method in known.methods}
+_PACKINGS = {packing: name for name, known in FORMATS.items() for packing in known.packings}
 # The scheme names of ModelOpt and compressed-tensors. The first pattern that matches decides.
 _SCHEMES = (
     (r"w4a16_mxfp4|mxfp4_?a16", "mxfp4-weight-only"),
@@ -36,16 +24,6 @@ _SCHEMES = (
     (r"w8a8|^int8(_sq)?$", "int8-w8a8"),
     (r"int[48]|w\da\d", "int-weight-only"),
 )
-
-# How compressed-tensors packed the files, for a config with no `config_groups` to say more.
-_PACKINGS = {
-    "float_quantized": "fp8",
-    "nvfp4_pack_quantized": "nvfp4",
-    "mxfp4_pack_quantized": "mxfp4-weight-only",
-    "mxfp8_quantized": "mxfp8",
-    "int_quantized": "int8-w8a8",
-    **dict.fromkeys(("pack_quantized", "marlin_24"), "int-weight-only"),
-}
 
 _MX_GROUP_SIZE = 32
 
