@@ -20,7 +20,6 @@ from gpuvet.hub import read_checkpoint
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
 from gpuvet_canary.engines import launch
-from gpuvet_canary.engines.interpreter import python_of
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import CAPITAL
 from gpuvet_canary.judge.fingerprint import judge_new_readings
@@ -192,7 +191,7 @@ def _pythons(env: dict[str, str]) -> Iterator[str]:
     """This one and, for each engine on PATH, the one that it names and the one beside it."""
     yield sys.executable
     for program in filter(None, (shutil.which(name, path=env.get("PATH")) for name in DIALECTS)):
-        if named := python_of(program, env):
+        if named := launch.python_of(program, env):
             yield named
         yield str(Path(program).resolve().with_name("python"))
 

@@ -13,8 +13,7 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.gpus.target import Target
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause
-from gpuvet.records.deadlines import deadlines_for
-from gpuvet.records.order import Deadlines, Order
+from gpuvet.records.order import Deadlines, Order, deadlines_for
 from gpuvet_canary.judge.reference import Reference, check_writable, read_reference, write_reference
 from gpuvet_cli.hardware import spec_for, this_machine
 from gpuvet_cli.options import EngineOption, PresetFile, model_and_args, named_spec, seconds_option

@@ -108,7 +108,7 @@ def _cost(
     concurrent: int,
     rate: int,
 ) -> "Estimate":
-    from gpuvet.records.deadlines import weights_gib
+    from gpuvet.records.order import weights_gib
     from gpuvet_cli.fleet.estimate import estimate
 
     if (weights := weights_gib(spec, checkpoint)) is None:

@@ -13,8 +13,7 @@ from gpuvet.objects.node import Node
 from gpuvet.objects.preset import PodOptions, PresetSpec
 from gpuvet.planner.assignment import Assignment
 from gpuvet.planner.next_canary import NewCanary
-from gpuvet.records.deadlines import deadlines_for
-from gpuvet.records.order import Deadlines, Order
+from gpuvet.records.order import Deadlines, Order, deadlines_for
 from gpuvet_controller import pod_options, resource_claims
 from gpuvet_controller.pod_options import last_wins
 from gpuvet_controller.settings import ControllerSettings

@@ -9,7 +9,7 @@ import pytest
 from gpuvet.engines.flags import Flags
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.order import Order
-from gpuvet_canary.engines.interpreter import python_of
+from gpuvet_canary.engines.launch import python_of
 from gpuvet_canary.judge.arithmetic import Product, judge_products
 from gpuvet_canary.probes import arithmetic
 from gpuvet_canary.run import run_canary

@@ -7,8 +7,7 @@ from gpuvet.base.schema import parse
 from gpuvet.gpus.target import Target
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PodOptions, PresetSpec
-from gpuvet.records.deadlines import deadlines_for
-from gpuvet.records.order import Deadlines
+from gpuvet.records.order import Deadlines, deadlines_for
 from gpuvet_controller.jobs import canary_job
 from gpuvet_controller.pod_options import not_allowed
 from tests.controller.test_job_manifest import SETTINGS, order_of, pod_for

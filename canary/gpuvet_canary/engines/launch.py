@@ -1,6 +1,7 @@
-"""What starting any engine takes: where its model is, and the flags and variables that it will obey."""
+"""What starting any engine takes: where its model is, its Python, and the flags and variables it obeys."""
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -65,3 +66,19 @@ def _config_args(path: Path) -> Iterator[str]:
         if value is not False:
             yield f"--{name}"
             yield from map(str, value if isinstance(value, list) else [value])
+
+
+def python_of(command: str, env: Mapping[str, str]) -> str | None:
+    """The Python that has the engine's torch and plugins. None where `command` is missing or names none."""
+    program = shutil.which(command, path=env.get("PATH"))
+    if program is None or Path(program).name.startswith("python"):
+        return program
+    try:
+        with Path(program).open("rb") as script:
+            # Where a path is too long for `#!`, pip puts it on the second line.
+            start = (script.readline(1024) + script.readline(1024)).decode(errors="replace")
+    except OSError:
+        return None
+    words = [word.strip("'\"") for word in start[2:].split()] if start.startswith("#!") else []
+    pythons = (shutil.which(w, path=env.get("PATH")) for w in words if Path(w).name.startswith("python"))
+    return next(filter(None, pythons), None)

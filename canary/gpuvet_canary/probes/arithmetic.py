@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from gpuvet.engines.flags import Flags, parallel_gpus
 from gpuvet.objects.preset import PresetSpec
-from gpuvet_canary.engines.interpreter import python_of
+from gpuvet_canary.engines.launch import python_of
 from gpuvet_canary.engines.openai.client import Unsupported
 from gpuvet_canary.judge.arithmetic import Product, judge_products
 from gpuvet_canary.judge.verdict import Finding

@@ -10,13 +10,12 @@ from gpuvet.base.schema import Model
 from gpuvet.base.text import counted
 from gpuvet.engines.dialect import Names
 from gpuvet.engines.flags import flags_of
-from gpuvet.fitting.blockers import blockers, starts_its_engine
+from gpuvet.fitting.blockers import blockers, rejections, starts_its_engine
 from gpuvet.fitting.footprint import Footprint, footprint
 from gpuvet.fitting.needs import Requirement, caveats, rejects_float16, requirements
-from gpuvet.fitting.rejections import rejections
 from gpuvet.fitting.suggestions import changes_that_fit, memory_finding, memory_warnings, suggest_pools
 from gpuvet.gpus.catalog import Catalog
-from gpuvet.gpus.slices import mig_profile, slice_mib
+from gpuvet.gpus.matching import mig_profile, slice_mib
 from gpuvet.gpus.target import Target
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.capability import BF16, Capability

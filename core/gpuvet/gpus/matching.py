@@ -19,6 +19,9 @@ _VENDOR_WORDS = {"nvidia", "tesla", "geforce", "gpu"}
 _FORM_FACTORS = {"pcie": "PCIe", "nvl": "NVL", "hbm3": "SXM"} | {
     f"sxm{n}": "SXM" for n in ("", 2, 3, 4, 5, 6)
 }
+_MIG = re.compile(r"(?<![a-z0-9.])((?:\d{1,2}c\.)?\d{1,2}g\.([1-9]\d{0,3})gb)", re.IGNORECASE)
+# A vGPU profile ends in its GiB and a series: A10-4Q, A100D-2-20C. In lower case, `-8b` is a model's size.
+_VIRTUAL = re.compile(r"-([1-9]\d{0,2})[ABCQcq](?![A-Za-z0-9.])")
 
 
 @dataclass(frozen=True)
@@ -102,3 +105,14 @@ def _could_be(product: Product, gpu: Gpu) -> bool:
 def _form_factors_differ(said: frozenset[str], seen: frozenset[str]) -> bool:
     one, other = ({_FORM_FACTORS[word] for word in name if word in _FORM_FACTORS} for name in (said, seen))
     return bool(one and other and one != other)
+
+
+def mig_profile(name: str) -> str | None:
+    return match[1].lower() if (match := _MIG.search(name)) else None
+
+
+def slice_mib(name: str) -> int | None:
+    """The size of a part of a GPU, from the name of a device, a label or a resource."""
+    if match := _MIG.search(name):
+        return int(match[2]) * 1024
+    return int(match[1]) * 1024 if (match := _VIRTUAL.search(name)) else None

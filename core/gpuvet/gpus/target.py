@@ -8,9 +8,8 @@ from gpuvet.base.schema import Model, did_you_mean
 from gpuvet.base.text import shorten
 from gpuvet.gpus.catalog import EXTRA_FILES_VARIABLE, Catalog, InstanceType, Product
 from gpuvet.gpus.cloud_labels import cloud_gpus, number
-from gpuvet.gpus.matching import size_in_name, size_of_variant
+from gpuvet.gpus.matching import mig_profile, size_in_name, size_of_variant, slice_mib
 from gpuvet.gpus.reading import Gpu
-from gpuvet.gpus.slices import mig_profile, slice_mib
 from gpuvet.objects import labels as names
 from gpuvet.objects.capability import Capability
 

@@ -10,13 +10,12 @@ from gpuvet.base.schema import Json, Model, mapping
 from gpuvet.base.text import shorten
 from gpuvet.models import gguf
 from gpuvet.models.context import longest_context
-from gpuvet.models.files import Files
+from gpuvet.models.files import Files, has_weights, total_bytes, weights_bytes
 from gpuvet.models.formats import FORMATS
-from gpuvet.models.gguf_layout import GgufLayout
+from gpuvet.models.gguf import GgufLayout
 from gpuvet.models.kv_cache import KvCache, kv_cache_of, positive
 from gpuvet.models.quantization import formats_in, has_fine_scales, has_fp8_kv_cache, kv_cache_bits, method_in
 from gpuvet.models.tables import Tables, tables_of
-from gpuvet.models.weights import has_weights, total_bytes, weights_bytes
 
 _DTYPES = {
     **dict.fromkeys(("bfloat16", "bf16"), "bfloat16"),

@@ -20,7 +20,6 @@ from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch
-from gpuvet_canary.engines.interpreter import python_of
 from gpuvet_canary.programs import gguf_rows
 
 _POLL_SECONDS = 0.1
@@ -135,7 +134,7 @@ def _support(spec: PresetSpec, env: Mapping[str, str]) -> tuple[str, Undecided |
         reason = f"{spec.command[0]} is not on PATH; install vLLM and vllm-gguf-plugin"
         return "none", Undecided(Cause.ENGINE_MISSING, reason)
     # Behind a shell script, it is taken to be the one on PATH.
-    python = python_of(program, env) or python_of("python3", env) or sys.executable
+    python = launch.python_of(program, env) or launch.python_of("python3", env) or sys.executable
     try:
         command = [python, gguf_rows.__file__]
         said = subprocess.check_output(command, env=env, stderr=subprocess.DEVNULL, timeout=_LOOKUP_SECONDS)

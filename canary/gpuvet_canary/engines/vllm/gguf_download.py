@@ -14,10 +14,9 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import Json
 from gpuvet.engines.flags import flags_of
 from gpuvet.engines.tokenizer import tokenizer_source
-from gpuvet.hub.folders import snapshot_folder
-from gpuvet.hub.reader import Reader, gguf_of, local_path, source_on_disk
+from gpuvet.hub.reader import Reader, gguf_of, local_path, snapshot_folder, source_on_disk
 from gpuvet.models.files import Files
-from gpuvet.models.gguf_layout import GgufLayout
+from gpuvet.models.gguf import GgufLayout
 from gpuvet.models.sources import LocalSource
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause, Undecided
