@@ -1,5 +1,6 @@
 """`gpuvet affinity`: the block that keeps a workload on the nodes that may serve its Preset."""
 
+import textwrap
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -192,8 +193,6 @@ def _fitting(subject: "ModelToFit", targets: list[Target], judge: "Judge") -> tu
 
 
 def _comments(fitting: list[str]) -> list[str]:
-    import textwrap
-
     by_cloud: dict[str, list[str]] = {}
     for kind in filter(None, map(load_catalog().instance_type, fitting)):
         by_cloud.setdefault(kind.cloud, []).append(kind.name)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuvet.base.errors import BadInput
+from gpuvet.gpus.catalog import load_catalog
 from gpuvet.objects.labels import STARTUP_TAINT
 from gpuvet_cli import hardware
 from gpuvet_cli.manifests import Places, Runtime, read_manifests
@@ -26,7 +27,6 @@ def check(
     runtime: Runtime = "",
 ) -> None:
     """Lint Presets, serving manifests and NodePools against hardware, by default what each names itself."""
-    from gpuvet.gpus.catalog import load_catalog
     from gpuvet.hub import read_checkpoint
     from gpuvet_cli.linting import check as rules
 

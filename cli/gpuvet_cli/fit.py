@@ -7,16 +7,18 @@ import typer
 
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.base.schema import Json
+from gpuvet.engines.flags import flags_of, parallel_gpus
 from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.target import Target
+from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import EnvVar, PresetSpec, Requirements
+from gpuvet.records.order import weights_gib
 from gpuvet_cli import hardware
 from gpuvet_cli.options import EngineOption, NodeLabels, PresetFile, model_and_args, named_spec, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, progress, say, undecided_as
 
 if TYPE_CHECKING:
     from gpuvet.fitting.fit import Fit
-    from gpuvet.gpus.target import Target
-    from gpuvet.models.checkpoint import Checkpoint
     from gpuvet_cli.fleet.estimate import Estimate
 
 _FLAGS = "Flags"
@@ -50,7 +52,6 @@ def fit(
     engine: EngineOption = None,
 ) -> None:
     """Say whether a model runs natively on some hardware, by default this machine. No weights are fetched."""
-    from gpuvet.engines.flags import flags_of, parallel_gpus
     from gpuvet.fitting.fit import judge_fit
     from gpuvet.fitting.suggestions import WEIGHTS_NOT_COUNTED
 
@@ -89,7 +90,7 @@ def fit(
     raise typer.Exit(Exit.YES if chosen.fits else Exit.NO)
 
 
-def _read(spec: PresetSpec) -> tuple["Checkpoint | None", CouldNotTell | None]:
+def _read(spec: PresetSpec) -> tuple[Checkpoint | None, CouldNotTell | None]:
     from gpuvet.hub import read_checkpoint
 
     try:
@@ -101,14 +102,8 @@ def _read(spec: PresetSpec) -> tuple["Checkpoint | None", CouldNotTell | None]:
 
 
 def _cost(
-    spec: PresetSpec,
-    checkpoint: "Checkpoint | None",
-    target: "Target",
-    nodes: int,
-    concurrent: int,
-    rate: int,
+    spec: PresetSpec, checkpoint: Checkpoint | None, target: Target, nodes: int, concurrent: int, rate: int
 ) -> "Estimate":
-    from gpuvet.records.order import weights_gib
     from gpuvet_cli.fleet.estimate import estimate
 
     if (weights := weights_gib(spec, checkpoint)) is None:

@@ -9,6 +9,7 @@ from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet.base.schema import did_you_mean
 from gpuvet.fitting.overrides import choose_override
 from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import take_inventory
 from gpuvet.gpus.target import Target, target_of_gpu, target_of_instance_type, target_of_labels
 from gpuvet.objects.capability import Capability
 from gpuvet.objects.labels import CLASS_PREFIX, WHOLE_GPU
@@ -64,7 +65,6 @@ def known_types(names: Sequence[str] | None) -> tuple[Sequence[str], list[str]]:
 
 def this_machine(resource_name: str = WHOLE_GPU) -> Target:
     """Raises CouldNotTell where its GPUs cannot be read."""
-    from gpuvet.gpus.inventory import take_inventory
     from gpuvet_agent.probe import read_gpus
 
     reading = read_gpus(NVML_SECONDS)

@@ -2,13 +2,13 @@
 
 import typer
 
+from gpuvet.gpus.catalog import load_catalog
 from gpuvet_cli.manifests import Places, Runtime, Syntax, SyntaxOption, print_document, read_manifests
 from gpuvet_cli.output import Exit, progress
 
 
 def import_presets(files: Places, output: SyntaxOption = Syntax.YAML, runtime: Runtime = "") -> None:
     """Turn Deployments and KAITO, KServe or OME manifests into Presets, for `kubectl apply -f -`."""
-    from gpuvet.gpus.catalog import load_catalog
     from gpuvet.hub import read_checkpoint
     from gpuvet_cli.stacks.conversion import IMPORTABLE, convert
     from gpuvet_cli.stacks.ome_matching import Pairing

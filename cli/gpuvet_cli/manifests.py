@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuvet.base.scalars import dump
 from gpuvet.base.schema import Json
 from gpuvet_cli.output import print_json, progress
 
@@ -48,8 +49,6 @@ def read_manifests(files: Sequence[Path]) -> "Manifests":
 
 
 def print_document(document: Json, output: Syntax) -> None:
-    from gpuvet.base.scalars import dump
-
     if output is Syntax.JSON:
         print_json(document)
     else:

@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,18 +7,12 @@ import typer
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.schema import parse
-from gpuvet.objects.preset import PresetSpec, read_preset
+from gpuvet.objects.preset import EngineName, PresetSpec, read_preset
 from gpuvet.records.preset_status import spec_with_reference
 
 NVML_SECONDS = 20
 
 _YEAR = 365 * 86400
-
-
-class EngineName(StrEnum):
-    VLLM = "vllm"
-    SGLANG = "sglang"
-
 
 EngineOption = Annotated[
     EngineName | None,
@@ -83,5 +76,5 @@ def named_spec(model: str | None, file: Path | None, engine: str | None = None) 
             )
         return preset.name, spec_with_reference(preset)
     if model is not None and file is None:
-        return model, parse(PresetSpec, {"model": model, "engine": engine and str(engine)}, "MODEL")
+        return model, parse(PresetSpec, {"model": model, "engine": engine}, "MODEL")
     raise BadInput("give either MODEL or -f PRESET")

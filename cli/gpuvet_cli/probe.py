@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from gpuvet.gpus.accelerator_classes import read_classes
+from gpuvet.gpus.catalog import load_catalog
+from gpuvet.gpus.inventory import take_inventory
 from gpuvet_cli.options import NVML_SECONDS, NodeLabels, NvmlTimeout, parse_labels
 from gpuvet_cli.output import Exit, Format, OutputOption, print_json, say
 
@@ -18,9 +21,6 @@ def probe(
     output: OutputOption = Format.TEXT,
 ) -> None:
     """Read this machine's GPUs, and check them against what its labels claim."""
-    from gpuvet.gpus.accelerator_classes import read_classes
-    from gpuvet.gpus.catalog import load_catalog
-    from gpuvet.gpus.inventory import take_inventory
     from gpuvet_agent.probe import read_gpus
 
     labels, catalog = parse_labels(node_label), load_catalog()

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from gpuvet.base.errors import BadInput, CouldNotTell
+from gpuvet.objects.labels import is_object_name
 from gpuvet_cli.invocation import Invocation
 from gpuvet_cli.options import Context, InFull, Kubeconfig, Presets, seconds_option
 from gpuvet_cli.output import EXIT_OF_ANSWER, progress
@@ -21,13 +22,7 @@ if TYPE_CHECKING:
     from gpuvet_cli.fleet.waiting import Answer
 
 _PROGRESS_SECONDS = 5
-
-
-class Form(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    YAML = "yaml"
-    HTML = "html"
+Form = Literal["text", "json", "yaml", "html"]
 
 
 class Word(StrEnum):
@@ -62,13 +57,12 @@ def status(
     in_full: InFull = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for every verdict, and exit 0, 1 or 3.")] = False,
     timeout: Annotated[float, seconds_option("How long to wait.")] = 1800,
-    output: Annotated[Form, typer.Option("--output", "-o", help="How to print the result.")] = Form.TEXT,
+    output: Annotated[Form, typer.Option("--output", "-o", help="How to print the result.")] = "text",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """Print the state of every Preset on every GPU node."""
     from gpuvet.kube import Client
-    from gpuvet.objects.labels import is_object_name
     from gpuvet_cli.cluster.snapshot import read_snapshot
     from gpuvet_cli.fleet.overview import Scope
     from gpuvet_cli.fleet.waiting import answer
@@ -89,7 +83,7 @@ def status(
     answered, shown = answer(overview, scope) if wait else None, overview.only(state or ())
     flags = {"--preset": scope.presets, "--node": scope.nodes, "-l": [selector], "--state": state or ()}
     filters = " ".join(f"{flag} {value}" for flag, values in flags.items() for value in values if value)
-    if output is Form.TEXT:
+    if output == "text":
         _print_text(shown, invocation, filters=filters, in_full=in_full)
     else:
         sys.stdout.writelines(_document(output, snapshot, shown, filters, answered))
@@ -134,10 +128,10 @@ def _document(
     from gpuvet_cli.render.status_document import as_json, as_yaml, head_of, nodes_of
     from gpuvet_cli.render.status_html import as_html
 
-    if output is Form.HTML:
+    if output == "html":
         return as_html(overview, snapshot.explain, snapshot.taken_at, filters, answer)
     nodes = nodes_of(overview, snapshot.presets, lambda name: snapshot.view(snapshot.nodes[name]))
-    return (as_json if output is Form.JSON else as_yaml)(head_of(overview, answer), nodes)
+    return (as_json if output == "json" else as_yaml)(head_of(overview, answer), nodes)
 
 
 def _print_undecided(output: Form, client: "Client", error: CouldNotTell, invocation: Invocation) -> None:
@@ -150,10 +144,10 @@ def _print_undecided(output: Form, client: "Client", error: CouldNotTell, invoca
     from gpuvet_cli.render.status_html import undecided_as_html
 
     installation = behind(client, error)
-    if write := {Form.JSON: as_json, Form.YAML: as_yaml}.get(output):
+    if write := {"json": as_json, "yaml": as_yaml}.get(output):
         head = head_of(Overview((), (), installation=installation), Answer("unknown", str(error)))
         sys.stdout.writelines(write(head, ()))
-    elif output is Form.HTML:
+    elif output == "html":
         sys.stdout.writelines(undecided_as_html(str(error), installation, client.now()))
     elif notes := about_gpuvet(installation):
         page = Page.for_terminal(invocation)

@@ -85,7 +85,7 @@ def against_whole(folder, whole, context=None):
     network = opened(folder, context)
     torch.manual_seed(1)
     readings = [
-        passes.Reading(torch.randint(1, 200, (n,)).tolist(), k) for n, k in ((20, 19), (11, 4), (60, 30))
+        passes.ScoredText(torch.randint(1, 200, (n,)).tolist(), k) for n, k in ((20, 19), (11, 4), (60, 30))
     ]
     passes.read_together(network, readings[:2])
     passes.read_long(network, readings[2])

@@ -56,10 +56,10 @@ def score(
     encode = partial(encoder.encode, add_special_tokens=False)
     template = _layerwise("files").read_json(tokenizer, "chat_template.json") | (chat or {})
 
-    bare = [passes.Reading(tokens[:1] + tokens[1 + cut :], len(tokens) - 1 - cut) for cut in (0, *cuts)]
+    bare = [passes.ScoredText(tokens[:1] + tokens[1 + cut :], len(tokens) - 1 - cut) for cut in (0, *cuts)]
     asked = _chat_opening(encoder, question, template) if replies else []
     # The last token only holds the place of whichever one ends a reply.
-    forced = [passes.Reading([*asked, *one, 0], len(one) + 1) for one in map(encode, replies) if asked]
+    forced = [passes.ScoredText([*asked, *one, 0], len(one) + 1) for one in map(encode, replies) if asked]
     _say("reading the fixed text")
     passes.read_together(network, bare + forced)
     ends = _end_tokens(encoder, model, network.config)
@@ -77,7 +77,7 @@ def score(
     frame: list[int] = []
     if _nats(bare[0].logprobs) > fluent and (opening := _chat_opening(encoder, request, template)):
         reply = encode(text)
-        framed = [passes.Reading(opening + reply[cut:], len(tokens) - 1 - cut) for cut in (0, *cuts)]
+        framed = [passes.ScoredText(opening + reply[cut:], len(tokens) - 1 - cut) for cut in (0, *cuts)]
         _say("reading it again as a reply in the chat template")
         passes.read_together(network, framed)
         result |= {"inChat": framed[0].logprobs, "chatReadings": [one.logprobs for one in framed[1:]]}
@@ -163,7 +163,7 @@ def _recall(
         return {"noRecall": "the context is too small for it"}
     passes = _layerwise("passes")
     start, stop = min(ends.values()) - scored, max(ends.values())
-    reading = passes.Reading(tokens[:stop], stop - start)
+    reading = passes.ScoredText(tokens[:stop], stop - start)
     try:
         passes.read_long(network, reading, lambda done: _say(f"read {done:,} of {stop:,} tokens for recall"))
     except Exception as error:

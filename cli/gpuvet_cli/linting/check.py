@@ -68,18 +68,18 @@ class _Checker:
 
     def findings(self, taint: str | None) -> Iterator[RuleFinding]:
         for manifest, preset in self._presets:
-            yield from _guarded(manifest, self._preset(manifest, preset))
+            yield from _guarded(manifest, self._preset(preset))
         for conversion in self._conversions:
             yield from _guarded(conversion.draft.origin, self._workload(conversion))
         for pool in self._pools:
             yield from _guarded(pool, nodepools.pool_findings(pool, self._subject_named, taint, self._judge))
 
-    def _preset(self, manifest: Manifest, preset: Preset) -> Iterator[RuleFinding]:
+    def _preset(self, preset: Preset) -> Iterator[RuleFinding]:
         if targets := self._targets(preset.name, [equalities(preset.spec.node_selector)]):
             subject = self._judge.subject(preset.name, preset.spec)
             fits = [self._judge.fit(subject, target, must_start=True) for target in targets]
-            yield from _fit_findings(manifest, fits, needs_all=False)
-            yield from _unread(manifest, subject, fits)
+            yield from _fit_findings(fits, needs_all=False)
+            yield from _unread(subject, fits)
 
     def _workload(self, conversion: Conversion) -> Iterator[RuleFinding]:
         draft, origin = conversion.draft, conversion.draft.origin
@@ -111,8 +111,8 @@ class _Checker:
             override = next((parse(Override, one, origin.fields.source) for one in applied), None)
             subject = replace(subject, spec=subject.spec.with_override(override))
         fits = [self._workload_fit(draft, subject, target) for target in targets]
-        yield from _fit_findings(origin, fits, needs_all=not (self._hardware.given or draft.awaited))
-        yield from _unread(origin, subject, fits)
+        yield from _fit_findings(fits, needs_all=not (self._hardware.given or draft.awaited))
+        yield from _unread(subject, fits)
 
     def _applied(self, draft: Draft, preset: Preset) -> list[Override | None]:
         try:
@@ -164,10 +164,10 @@ class _Checker:
 def _guarded(origin: Manifest, findings: Iterator[RuleFinding]) -> Iterator[RuleFinding]:
     """One object that cannot be judged must not hide the findings of the others."""
     try:
-        yield from findings
+        yield from (finding._replace(object=str(origin)) for finding in findings)
     except CouldNotTell as error:
         fix = "give --instance-type, --gpu, --compute-capability or --node-label"
-        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=str(error), fix=fix)
+        yield RuleFinding("unknown", "fit", str(error), fix, str(origin))
     except BadInput as error:
         if error.source == origin.fields.source:
             raise
@@ -182,27 +182,22 @@ def _coverage(draft: Draft) -> Iterator[RuleFinding]:
     for kind, why in draft.gaps:
         if kind == "unsupported" or not (is_moot or (kind == "storage" and draft.hub_id)):
             severity: Severity = "warning" if kind == "unsupported" else "unknown"
-            yield RuleFinding(
-                object=str(draft.origin), severity=severity, rule="coverage", message=f"{scope}: {why}"
-            )
+            yield RuleFinding(severity, "coverage", f"{scope}: {why}")
 
 
-def _fit_findings(origin: Manifest, fits: Sequence[Fit], needs_all: bool) -> Iterator[RuleFinding]:
+def _fit_findings(fits: Sequence[Fit], needs_all: bool) -> Iterator[RuleFinding]:
     """`needs_all` is for a pod that may land on any of them. None lands where there are too few GPUs."""
     has_a_place = any(fit.worth_testing for fit in fits)
     for fit in fits:
         if not fit.fits:
             fails = not has_a_place or (needs_all and fit.cause != "GpuCount")
-            severity: Severity = "error" if fails else "warning"
-            message = fit.problem or fit.reason
-            yield RuleFinding(object=str(origin), severity=severity, rule="fit", message=message, fix=fit.fix)
+            yield RuleFinding("error" if fails else "warning", "fit", fit.problem or fit.reason, fit.fix)
         for warning in fit.warnings if fit.fits else ():
-            yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=warning)
+            yield RuleFinding("warning", "fit", warning)
 
 
-def _unread(origin: Manifest, subject: ModelToFit, fits: Sequence[Fit]) -> Iterator[RuleFinding]:
+def _unread(subject: ModelToFit, fits: Sequence[Fit]) -> Iterator[RuleFinding]:
     if subject.error and not subject.need_is_unknown:
-        message = f"judged by its requirements alone: {subject.error.problem}"
-        yield RuleFinding(object=str(origin), severity="warning", rule="fit", message=message)
+        yield RuleFinding("warning", "fit", f"judged by its requirements alone: {subject.error.problem}")
     elif subject.error and any(fit.worth_testing for fit in fits):
-        yield RuleFinding(object=str(origin), severity="unknown", rule="fit", message=str(subject.error))
+        yield RuleFinding("unknown", "fit", str(subject.error))

@@ -29,7 +29,7 @@ def drift_findings(
     draft: Draft, preset: Preset, applied: Sequence[Override | None] = ()
 ) -> Iterator[RuleFinding]:
     """`applied` is what the Preset is tested with on each GPU that the workload names."""
-    origin, tested = str(draft.origin), preset.spec
+    tested = preset.spec
     served = draft.to_spec(draft.spec.get("model") or tested.model)
     found = _texts(served, tested, "model", "revision") if _is_comparable(served, tested, draft) else []
     found += _texts(served, tested, "image")
@@ -37,20 +37,14 @@ def drift_findings(
         found += _how_it_is_served(served, tested, applied)
     else:
         message = f"its engine, GPUs and flags are not compared with the Preset {preset.name}"
-        yield RuleFinding(object=origin, severity="warning", rule="drift", message=message)
+        yield RuleFinding("warning", "drift", message)
     if found:
-        yield RuleFinding(
-            object=origin,
-            severity="error",
-            rule="drift",
-            message=f"it is not what the Preset {preset.name} tests: {'; '.join(found)}",
-            fix="make the same change in both, or `gpuvet import` this workload as a Preset of its own",
-        )
+        message = f"it is not what the Preset {preset.name} tests: {'; '.join(found)}"
+        fix = "make the same change in both, or `gpuvet import` this workload as a Preset of its own"
+        yield RuleFinding("error", "drift", message, fix)
     if served.image and not tested.image:
         message = f"it runs {served.image}, and the Preset {preset.name} tests the chart's image"
-        yield RuleFinding(
-            object=origin, severity="warning", rule="drift", message=message, fix="set spec.image"
-        )
+        yield RuleFinding("warning", "drift", message, fix="set spec.image")
 
 
 def _is_comparable(served: PresetSpec, tested: PresetSpec, draft: Draft) -> bool:

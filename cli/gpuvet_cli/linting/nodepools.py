@@ -23,42 +23,34 @@ def pool_findings(
     """With no `taint` given, any key that holds gpuvet's name is taken to be the controller's."""
     pool = nodepool_from(manifest.fields.json(), judge.catalog)
     names = promised(pool)
-    holding = [
-        entry["key"].word()
-        for entry in manifest.spec.at("template.spec.startupTaints").each()
-        if entry["effect"].word() != "PreferNoSchedule"
-    ]
-    likely = [] if taint else [key for key in holding if "gpuvet" in key]
-    taint = taint or keys.STARTUP_TAINT
-    if names and taint not in holding and likely:
-        yield RuleFinding(
-            object=str(manifest),
-            severity="warning",
-            rule="taint",
-            message=f"its startup taint {likely[0]} is not the default, {taint}",
-            fix=f"set the controller to lift it, and give --startup-taint {likely[0]}",
-        )
-    elif names and taint not in holding:
-        yield RuleFinding(
-            object=str(manifest),
-            severity="error",
-            rule="taint",
-            message=f"its nodes start as eligible for {', '.join(names)}, and no startup taint {taint} keeps "
-            "pods off until the canary has run",
-            fix=f"add to spec.template.spec.startupTaints: {{key: {taint}, effect: NoSchedule}}",
-        )
-    if names and not manifest.spec.at("limits").json():
-        yield RuleFinding(
-            object=str(manifest),
-            severity="error",
-            rule="limits",
-            message=f"it labels new nodes eligible for {', '.join(names)} and has no limits, so Karpenter "
-            "may buy node after node while canaries hold the new GPUs, or fail on them",
-            fix=f"set spec.limits, such as {{{keys.WHOLE_GPU}: 8}}, or use `testBy: replica`",
-        )
+    if names:
+        yield from _safeguards(manifest, pool, ", ".join(names), taint)
     for name in names:
         for severity, message, fix in _broken_promises(pool, name, subject_named(name), judge):
-            yield RuleFinding(object=str(manifest), severity=severity, rule="pool", message=message, fix=fix)
+            yield RuleFinding(severity, "pool", message, fix)
+
+
+def _safeguards(manifest: Manifest, pool: NodePool, names: str, given: str | None) -> Iterator[RuleFinding]:
+    taint = given or keys.STARTUP_TAINT
+    likely = [] if given else [key for key in pool.startup_taints if "gpuvet" in key]
+    if taint not in pool.startup_taints and likely:
+        message = f"its startup taint {likely[0]} is not the default, {taint}"
+        fix = f"set the controller to lift it, and give --startup-taint {likely[0]}"
+        yield RuleFinding("warning", "taint", message, fix)
+    elif taint not in pool.startup_taints:
+        message = (
+            f"its nodes start as eligible for {names}, and no startup taint {taint} keeps pods off until "
+            "the canary has run"
+        )
+        fix = f"add to spec.template.spec.startupTaints: {{key: {taint}, effect: NoSchedule}}"
+        yield RuleFinding("error", "taint", message, fix)
+    if not manifest.spec.at("limits").json():
+        message = (
+            f"it labels new nodes eligible for {names} and has no limits, so Karpenter may buy node after "
+            "node while canaries hold the new GPUs, or fail on them"
+        )
+        fix = f"set spec.limits, such as {{{keys.WHOLE_GPU}: 8}}, or use `testBy: replica`"
+        yield RuleFinding("error", "limits", message, fix)
 
 
 def _broken_promises(

@@ -33,10 +33,7 @@ def class_findings(
     service: Service, draft: Draft, targets: Sequence[Target], files: Manifests, judge: Judge
 ) -> Iterator[RuleFinding]:
     def finding(severity: Severity, message: str, right: str | None = None) -> RuleFinding:
-        fix = _patch(service, right) if right else None
-        return RuleFinding(
-            object=str(service.origin), severity=severity, rule="class", message=message, fix=fix
-        )
+        return RuleFinding(severity, "class", message, _patch(service, right) if right else None)
 
     chosen = candidates(service, files)
     if service.runtime is None and not service.pinned_class:

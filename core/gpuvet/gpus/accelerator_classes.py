@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasPath, BeforeValidator, Field
 
 from gpuvet.base.documents import read_objects
 from gpuvet.base.errors import BadInput
@@ -54,17 +54,9 @@ class _Spec(Model):
     capabilities: _Capabilities = _Capabilities()
 
 
-class _Metadata(Model):
-    name: Text
-
-
 class AcceleratorClass(Model):
-    metadata: _Metadata
+    name: Text = Field(validation_alias=AliasPath("metadata", "name"))
     spec: _Spec
-
-    @property
-    def name(self) -> str:
-        return self.metadata.name
 
     @property
     def description(self) -> Description:

@@ -50,6 +50,7 @@ class NodePool:
     labels: Mapping[str, str]
     """Those of its template, and the requirements that leave one value."""
     startup_taints: tuple[str, ...]
+    """The keys of those that keep pods off."""
     instance_types: tuple[InstanceType, ...]
     has_unknown_gpus: bool
     """Whether it may also launch GPUs that the catalog lacks."""
@@ -76,11 +77,11 @@ def nodepool_from(item: Json, catalog: Catalog) -> NodePool:
         template.at("spec.nodeClassRef.kind").word()
     )
     rules = [rule for requirement in requirements if (rule := _as_rule(requirement))]
-    offered = _offered(catalog, cloud)
+    offered, taints = _offered(catalog, cloud), template.at("spec.startupTaints").each()
     return NodePool(
         name=name,
         labels=fixed | labels,
-        startup_taints=tuple(taint["key"].word() for taint in template.at("spec.startupTaints").each()),
+        startup_taints=tuple(t["key"].word() for t in taints if t["effect"].word() != "PreferNoSchedule"),
         instance_types=tuple(kind for kind in offered if _allows_type(rules, kind)),
         has_unknown_gpus=_reaches_beyond(rules, [_traits(kind) for kind in offered]),
         requirements=tuple(requirements),

@@ -3,8 +3,6 @@
 `read_checkpoint` fetches no weights, writes nothing and always ends within DEADLINE seconds.
 """
 
-from collections.abc import Callable
-
 from gpuvet.base.background import in_background
 from gpuvet.base.errors import CouldNotTell
 from gpuvet.hub.reader import Reader
@@ -21,14 +19,10 @@ def read_checkpoint(spec: PresetSpec, token: str | None = None, *, disk: bool = 
     With `disk`, a name that exists here is a path, as it is to vLLM. A caller whose disk is not the
     engine's turns that off, and then cannot tell for any path.
     """
-    return _within_deadline(Reader(spec, token, disk=disk).checkpoint, spec.model)
-
-
-def _within_deadline(read: Callable[[], Checkpoint], model: str) -> Checkpoint:
-    """A socket's timeout bounds neither a name lookup, nor a trickling reply, nor a hung mount."""
     try:
-        return in_background(read).result(DEADLINE)
+        # A socket's timeout bounds neither a name lookup, nor a trickling reply, nor a hung mount.
+        return in_background(Reader(spec, token, disk=disk).checkpoint).result(DEADLINE)
     except TimeoutError:
         raise CouldNotTell(
-            f"reading {model} took over {DEADLINE:g} s", fix=f"try again, {WITHOUT_READING}"
+            f"reading {spec.model} took over {DEADLINE:g} s", fix=f"try again, {WITHOUT_READING}"
         ) from None

@@ -26,6 +26,7 @@ def _number_as_text(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
 Argument = Annotated[str, BeforeValidator(_number_as_text), Field(pattern=r"^[^\x00]*$")]
+EngineName = Literal["vllm", "sglang"]
 GpuCount = Annotated[int, Field(ge=1, le=1024)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
 
@@ -117,7 +118,7 @@ class PresetSpec(_Part):
     model: str = Field(
         pattern=r"^[^-\s\x00][^\x00]*$", description="A Hub id, repo:QUANT, a path, hf://, pvc:// or oci://."
     )
-    engine: Literal["vllm", "sglang"] = Field(default="vllm", description="What serves the model.")
+    engine: EngineName = Field(default="vllm", description="What serves the model.")
     revision: Text = Field(default="", description="A branch, tag or commit of the Hub repository.")
     tokenizer: str = Field(default="", description="A Hub id, for a repository with no tokenizer.")
     hf_config_path: str = Field(default="", description="A Hub id, for a repository with no config.json.")

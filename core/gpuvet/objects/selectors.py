@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasPath, BeforeValidator, Field
 
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, Model
@@ -66,23 +66,16 @@ class _Term(Model):
     match_fields: Annotated[tuple[FieldExpression, ...], BeforeValidator(lambda value: value or ())] = ()
 
 
-class _Required(Model):
-    node_selector_terms: tuple[_Term, ...] = ()
-
-
-class _NodeAffinity(Model):
-    required: _Required = Field(default=_Required(), alias="requiredDuringSchedulingIgnoredDuringExecution")
-
-
 class Affinity(Model):
-    node_affinity: _NodeAffinity = _NodeAffinity()
+    written: tuple[_Term, ...] = Field(
+        default=(), validation_alias=AliasPath("nodeAffinity", _REQUIRED, "nodeSelectorTerms")
+    )
 
     def terms(self) -> list[list[Expression]]:
         """A node must meet all of any one. There are none where no node affinity is required."""
-        written = self.node_affinity.required.node_selector_terms
-        terms = [[*term.match_expressions, *term.match_fields] for term in written]
+        terms = [[*term.match_expressions, *term.match_fields] for term in self.written]
         # To the scheduler, an empty term selects no node.
-        return list(filter(None, terms)) or ([[NO_NODE]] if written else [])
+        return list(filter(None, terms)) or ([[NO_NODE]] if self.written else [])
 
     def with_selector(self, selector: Mapping[str, str]) -> list[list[Expression]]:
         """The terms of a pod that also has this nodeSelector. There is always at least one."""
@@ -113,4 +106,4 @@ def read_affinity(affinity: Fields) -> Affinity:
         {kind: [tidied(need) for need in term[kind].each()] for kind in ("matchExpressions", "matchFields")}
         for term in affinity.at(f"nodeAffinity.{_REQUIRED}.nodeSelectorTerms").each()
     ]
-    return Affinity.model_validate({"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}})
+    return Affinity.model_validate({"written": terms})

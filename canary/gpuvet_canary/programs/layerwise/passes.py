@@ -20,7 +20,7 @@ _TRIAL_TOKENS = 16
 
 
 @dataclass
-class Reading:
+class ScoredText:
     tokens: list[int]
     scored: int
     """How many of its last tokens get a score."""
@@ -29,14 +29,14 @@ class Reading:
     """The token that greedy decoding would have put in the place of each."""
 
 
-def read_together(network: Any, readings: Sequence[Reading]) -> None:
+def read_together(network: Any, readings: Sequence[ScoredText]) -> None:
     """Fills them in, in one pass. No token sees the padding that follows it."""
     longest = max(len(one.tokens) for one in readings)
     ids = torch.tensor([(one.tokens + one.tokens[-1:] * longest)[: longest - 1] for one in readings])
     _read(network, readings, ids, 0, use_cache=False)
 
 
-def read_long(network: Any, reading: Reading, progress: Callable[[int], None] = lambda _: None) -> None:
+def read_long(network: Any, reading: ScoredText, progress: Callable[[int], None] = lambda _: None) -> None:
     """Fills it in, in one pass for each chunk of tokens. `progress` hears how many are done."""
     is_fused = network.config.get_text_config()._attn_implementation == "sdpa"
     if getattr(network, "_is_stateful", False):
@@ -46,7 +46,7 @@ def read_long(network: Any, reading: Reading, progress: Callable[[int], None] = 
 
 def _check_state_is_carried(network: Any, tokens: list[int]) -> None:
     """Some recurrent layers start afresh at each chunk of several tokens, and say nothing."""
-    whole, chunked = Reading(tokens, _TRIAL_TOKENS), Reading(tokens, _TRIAL_TOKENS)
+    whole, chunked = ScoredText(tokens, _TRIAL_TOKENS), ScoredText(tokens, _TRIAL_TOKENS)
     read_together(network, [whole])
     _read_in_chunks(network, chunked, _TRIAL_TOKENS, lambda _: None)
     allowed = 0.01 if network.dtype == torch.float32 else 0.3
@@ -54,7 +54,7 @@ def _check_state_is_carried(network: Any, tokens: list[int]) -> None:
         raise UnreadableError("the model loses its state from one chunk of tokens to the next")
 
 
-def _read_in_chunks(network: Any, reading: Reading, step: int, progress: Callable[[int], None]) -> None:
+def _read_in_chunks(network: Any, reading: ScoredText, step: int, progress: Callable[[int], None]) -> None:
     cache = _SpilledCache(config=network.config)
     ids = torch.tensor([reading.tokens[:-1]])
     for start in range(0, ids.shape[1], step):
@@ -80,7 +80,7 @@ class _SpilledCache(transformers.DynamicCache):  # type: ignore[misc]
             return torch.from_file(file.name, size=tensor.numel(), dtype=tensor.dtype).view(tensor.shape)
 
 
-def _read(network: Any, readings: Sequence[Reading], ids: Any, start: int, **options: Any) -> None:
+def _read(network: Any, readings: Sequence[ScoredText], ids: Any, start: int, **options: Any) -> None:
     """`ids` has a row for each reading, and begins at its token `start`."""
     places = [
         (row, at)
