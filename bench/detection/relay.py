@@ -16,6 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
+_SALT = re.compile(rb'"cache_salt": "\w+"')
+
 
 @dataclass(frozen=True)
 class _Reply:
@@ -32,20 +34,26 @@ class Relay:
         self._context = context
         self._replies: dict[tuple[str, bytes, int], _Reply] = {}
         self._asked: Counter[tuple[str, bytes]] = Counter()
+        self._salt = b""
         self._lock = threading.Lock()
 
     def rewind(self) -> None:
         """Within a run nothing is replayed, so a probe that repeats a request does reach the engine."""
         self._asked.clear()
+        self._salt = b""
 
     def reply(self, path: str, body: bytes) -> _Reply:
-        # Each run salts the prefix cache afresh, which would make every request a new one.
-        body = re.sub(rb'"cache_salt": "\w+"', b'"cache_salt": "bank"', body)
         with closing(HTTPConnection(urlsplit(self._engine).netloc)) as engine:
             # The requests of a burst go on in the order in which they came.
             with self._lock:
-                self._asked[path, body] += 1
-                key = path, body, self._asked[path, body]
+                # Salts are drawn afresh, which would make every request a new one.
+                unsalted = _SALT.sub(b'"cache_salt": "bank"', body)
+                self._asked[path, unsalted] += 1
+                key = path, unsalted, self._asked[path, unsalted]
+                # The run's own salt is its first. Any other is there to keep a request out of the cache.
+                if salt := _SALT.search(body):
+                    self._salt = self._salt or salt[0]
+                    body = unsalted if salt[0] == self._salt else body
                 if key in self._replies:
                     return self._replies[key]
                 engine.request("POST" if body else "GET", path, body, {"Content-Type": "application/json"})

@@ -23,13 +23,7 @@ from gpuvet_canary.engines import launch
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import CAPITAL
 from gpuvet_canary.judge.fingerprint import judge_new_readings
-from gpuvet_canary.judge.fixed_text import (
-    CHAT_REQUEST,
-    FIXED_TEXT,
-    FLUENT_NATS,
-    judge_fixed_text,
-    nats,
-)
+from gpuvet_canary.judge.fixed_text import CHAT_REQUEST, FIXED_TEXT, FLUENT_NATS, judge_fixed_text, nats
 from gpuvet_canary.judge.limits import apply_limits
 from gpuvet_canary.judge.readings import CUTS
 from gpuvet_canary.judge.reference import Reference, changing_flags, new_reference

@@ -25,7 +25,8 @@ from gpuvet.records.result import CanaryResult, Verdict
 from gpuvet_canary.clock import Clock
 from gpuvet_canary.engines import launch
 from gpuvet_canary.engines.engine import ENGINES, connect
-from gpuvet_canary.engines.openai.client import ModelClient, Unsupported
+from gpuvet_canary.engines.errors import Unsupported
+from gpuvet_canary.engines.openai.client import ModelClient
 from gpuvet_canary.engines.process import EngineProcess, free_port
 from gpuvet_canary.engines.transport import Transport
 from gpuvet_canary.gpus.blame import GroupResult, combine
@@ -149,7 +150,9 @@ class _Run:
         if self._group.uuids:
             self._safe_log.progress(f"testing on {', '.join(self._group.uuids)}")
         gpus = arithmetic.OwnGpus(spec, self._flags, self._env, self._miscalculated.append)
-        self._findings[ARITHMETIC.name] = run_probe(ARITHMETIC, gpus, self._tolerances, self._safe_log)
+        self._findings[ARITHMETIC.name] = run_probe(
+            ARITHMETIC, partial(arithmetic.on_the_gpus, gpus, 0), self._safe_log
+        )
         if not self._findings[ARITHMETIC.name].ends_the_run:
             self._judge_own_engine(spec)
         result = self._conclude()
@@ -261,7 +264,7 @@ class _Run:
             if not session.learned.writes_text:
                 raise Unsupported("an embedding model has no fingerprint")
             scores, in_chat = session.best_reading(), session.reads_best_in_chat
-            readings = session.readings(in_chat=in_chat)
+            readings = [reading.logprobs for reading in session.readings(in_chat=in_chat)]
         except Unsupported as reason:
             raise BadInput(f"it passed, but no reference can be saved: {reason}") from None
         takes_skill = {tool_call.PROBE} if session.spec.prompts else {tool_call.PROBE, known_answer.PROBE}
@@ -269,7 +272,7 @@ class _Run:
         return new_reference(
             self._model,
             self._checkpoint(),
-            scores.tokens,
+            session.fixed_text().tokens,
             scores.logprobs,
             readings=readings,
             flags=self._flags,

@@ -12,13 +12,19 @@ Sink = Callable[[str], None]
 
 class SafeLog:
     def __init__(self, redactor: Redactor, progress: Sink, transcript: Sink | None) -> None:
-        self._redactor = redactor
+        self._redactors = [redactor]
         self._progress = progress
         self._transcript = transcript
         self._lock = threading.Lock()
 
     def clean(self, text: str) -> str:
-        return printable(self._redactor.redact(text))
+        for redactor in self._redactors:
+            text = redactor.redact(text)
+        return printable(text)
+
+    def hide(self, secret: str) -> None:
+        """For one that became known after the start."""
+        self._redactors.append(Redactor({"KEY": secret}, []))
 
     def progress(self, line: str) -> None:
         self._write(self._progress, line)

@@ -9,7 +9,7 @@ from lab.stand_in import Call, Json, Page, Refusal, StandIn
 from lab.torch_engine.scheduler import Request, Scheduler, Score
 
 # To ignore one of these in silence would be a fault.
-_NOT_OFFERED = ("temperature", "stream", "stop", "response_format", "structured_outputs", "allowed_token_ids")
+_NOT_OFFERED = ("temperature", "stream", "stop", "response_format", "structured_outputs")
 
 
 class Api(StandIn):
@@ -77,6 +77,7 @@ class Api(StandIn):
             ignore_stop=body.get("ignore_eos", False),
             score_prompt=body.get("prompt_logprobs") is not None,
             salt=body.get("cache_salt"),
+            only_token=next(iter(body.get("allowed_token_ids", ())), None),
         )
         self._scheduler.run(request)
         return request

@@ -34,6 +34,7 @@ class Request:
     ignore_stop: bool = False
     score_prompt: bool = False
     salt: str | None = None
+    only_token: int | None = None
 
     prompt_scores: list[Score] = field(default_factory=list)
     output: list[Score] = field(default_factory=list)
@@ -133,7 +134,9 @@ class Scheduler:
             request.prompt_scores += _scores(logprobs, tokens)
 
     def _append(self, request: Request, logprobs: Tensor) -> None:
-        request.output += _scores(logprobs[None], [int(logprobs.argmax())])
+        request.output += _scores(
+            logprobs[None], [int(logprobs.argmax()) if request.only_token is None else request.only_token]
+        )
         if request.stopped or len(request.output) >= request.max_tokens:
             self._running.remove(request)
             self._finished.append(request)

@@ -5,8 +5,7 @@ import math
 
 import pytest
 
-from gpuvet_canary.engines.openai.client import BLOCK_TOKENS
-from gpuvet_canary.engines.vllm.client import MOST_TOKENS_AT_ONCE
+from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, SHORT_TOKENS
 from gpuvet_canary.probes.consistency import BURST
 from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
 
@@ -97,7 +96,7 @@ def test_an_engine_that_does_not_chunk_its_logits_is_never_asked_to_score_a_long
     engine = ToyEngine(version=version, cache=False)
     result = examine(engine, suite="deep")
     scored = [request for request in engine.requests if "prompt_logprobs" in request]
-    assert max(len(request["prompt"]) for request in scored) <= MOST_TOKENS_AT_ONCE
+    assert max(len(request["prompt"]) for request in scored) <= SHORT_TOKENS
     assert {request["prompt_logprobs"] for request in scored} == {1}
     assert (result.verdict, probes(result)["long-prompt"].outcome) == ("pass", "skipped")
 
@@ -192,20 +191,3 @@ def test_one_token_throughout_fails_where_it_cannot_be_scored_unless_the_short_d
     assert failure(examine(late)) == ("fail", "long-prompt", "Gibberish")
     always = ToyEngine(logprobs=False, says=lambda request: text if "prompt" in request else None)
     assert examine(always).verdict == "pass"
-
-
-@pytest.mark.parametrize(
-    ("refusal", "verdict"),
-    [
-        (Refusal("It is longer than the maximum model length of 2048."), "pass"),
-        (Refusal("out of range integral type conversion attempted"), "error"),
-        (Refusal("Not Found", 404), "error"),
-    ],
-)
-@pytest.mark.parametrize("part", ["prompt", "prompt_logprobs"])
-def test_only_a_recognised_refusal_skips_a_probe(examine, refusal, verdict, part):
-    def says(request):
-        if is_long(request) and part in request:
-            raise refusal
-
-    assert examine(ToyEngine(says=says), only=LONG).verdict == verdict

@@ -15,8 +15,8 @@ def measured(*figures):
     """The finding, and how many attempts it took. Attempts past `figures` are clean."""
     attempts = []
 
-    def measure(attempt):
-        attempts.append(attempt)
+    def measure():
+        attempts.append(attempt := len(attempts))
         if (figure := dict(enumerate(figures)).get(attempt, 0.01)) is None:
             return Finding("skipped", "no scores")
         if figure > 0.25:

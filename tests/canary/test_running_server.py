@@ -113,10 +113,11 @@ def test_nan_is_a_wrong_answer(judge, status, message):
     assert (result.verdict, result.cause) == ("fail", "NotANumber")
 
 
-def test_a_right_word_does_not_save_a_model_that_scores_at_random(judge):
-    scores = [None, {"7": {"logprob": -11.0}, "3": {"logprob": -0.1}}]
-    result = judge(says("Paris"), says("", prompt_logprobs=scores))
-    assert (result.verdict, result.probes[1].figure) == ("fail", 11)
+def test_scores_at_random_that_no_generated_token_can_bear_out_are_a_warning(judge):
+    scores = says("", prompt_logprobs=[None, {"7": {"logprob": -11.0}, "3": {"logprob": -0.1}}])
+    result = judge(says("Paris"), scores, scores, says("Paris"))
+    assert (result.verdict, result.probes[1].outcome) == ("pass", "skipped")
+    assert "at 11.0 nats" in result.warnings[0]
 
 
 def test_a_bad_score_must_repeat(judge):

@@ -29,6 +29,8 @@ class Situation:
 @dataclass
 class ToyEngine(StandIn):
     version: str = "0.35.0"
+    make: str = "other"
+    """Only one that says `vllm` is held to its streams, stop strings, schemas and sampler."""
     context: int = 8192
     fault: object = lambda situation: 0
     """How many nats to take off a token's log-probability."""
@@ -56,7 +58,7 @@ class ToyEngine(StandIn):
         return {"version": self.version}
 
     def on_models(self):
-        return {"data": [{"id": "toy", "max_model_len": self.context}]}
+        return {"data": [{"id": "toy", "owned_by": self.make, "max_model_len": self.context}]}
 
     def on_metrics(self):
         if self.hits_in != "metrics":

@@ -37,6 +37,7 @@ def normalised(logits):
 
 @dataclass
 class WordEngine(ToyEngine):
+    make: str = "vllm"
     context: int = 512
     reports: str = "raw"
     """Or `processed`, as under --logprobs-mode, or `tempered`, which applies the temperature alone."""

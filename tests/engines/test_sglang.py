@@ -7,9 +7,8 @@ from gpuvet.engines.redact import Redactor
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.causes import Cause
 from gpuvet_canary.engines.engine import ENGINES, connect
-from gpuvet_canary.engines.openai.client import Unsupported, WritesNoText
+from gpuvet_canary.engines.errors import Rejected, Unsupported, WritesNoText
 from gpuvet_canary.engines.openai.request import Request
-from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.safe_log import SafeLog
 
 SGLANG, COMMIT = ENGINES["sglang"], "a" * 40
@@ -133,7 +132,7 @@ def test_the_older_version_is_recognised_with_the_context_that_its_cache_allows(
 
 def test_only_the_end_of_a_long_prompt_gets_logits_and_never_from_the_cache():
     client = client_of(transport := OlderSglang())
-    assert client.score_end(tuple(range(1000)), 2) == (-99.8, -99.9)
+    assert client.score_end(tuple(range(1000)), 2).logprobs == (-99.8, -99.9)
     assert client.score((1, 2, 3)).logprobs == (-0.2, -0.3)
     long, short = transport.bodies[-2:]
     assert long["logprob_start_len"] == 997

@@ -24,6 +24,8 @@ from lab.tools import VENV_BIN
 from tests.canary.toy_engine import ToyEngine
 
 COMMAS = "," * 16
+ANOTHER_REPLICA = "127.0.0.2"
+"""A value for `--peers` that needs no DNS. Nothing listens there, so it counts as Ready."""
 
 
 def wait_until(condition, explain=lambda: ""):
@@ -39,7 +41,8 @@ def url_of(host, port):
 
 
 class Engine:
-    def __init__(self, toy=None, *, host="127.0.0.1", metrics=None, up=True):
+    def __init__(self, toy=None, *, host="127.0.0.1", metrics=None, up=True, tls=None):
+        self._tls = tls
         self.host, self.port = host, free_port()
         self.url = url_of(host, self.port)
         self.toy = toy or ToyEngine()
@@ -67,6 +70,8 @@ class Engine:
             return self.metrics if call.path == "/metrics" else page
 
         self._server = Server(handler_of(answer), self.host, self.port)
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         self._server.start()
 
     def stop(self):
@@ -143,17 +148,18 @@ class SteppedGuard(_Watched):
         return "\n".join(self._lines)
 
     def get(self, path):
-        status, _, body = page(self._guard, path)
+        status, _, body = page(self._guard.status, path)
         return status, body.decode()
 
-    def step(self, times=1):
+    def step(self, times=1, seconds=60):
         for _ in range(times):
-            self._now += 60
+            self._now += seconds
             self._guard.step()
+            self._guard.consult_peers()
         return self.verdict()
 
     def wait_until(self, condition):
-        for _ in range(20):
+        for _ in range(100):
             if found := condition():
                 return found
             self.step()

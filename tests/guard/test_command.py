@@ -48,7 +48,7 @@ def test_a_replica_passes_outlives_its_guard_and_goes_bad(scripted, start_proces
 
     switch.write_text("gibberish")
     assert guard.wait_for("fail")["cause"] == "Gibberish"
-    assert not guard.is_ready()
+    guard.wait_until(lambda: not guard.is_ready())
     guard.process.terminate()
     assert guard.process.wait(30) == 0
 

@@ -6,7 +6,7 @@ from gpuvet_canary.run import run_canary
 from tests.canary.toy_engine import ToyEngine, serving
 from tests.guard.rig import HangUp
 
-TRAFFIC = "vllm:request_success_total 500.0\n"
+TRAFFIC = "vllm:num_requests_running 3.0\n"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_a_reference_that_cannot_be_compared_is_no_pass(start_engine, start_guar
     assert "reference" in said["reason"]
 
 
-def test_an_engine_that_scoring_killed_does_not_pass_uncompared(engine, start_guard, pinned):
+def test_an_engine_that_scoring_killed_is_compared_by_its_steps(engine, start_guard, pinned):
     def dies(request):
         if "prompt_logprobs" in request:
             engine.stop()
@@ -50,17 +50,18 @@ def test_an_engine_that_scoring_killed_does_not_pass_uncompared(engine, start_gu
 
     engine.toy.says = dies
     start_guard(engine.url, pinned).step()
-    engine.start(ToyEngine(says=dies))
-    said = start_guard(engine.url, pinned).step(2)
-    assert said["verdict"] == "error"
-    assert "died while being scored" in said["reason"]
+    engine.start(ToyEngine(says=dies, fault=lambda _: 2))
+    assert start_guard(engine.url, pinned).wait_for("fail")["cause"] == "FingerprintMismatch"
     assert not engine.scored()
 
 
-def test_with_no_record_an_engine_with_traffic_has_one_text_scored(start_engine, start_guard, pinned):
+def test_with_no_record_an_engine_with_traffic_is_compared_with_no_prompt_scored(
+    start_engine, start_guard, pinned
+):
     engine = start_engine(metrics=TRAFFIC)
     said = start_guard(engine.url, pinned).step(3)
-    assert (said["verdict"], said["whole"], len(engine.scored())) == ("pass", False, 1)
+    assert (said["verdict"], said["whole"], len(engine.scored())) == ("pass", False, 0)
+    assert (said["probes"][-1]["name"], said["probes"][-1]["outcome"]) == ("fingerprint", "pass")
 
 
 def test_a_pass_with_no_reference_is_not_taken_over_by_a_guard_with_one(start_engine, start_guard, pinned):

@@ -26,9 +26,9 @@ def test_a_quick_restart_is_noticed_with_no_later_checks(engine, start_guard):
     assert guard.wait_for("fail")["whole"]
 
 
-@pytest.mark.parametrize(("served", "whole"), [(1, True), (500, False)])
-def test_an_engine_with_traffic_gets_the_light_check(start_engine, start_guard, served, whole):
-    engine = start_engine(metrics=f'vllm:request_success_total{{engine="0"}} {served}.0\n')
+@pytest.mark.parametrize(("running", "whole"), [(0, True), (1, False)])
+def test_only_requests_in_flight_call_for_the_light_check(start_engine, start_guard, running, whole):
+    engine = start_engine(metrics=f"vllm:request_success_total 500.0\nvllm:num_requests_running {running}\n")
     assert start_guard(engine.url).wait_for("pass")["whole"] == whole
     assert bool(engine.scored()) == whole
 

@@ -6,7 +6,7 @@ import pytest
 
 from gpuvet.records.guard import GuardVerdict
 from tests.canary.toy_engine import Refusal, ToyEngine
-from tests.guard.rig import COMMAS, HangUp
+from tests.guard.rig import ANOTHER_REPLICA, COMMAS, HangUp
 
 
 def in_turn(*replies):
@@ -90,19 +90,28 @@ def test_an_engine_that_cannot_be_judged_is_tried_again(start_engine, start_guar
     ],
     ids=["gibberish", "wrong", "nan", "rambling", "behind-a-cache"],
 )
-def test_an_engine_that_goes_bad_fails_until_it_restarts(engine, start_guard, says, cause):
+def test_an_engine_that_goes_bad_fails_for_as_long_as_it_is_bad(engine, start_guard, says, cause):
     guard = start_guard(engine.url)
     guard.wait_for("pass")
     engine.toy = ToyEngine(says=says)
     assert guard.wait_for("fail")["cause"] == cause
     assert guard.metric("checks_total", suite="light", outcome="fail") == 3
 
+    guard = start_guard(engine.url, peers=ANOTHER_REPLICA)
+    assert guard.verdict()["cause"] == cause
+    assert guard.step(4)["cause"] == cause
+    assert not guard.is_ready()
+
+    engine.restart()
+    assert guard.wait_for("pass")["whole"]
+
+
+def test_a_failure_of_the_first_suite_lasts_until_the_engine_restarts(start_engine, start_guard):
+    engine = start_engine(ToyEngine(says=lambda _: COMMAS))
+    start_guard(engine.url).wait_for("fail")
     engine.toy = ToyEngine()
     guard = start_guard(engine.url)
-    assert guard.wait_for("fail")["cause"] == cause
-    assert not guard.is_ready()
-    assert not engine.toy.requests
-
+    assert (guard.step(5)["verdict"], guard.is_ready(), engine.toy.requests) == ("fail", False, [])
     engine.restart()
     assert guard.wait_for("pass")["whole"]
 
@@ -110,7 +119,10 @@ def test_an_engine_that_goes_bad_fails_until_it_restarts(engine, start_guard, sa
 def test_two_bad_answers_take_nothing_out(engine, start_guard):
     guard = start_guard(engine.url)
     guard.wait_for("pass")
-    engine.toy.says = in_turn(COMMAS, COMMAS, None, COMMAS, COMMAS)
+    engine.toy.says = in_turn(COMMAS, COMMAS)
+    guard.wait_until(lambda: guard.metric("bad_answers") == 2)
+    guard.wait_until(lambda: guard.metric("bad_answers") == 0)
+    engine.toy.says = in_turn(COMMAS, COMMAS)
     guard.wait_until(lambda: guard.metric("checks_total", suite="light", outcome="fail") == 4)
     guard.wait_for_checks(2)
     assert "fail:" not in guard.log
@@ -157,8 +169,8 @@ def test_an_engine_that_died_while_being_scored_is_not_scored_again(engine, star
     guard.wait_until(lambda: guard.metric("engine_restarts_total"))
     engine.start(ToyEngine(says=dies))
     said = guard.wait_for("pass")
-    assert "died while being scored" in said["reason"]
-    assert "fixed-text" in said["reason"].partition("skipped:")[2]
+    assert said["warnings"][0] == "the engine once died during `prompt_logprobs`, which is now left out"
+    assert said["sketch"]
     assert not engine.scored()
 
 
@@ -195,5 +207,5 @@ def test_a_numeric_failure_in_the_first_suite_is_a_fail_at_once(start_engine, st
 
 
 def test_an_error_in_another_probe_replaces_the_reason(engine, start_guard):
-    engine.toy.says = in_turn(Refusal("busy", 429), None, Refusal("something broke", 500))
+    engine.toy.says = in_turn(Refusal("busy", 429), None, *[Refusal("something broke", 500)] * 30)
     assert "something broke" in start_guard(engine.url).step(2)["reason"]

@@ -7,9 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gpuvet.records.guard import GuardVerdict
-from gpuvet.records.result import Cost
-from gpuvet_canary.guard.metrics import Metrics
-from gpuvet_canary.guard.state import Memory, State
+from gpuvet_canary.guard.metrics import GuardMetrics
+from gpuvet_canary.guard.state import CheckResult, State
 from lab.cluster import Cluster
 from lab.prometheus import Prometheus
 from tests.monitoring.test_metrics import watched_with
@@ -40,10 +39,9 @@ def pages():
 
 
 def guards_page(verdict):
-    metrics = Metrics(audit=True)
-    metrics.show(State(memory=Memory(said=GuardVerdict(verdict=verdict, reason=""))))
-    metrics.count("light", verdict, 1, Cost(), None)
-    return metrics.text().decode()
+    metrics, said = GuardMetrics(), GuardVerdict(verdict=verdict, reason="", audit=True)
+    metrics.count("light", CheckResult(said, 1))
+    return metrics.text(said, State()).decode()
 
 
 def totals_only(page):

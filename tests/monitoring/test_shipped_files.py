@@ -5,7 +5,8 @@ import subprocess
 import yaml
 
 from gpuvet.records import guard
-from gpuvet_canary.guard.metrics import Metrics
+from gpuvet_canary.guard.metrics import GuardMetrics
+from gpuvet_canary.guard.state import State
 from lab.install import MANIFESTS
 from lab.prometheus import RULES
 from lab.tools import ROOT, TOOLS_BIN
@@ -56,7 +57,8 @@ def test_every_alert_points_to_its_entry_in_the_runbook():
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_served():
-    sources = (ROOT / "controller" / "gpuvet_controller").rglob("*metrics.py")
+    controller = ROOT / "controller" / "gpuvet_controller"
+    sources = [*controller.rglob("*metrics.py"), controller / "totals" / "counters.py"]
     served = {name for path in sources for name in re.findall(r'"(gpuvet_\w+)"', path.read_text())}
     assert (
         set(re.findall(r"`(gpuvet_(?!guard_)\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
@@ -65,7 +67,7 @@ def test_the_manual_lists_exactly_the_metrics_that_are_served():
 
 
 def test_the_manual_lists_exactly_the_metrics_that_a_guard_serves():
-    served = re.findall(r"# TYPE (\w+)", Metrics(audit=False).text().decode())
+    served = re.findall(r"# TYPE (\w+)", GuardMetrics().text(State().memory.said, State()).decode())
     assert set(re.findall(r"`(gpuvet_guard_\w+)`", (ROOT / "docs/reference/metrics.md").read_text())) == set(
         served
     )

@@ -25,6 +25,7 @@ class EngineMetrics:
     cache_hits: float | None = None
     cache_is_off: bool = False
     speculates: bool = False
+    is_asleep: bool | None = None
 
 
 def read_metrics(page: str) -> EngineMetrics:
@@ -43,11 +44,13 @@ def read_metrics(page: str) -> EngineMetrics:
         return sum(values) if values else None
 
     caches = samples.get("cache_config_info", ())
+    awake = [s.value for s in samples.get("engine_sleep_state", ()) if s.labels.get("sleep_state") == "awake"]
     return EngineMetrics(
         started=total("process_start_time_seconds"),
         work={name: count for name in _WORK if (count := total(name)) is not None},
         in_hand=total(*_IN_HAND),
         cache_hits=total(*_CACHE_HITS),
         cache_is_off=any(cache.labels.get("enable_prefix_caching") == "False" for cache in caches),
+        is_asleep=not all(awake) if awake else None,
         speculates=any(name.startswith("spec_decode_") for name in samples),
     )

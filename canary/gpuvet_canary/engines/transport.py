@@ -2,23 +2,33 @@
 
 import ipaddress
 import json
+import os
 import re
+import socket
+import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import requests
+from urllib3.exceptions import InsecureRequestWarning
 
 from gpuvet.base.background import in_background
 from gpuvet.base.errors import BadInput
-from gpuvet.base.schema import Json
+from gpuvet.base.schema import Json, mapping
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.engines.burst import HeldBody, Release
+from gpuvet_canary.engines.errors import Busy, NotANumber, Rejected, Unanswered
 
 _CONNECT_SECONDS = 10
 _HEALTH_SECONDS = 2
 _POLL_SECONDS = 0.1
-_MOST_BYTES = 64 << 20
+_MOST_BYTES = 32 << 20
+_PATIENT_TOKENS = 2000
+_TOKENS_A_STEP = 10
+"""A request gets its patience once more for that many prompt tokens, and a decode step counts as ten."""
 # The word can also be a model's name, or a part of one.
 _NOT_A_NUMBER = re.compile(
     r"not JSON compliant|(?<![\w/.-])(?<!model )(?<!model [`'\"])nan(?![\w/-]|[.:]\w)", re.IGNORECASE
@@ -26,33 +36,6 @@ _NOT_A_NUMBER = re.compile(
 _NO_ROUTE = (404, 405, 501)
 _NOT_NOW = (408, 429, 502, 503, 504)
 _NO_MODEL = re.compile(r"\bmodel\b.*(?:does not exist|not found)", re.IGNORECASE)
-_NOT_OFFERED = re.compile(
-    r"context length|maximum model length|too long|logprobs|allowed_token_ids|tool.choice|chat.template"
-    r"|roles must alternate|not support|unsupported|not compatible|not permitted"
-    r"|(?:unknown|unrecognized) (?:request )?(?:field|parameter|argument)",
-    re.IGNORECASE,
-)
-
-
-class NotANumber(Exception):
-    """The engine computed NaN. It arrives as an HTTP error, and is a wrong answer."""
-
-
-class Busy(Undecided):
-    """The server is loading or overloaded, and may take the same request later."""
-
-
-class Rejected(Undecided):
-    """The server will not take this request, though it may take another."""
-
-    def __init__(self, reason: str, *, no_route: bool) -> None:
-        super().__init__(Cause.SERVER_ERROR, reason)
-        self.no_route = no_route
-
-    @property
-    def is_not_offered(self) -> bool:
-        """vLLM also answers 400 where a broken engine made it raise, so the status alone says little."""
-        return self.no_route or bool(_NOT_OFFERED.search(str(self)))
 
 
 class Transport:
@@ -67,8 +50,15 @@ class Transport:
         direct: bool = False,
         patience: float | None = None,
     ) -> None:
-        """`direct` ignores any proxy. A request is closed after `patience` seconds of silence."""
+        """A request is closed after `patience` seconds, or more for a long one.
+
+        `direct` ignores any proxy. It also takes any certificate from this machine's own address, since one
+        that is made out to a Service cannot match it, and nobody is in between.
+        """
         self._root, host = _parse(url)
+        self._verifies = not (direct and is_own_address(host))
+        if not self._verifies:
+            warnings.simplefilter("ignore", InsecureRequestWarning)
         self._direct = direct or _is_loopback(host)
         self._patience = patience
         self._headers = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
@@ -79,7 +69,7 @@ class Transport:
 
     def is_healthy(self) -> bool:
         try:
-            return self._send("/health", None, _HEALTH_SECONDS)[0] == 200
+            return self._send("/health", None, _HEALTH_SECONDS, [])[0] == 200
         except Undecided:
             return False
 
@@ -90,9 +80,17 @@ class Transport:
     def text(self, path: str, body: Json | None = None, release: Release | None = None) -> str:
         # A socket's timeout restarts with every byte, and knows nothing of a dead engine.
         self._watch()
-        reply = in_background(lambda: self._send(path, body, self._patience, release))
-        while not wait([reply], _POLL_SECONDS).done:
-            self._watch()
+        patience = self._patience and self._patience * (1 + _size_of(body or {}) / _PATIENT_TOKENS)
+        start, reading = time.monotonic(), list[requests.Response]()
+        reply = in_background(lambda: self._send(path, body, patience, reading, release))
+        try:
+            while not wait([reply], _POLL_SECONDS).done:
+                self._watch()
+                if patience and time.monotonic() - start > patience:
+                    raise Unanswered(f"no reply from {self._root} within {patience:.0f} s")
+        finally:
+            if not reply.done():
+                _hang_up(reading)
         status, text = reply.result()
         if status != 200:
             raise _http_error(path, status, text, has_answered=path in self._answered)
@@ -100,8 +98,14 @@ class Transport:
         return text
 
     def _send(
-        self, path: str, body: Json | None, patience: float | None, release: Release | None = None
+        self,
+        path: str,
+        body: Json | None,
+        patience: float | None,
+        reading: list[requests.Response],
+        release: Release | None = None,
     ) -> tuple[int, str]:
+        """The response is put in `reading` while its body is read."""
         pin = {} if self.rank is None else {"X-data-parallel-rank": str(self.rank)}
         held = HeldBody(json.dumps(body).encode(), release) if release else None
         try:
@@ -116,13 +120,41 @@ class Transport:
                     timeout=(patience or _CONNECT_SECONDS, patience),
                     allow_redirects=False,
                     stream=True,
+                    verify=self._verifies,
                 )
                 with response:
+                    reading.append(response)
                     return response.status_code, _read(response)
         except (OSError, UnicodeError) as error:
             origin = _origin(error)
-            cause = Cause.TIMEOUT if patience and isinstance(origin, TimeoutError) else Cause.UNREACHABLE
-            raise Undecided(cause, f"no reply from {self._root}: {origin}") from None
+            reason = f"no reply from {self._root}: {origin}"
+            if patience and isinstance(origin, TimeoutError):
+                raise Unanswered(reason) from None
+            raise Undecided(Cause.UNREACHABLE, reason) from None
+
+
+def is_own_address(host: str) -> bool:
+    """Whether `host` is an address of this machine, or of this pod. No name but localhost is looked up."""
+    try:
+        family = socket.AF_INET6 if ipaddress.ip_address(host).version == 6 else socket.AF_INET
+        with socket.socket(family) as probe:
+            probe.bind((host, 0))
+    except (ValueError, OSError):
+        return host == "localhost"
+    return True
+
+
+def _size_of(body: Json) -> float:
+    prompt = body.get("prompt") or body.get("input_ids") or body.get("text") or ""
+    steps = body.get("max_tokens") or mapping(body.get("sampling_params")).get("max_new_tokens") or 0
+    return float(len(prompt) / (4 if isinstance(prompt, str) else 1) + steps * _TOKENS_A_STEP)
+
+
+def _hang_up(responses: list[requests.Response]) -> None:
+    """Ends the thread that reads a reply which trickles in for ever."""
+    for response in responses:
+        with suppress(OSError, ValueError), socket.socket(fileno=os.dup(response.raw.fileno())) as connection:
+            connection.shutdown(socket.SHUT_RDWR)
 
 
 def parse_json(path: str, text: str) -> object:

@@ -1,4 +1,5 @@
 """The guard runs beside an engine in a serving pod, and is ready only while that engine answers correctly.
 
-`state` decides, from what `observer` sees and `checks` finds. `loop` joins them, and `server` tells others.
+`state` decides, from what `observer` sees and `checks` finds. `loop` joins them, `breaker` looks
+at the peers, and `status` and `server` tell others.
 """

@@ -1,18 +1,10 @@
-"""Telling one run of an engine from the next at the same address, and whether it has served anybody."""
+"""Telling one run of an engine from the next at the same address, and whether it has users."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from gpuvet.base.schema import Model
 from gpuvet_canary.engines.metrics import read_metrics
-
-_WARM_UP = {
-    "request_success_total": 1,
-    "num_requests_total": 1,
-    "generation_tokens_total": 32,
-    "prompt_tokens_total": 256,
-}
-"""The counters of vLLM and SGLang, and as much of each as an engine's request to itself can explain."""
 
 
 class Identity(Model):
@@ -50,15 +42,14 @@ class Observation:
     """One look at an address that did not refuse the connection."""
 
     identity: Identity
-    has_served: bool = False
+    has_users: bool = False
+    """Requests are in flight, or it is too busy to say."""
     is_idle: bool = False
     """It says that it holds no request now."""
+    is_asleep: bool | None = None
 
 
 def observation_of(listeners: tuple[str, ...], metrics: str) -> Observation:
     read = read_metrics(metrics)
-    return Observation(
-        Identity(listeners=listeners, started=read.started, counters=dict(read.work)),
-        has_served=bool(read.in_hand) or any(count > _WARM_UP[name] for name, count in read.work.items()),
-        is_idle=read.in_hand == 0,
-    )
+    identity = Identity(listeners=listeners, started=read.started, counters=dict(read.work))
+    return Observation(identity, bool(read.in_hand), read.in_hand == 0, read.is_asleep)

@@ -1,43 +1,36 @@
 """Watching the engine, checking it when a check is due, and publishing the verdict."""
 
+import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 from typing import NoReturn
 
+from gpuvet.base.background import start_thread
 from gpuvet.engines.redact import Redactor
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet.records.guard import GuardVerdict, exam_of
-from gpuvet.records.order import Deadlines
-from gpuvet.records.result import Cost
+from gpuvet.records.guard import exam_of
+from gpuvet_canary.engines.caution import Caution
+from gpuvet_canary.guard import state as decide
+from gpuvet_canary.guard.api_key import ApiKey
+from gpuvet_canary.guard.breaker import Breaker
 from gpuvet_canary.guard.checks import Check
 from gpuvet_canary.guard.identity import Observation
-from gpuvet_canary.guard.metrics import Metrics
 from gpuvet_canary.guard.observer import Observer
 from gpuvet_canary.guard.settings import GuardSettings
-from gpuvet_canary.guard.state import (
-    CheckResult,
-    State,
-    Suite,
-    begun,
-    checked,
-    is_due,
-    observed,
-    resumed,
-    scored,
-)
+from gpuvet_canary.guard.state import CheckResult, Purpose, State
+from gpuvet_canary.guard.status import Status, is_ready
 from gpuvet_canary.guard.store import Store
 from gpuvet_canary.safe_log import SafeLog, Sink
 
 _PEEK_SECONDS = 0.25
 _LOOK_SECONDS = 5
-_REPLIES_TO_A_LATER_CHECK = 3
+_ASLEEP_SECONDS = 2
 
 
 class Guard:
-    """One thread runs it, so one check is under way at most. Any thread may read `verdict` and `metrics`."""
+    """One thread runs its checks, one at a time. Another watches its peers, so that no check delays that."""
 
     def __init__(
         self,
@@ -48,111 +41,135 @@ class Guard:
     ) -> None:
         self._clock = clock
         self._settings = settings
-        self._log = SafeLog(redactor, log, None).progress
         self._quiet = SafeLog(redactor, lambda _: None, None)
-        self._observer = Observer(settings)
+        self._log = SafeLog(redactor, lambda line: log(self._quiet.clean(line)), None).progress
+        self._key = ApiKey(settings.api_key, settings.api_key_file, self._quiet)
+        self._observer = Observer(settings, self._key)
+        self._breaker = Breaker(settings.peers, settings.host, settings.port, clock)
+        self._has_failed = threading.Event()
         self._store = Store(settings, self._log)
-        self._own = {"audit": settings.audit, "exam": exam_of(settings.spec)}
-        self._state = State()
-        self._last_run: defaultdict[int, dict[str, int]] = defaultdict(dict)
-        self._drift: float | None = None
+        self._caution = Caution()
         self._looked = self._peeked = -inf
-        self.metrics = Metrics(audit=settings.audit)
+        self._was_held = False
+        self.status = Status(
+            audit=settings.audit, exam=exam_of(settings.spec), allow_file=settings.allow_file
+        )
 
     @property
-    def verdict(self) -> GuardVerdict:
-        return self._state.memory.said.model_copy(update=self._own)
+    def _state(self) -> State:
+        return self.status.state
 
     def run(self) -> NoReturn:
         self.resume()
+        start_thread("peers", self._watch_peers)
         while True:
-            if not is_due(self._state, self._clock()):
+            if not decide.next_check(self._state, self._clock()):
                 time.sleep(_PEEK_SECONDS)
             self.step()
 
     def resume(self) -> None:
-        self._become(resumed(self._store.load(), self._observer.look(), self._settings.interval))
+        self._become(decide.resumed(self._store.load(), self._observer.look(), self._settings.interval))
 
     def step(self) -> None:
         """Sees whether the engine is still the same, and then runs the check that is due, if any."""
-        if self._clock() - self._looked >= _LOOK_SECONDS:
-            self._look()
-        else:
-            self._peek()
-        if is_due(self._state, self._clock()):
-            self._check()
+        if decide.next_check(self._state, self._clock()) is None:
+            if self._clock() - self._looked >= _LOOK_SECONDS:
+                self._look()
+            else:
+                self._become(decide.observed(self._state, self._observer.peek()))
+        if decide.next_check(self._state, self._clock()):
+            self._check_if_awake()
 
-    def _check(self) -> None:
-        before, start = self._state, self._clock()
-        limit = before.patience * _REPLIES_TO_A_LATER_CHECK if before.has_passed else Deadlines().probes
-
-        def watch() -> None:
-            if self._clock() - start > limit:
-                raise Undecided(Cause.TIMEOUT, f"the probes did not end within {limit:g} s")
-            if self._clock() - self._peeked >= _PEEK_SECONDS and not self._is_still_up():
-                raise Undecided(Cause.ENGINE_DIED, "the engine stopped")
-
-        check = Check(self._settings, self._quiet, watch, before.patience)
-        if (outcome := self._examine(check)) is None:
+    def consult_peers(self) -> None:
+        if not self._state.is_under_the_breaker:
+            self.status.breaker_holds, self._was_held = True, False
+            self._breaker.count()
             return
-        outcome = replace(outcome, seconds=self._clock() - start)
-        if before.has_passed or outcome.said.verdict != "pending":
-            suite: Suite = "light" if before.has_passed else self._state.memory.suite or "whole"
-            cost = outcome.said.cost or Cost()
-            self.metrics.count(suite, outcome.said.verdict, outcome.seconds, cost, self._drift)
-        self._become(scored(self._state, outcome))
-        self._look()
-        if self._state.run == before.run:
-            self._become(checked(self._state, outcome, self._clock(), self._settings.interval))
-            self._mention(before, outcome)
+        self.status.breaker_holds = is_held = self._breaker.holds()
+        if is_held != self._was_held:
+            self._log("held in service: too few replicas would stay" if is_held else "no longer held")
+        self._was_held = is_held
 
-    def _examine(self, check: Check) -> CheckResult | None:
-        """None where the engine stopped before anything was asked of it."""
-        state = self._state
-        if outcome := check.connect(state):
-            return outcome
-        if state.has_passed:
-            assert check.session
-            last_run = self._last_run[state.turn % check.session.ranks]
-            outcome = check.later(state, last_run)
-            last_run |= dict.fromkeys(check.session.findings, state.turn)
-            self._drift = self._drift if check.session.drift is None else check.session.drift
-            return outcome
+    def _watch_peers(self) -> NoReturn:
+        while True:
+            self._has_failed.clear()
+            self.consult_peers()
+            self._has_failed.wait(self._breaker.wait(is_failing=self._state.is_under_the_breaker))
+
+    def _check_if_awake(self) -> None:
         seen = self._look()
-        if seen is None or self._state.run != state.run:
-            return None
-        self._become(begun(self._state, seen, audit=self._settings.audit))
-        return check.first_verdict(self._state)
+        if seen and self._observer.is_asleep(seen):
+            self._become(decide.postponed(self._state, self._clock(), _ASLEEP_SECONDS))
+        elif seen and (purpose := decide.next_check(self._state, self._clock())):
+            self._check(purpose, seen)
 
-    def _is_still_up(self) -> bool:
-        """It changes no state, since what the stop means depends on the request that it cut short."""
-        seen, self._peeked = self._observer.peek(), self._clock()
-        return observed(self._state, seen).run == self._state.run
+    def _check(self, purpose: Purpose, seen: Observation) -> None:
+        before, start = self._state, self._clock()
+        result = replace(self._examine(purpose, seen), seconds=self._clock() - start)
+        if result.said.cause == Cause.ACCESS_DENIED:
+            self._key.turned_down()
+        if before.has_passed or result.said.verdict != "pending":
+            is_whole = self._state.memory.suite != "light" if purpose == "first" else result.said.whole
+            self.status.metrics.count("whole" if is_whole else "light", result)
+        self._become(decide.asked(self._state, result))
+        after = self._look()
+        # What an engine answers as it falls asleep says nothing of it.
+        if after and self._state.run == before.run and not self._observer.is_asleep(after):
+            self._become(decide.checked(self._state, purpose, result, self._clock(), self._settings.interval))
+            self._mention(before, result)
 
-    def _peek(self) -> None:
-        self._become(observed(self._state, self._observer.peek()))
+    def _examine(self, purpose: Purpose, seen: Observation) -> CheckResult:
+        transport = self._settings.transport(self._key.current, self._watch, self._state.patience(purpose))
+        check = Check(self._settings, transport, self._caution, self._quiet)
+        if isinstance(session := check.open(self._state), CheckResult):
+            return session
+        if purpose == "first":
+            self._become(decide.begun(self._state, seen, is_in_service=is_ready(self.status.verdict)))
+            return check.run_suite(session, self._has_users, is_light=self._state.memory.suite == "light")
+        if purpose == "retest":
+            return check.run_suite(session, self._has_users, is_light=False)
+        return check.ask(session, self._state, purpose)
+
+    def _has_users(self) -> bool:
+        """Asked between the probes of a suite. It ends the suite where the engine has fallen asleep."""
+        seen = self._observer.look()
+        if seen and self._observer.is_asleep(seen):
+            raise Undecided(Cause.INTERRUPTED, "the engine fell asleep")
+        return is_ready(self.status.verdict) and (self._state.has_passed or bool(seen and seen.has_users))
+
+    def _watch(self) -> None:
+        """It changes no state, since what a stop means depends on the request that it cut short."""
+        if self._clock() - self._peeked >= _PEEK_SECONDS:
+            seen, self._peeked = self._observer.peek(), self._clock()
+            if decide.observed(self._state, seen).run != self._state.run:
+                raise Undecided(Cause.ENGINE_DIED, "the engine stopped")
 
     def _look(self) -> Observation | None:
         seen, self._looked = self._observer.look(), self._clock()
-        self._become(observed(self._state, seen))
+        self._become(decide.observed(self._state, seen))
         return seen
 
     def _become(self, state: State) -> None:
-        old, said = self._state, state.memory.said
+        old, memory = self._state, state.memory
         # Saved first, so that a guard that is killed has never said more than its successor knows.
-        self._store.save(state.memory)
-        self.metrics.show(state)
-        self._state = state
-        if state.run != old.run:
-            self._last_run.clear()
-            self._drift = None
-        if said != old.memory.said:
-            self._log(said.log_line())
+        self._store.save(memory)
+        if state.is_under_the_breaker and old.is_passing:
+            self.status.breaker_holds = True
+        self.status.state = state
+        if state.is_under_the_breaker and not old.is_under_the_breaker:
+            self._has_failed.set()
+        if state.run != old.run or memory.left_out != self._caution.left_out:
+            self._caution = Caution(memory.left_out)
+        if memory.said != old.memory.said:
+            self._log(memory.said.log_line())
+            for warning in self.status.verdict.warnings if state.is_passing else ():
+                self._log(f"warning: {warning}")
 
-    def _mention(self, before: State, outcome: CheckResult) -> None:
-        """What a later check found that has not changed the verdict."""
-        if self._state.strikes > before.strikes:
-            probe = outcome.said.probes[-1]
-            self._log(f"asking again: in {probe.name}, the engine {probe.detail}")
-        elif before.has_passed and self._state.errors == 1 and not before.errors:
-            self._log(f"the pass stands: {outcome.said.reason}")
+    def _mention(self, before: State, result: CheckResult) -> None:
+        """What a check found that has not changed the verdict."""
+        if result.said.verdict == "fail" and self._state.memory.said == before.memory.said:
+            if not self._state.plain_misses[1:] or self._state.retests > before.retests:
+                probe = result.said.probes[-1]
+                self._log(f"asking again: in {probe.name}, the engine {probe.detail}")
+        elif before.is_passing and self._state.errors == 1:
+            self._log(f"the pass stands: {result.said.reason}")

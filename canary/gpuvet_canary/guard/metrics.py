@@ -1,25 +1,29 @@
 """The guard's own series. No label holds anything that a user or a model wrote."""
 
+import threading
 from itertools import product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 from prometheus_client.metrics import disable_created_metrics
 
-from gpuvet.records.guard import GuardState
+from gpuvet.records.guard import GuardState, GuardVerdict
 from gpuvet.records.result import Cost
-from gpuvet_canary.guard.state import State, Suite
+from gpuvet_canary.guard.state import CheckResult, State, Suite
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-class Metrics:
-    def __init__(self, *, audit: bool) -> None:
+class GuardMetrics:
+    def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         self._verdict = self._gauge("verdict", "1 for the current verdict, and 0 for the others.", "verdict")
-        self._gauge("audit", "1 where the guard only reports, and is always ready.").set(audit)
-        self._strikes = self._gauge("bad_answers", "Bad answers running. The third fails the replica.")
+        self._audit = self._gauge("audit", "1 where the guard only reports, and is always ready.")
+        self._held = self._gauge("held", "1 while only the breaker keeps a failed replica in service.")
+        self._allowed = self._gauge("allowed", "1 while an operator's override keeps the replica in service.")
+        self._warnings = self._gauge("warnings", "How many things are amiss that block nothing.")
+        self._strikes = self._gauge("bad_answers", "The most bad answers among the last 30 of a kind.")
         self._last = self._gauge(
             "last_check_timestamp_seconds", "When a check last ended in a pass or a failure; 0 before any."
         )
@@ -34,30 +38,33 @@ class Metrics:
             self._tokens.labels(suite)
             self._steps.labels(suite)
         self._run = 0
-        self.show(State())
+        self._lock = threading.Lock()
 
-    def show(self, state: State) -> None:
-        for verdict in get_args(GuardState):
-            self._verdict.labels(verdict).set(verdict == state.memory.said.verdict)
-        self._strikes.set(state.strikes)
-        self._restarts.inc(state.run - self._run)
-        self._run = state.run
-
-    def count(
-        self, suite: Suite, verdict: GuardState, seconds: float, cost: Cost, drift: float | None
-    ) -> None:
+    def count(self, suite: Suite, result: CheckResult) -> None:
+        verdict, cost = result.said.verdict, result.said.cost or Cost()
         is_judged = verdict in ("pass", "fail")
         self._checks.labels(suite, verdict if is_judged else "error").inc()
-        self._seconds.labels(suite).set(seconds)
+        self._seconds.labels(suite).set(result.seconds)
         # The figures are the server's own word.
         self._tokens.labels(suite).inc(max(cost.prompt_tokens, 0))
         self._steps.labels(suite).inc(max(cost.decode_steps, 0))
-        self._drift.set(drift or 0)
+        if result.drift is not None or suite == "whole":
+            self._drift.set(result.drift or 0)
         if is_judged:
             self._last.set_to_current_time()
 
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
+    def text(self, said: GuardVerdict, state: State) -> bytes:
+        with self._lock:
+            for verdict in get_args(GuardState):
+                self._verdict.labels(verdict).set(verdict == said.verdict)
+            self._audit.set(said.audit)
+            self._held.set(said.held)
+            self._allowed.set(said.allowed is not None)
+            self._warnings.set(len(said.warnings))
+            self._strikes.set(state.bad_answers)
+            self._restarts.inc(max(state.run - self._run, 0))
+            self._run = max(state.run, self._run)
+            return generate_latest(self._registry)
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"gpuvet_guard_{name}", meaning, labels, registry=self._registry)

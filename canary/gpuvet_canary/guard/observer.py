@@ -13,8 +13,11 @@ from itertools import islice, takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from gpuvet.base.schema import mapping
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.transport import Busy, NotANumber
+from gpuvet_canary.engines.errors import Busy, NotANumber, Rejected
+from gpuvet_canary.engines.transport import Transport
+from gpuvet_canary.guard.api_key import ApiKey
 from gpuvet_canary.guard.identity import Identity, Observation, observation_of
 from gpuvet_canary.guard.settings import GuardSettings
 
@@ -28,8 +31,11 @@ _LISTENING = "0A"
 
 
 class Observer:
-    def __init__(self, settings: GuardSettings) -> None:
-        self._transport = settings.transport(lambda: None, _METRICS_SECONDS)
+    def __init__(self, settings: GuardSettings, key: ApiKey) -> None:
+        self._settings, self._key = settings, key
+        self._cannot_sleep: Identity | None = None
+        # A wrong address is bad input, and is found here.
+        self._transport()
         parts = urlsplit(settings.url)
         self._host, self._port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
         self._local: _Address | None = None
@@ -55,12 +61,27 @@ class Observer:
         if (seen := self.peek()) is None:
             return None
         try:
-            return observation_of(seen.identity.listeners, self._transport.text("/metrics"))
+            return observation_of(seen.identity.listeners, self._transport().text("/metrics"))
         except (Undecided, NotANumber) as error:
             is_swamped = isinstance(error, Busy) or (
                 isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
             )
-            return Observation(seen.identity, has_served=is_swamped)
+            return Observation(seen.identity, has_users=is_swamped)
+
+    def is_asleep(self, seen: Observation) -> bool:
+        """An older vLLM has no metric for it, and has a route wherever it can be put to sleep."""
+        if seen.is_asleep is not None:
+            return seen.is_asleep
+        if self._cannot_sleep and self._cannot_sleep.compare(seen.identity) != "other":
+            return False
+        try:
+            return mapping(self._transport().call("/is_sleeping")).get("is_sleeping") is True
+        except (Undecided, NotANumber) as error:
+            self._cannot_sleep = seen.identity if isinstance(error, Rejected) else None
+            return False
+
+    def _transport(self) -> Transport:
+        return self._settings.transport(self._key.current, lambda: None, _METRICS_SECONDS)
 
     def _connect(self) -> None:
         with socket.create_connection((self._host, self._port), _CONNECT_SECONDS) as connection:

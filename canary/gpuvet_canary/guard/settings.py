@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.guard import PORT
 from gpuvet_canary.engines.transport import Transport
 from gpuvet_canary.judge.reference import Reference
 
@@ -16,17 +18,22 @@ class GuardSettings:
     url: str
     spec: PresetSpec
     model: str | None = None
-    """The served name. None is the first one served."""
+    """The served name. None is the first one that writes text."""
     checkpoint: str | None = None
     """A Preset's `model`, by which its reference may know the served model."""
     reference: Reference | None = None
     interval: float = 60
     audit: bool = False
     api_key: str | None = field(default=None, repr=False)
+    api_key_file: Path | None = None
+    host: str = "127.0.0.1"
+    port: int = PORT
+    peers: str | None = None
+    allow_file: Path | None = None
 
-    def transport(self, watch: Callable[[], None], patience: float) -> Transport:
+    def transport(self, api_key: str | None, watch: Callable[[], None], patience: float) -> Transport:
         """A proxy would lead out of the pod, so none is used."""
-        return Transport(self.url, self.api_key, watch, direct=True, patience=patience)
+        return Transport(self.url, api_key, watch, direct=True, patience=patience)
 
 
 def bracketed(url: str) -> str:

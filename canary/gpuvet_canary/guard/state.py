@@ -1,10 +1,11 @@
 """The guard's decisions. Each function takes a state, a fact and perhaps the time, and returns a state.
 
-A pass ends in two ways only: the engine stops, or it gives three bad answers running. A failure ends in one.
+An engine gets a first verdict. A failure then is final for that run of the engine. After a pass, bad answers
+are counted for each probe, and a failure is tested again until it has gone.
 """
 
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Literal
 
@@ -15,12 +16,25 @@ from gpuvet_canary.guard.identity import Identity, Observation
 from gpuvet_canary.probes.learned import Learned
 
 STRIKES = 3
+WINDOW = 30
+FOLLOW_UPS = 20
+"""Clean answers that end the questions after a bad one. A fault in one reply of ten mostly shows by then."""
+CLEAN_SUITES = 2
+PLAINLY_WRONG_SECONDS = 5
+FIRST_RETEST_SECONDS = 10
+
+PLAIN = frozenset({"known-answer", "embedding"})
+"""The probes that ask for a plain short answer."""
 
 Suite = Literal["whole", "light"]
+Purpose = Literal["first", "routine", "follow-up", "plain", "retest"]
+Kind = tuple[str, int]
+"""A kind of question: a probe's title, and the data-parallel rank that was asked."""
 
 _MOST_RETRY_SECONDS = 30
+_MOST_RETEST_SECONDS = 1800
+_FORGIVEN_SECONDS = 6 * 3600
 _MOST_DOUBLINGS = 3
-_MOST_REFUSED_BATCHES = 2
 _PATIENCE_SECONDS = 60
 _LATER_PATIENCE_SECONDS = 10
 
@@ -30,31 +44,6 @@ _NOT_UP = GuardVerdict(verdict="pending", reason="the engine is not up", cause=C
 _TESTING = GuardVerdict(verdict="pending", reason="the engine is being tested", cause=Cause.TESTING)
 
 
-class Scoring(StrEnum):
-    """Scoring a prompt takes GPU memory outside the engine's budget, and can kill it."""
-
-    SAFE = "safe"
-    STUMBLED = "stumbled"
-    """A request to score ended in an error, which may have been chance."""
-    SUSPECT = "suspect"
-    """It did so again, or in the way of a dying engine. The next try scores nothing."""
-    FATAL = "fatal"
-    """The engine then stopped. Its successor is never scored."""
-    SPARED = "spared"
-    """That successor has been tried to the end."""
-
-    @property
-    def objection(self) -> str | None:
-        if self in (Scoring.SAFE, Scoring.STUMBLED):
-            return None
-        what = "died or broke off" if self is Scoring.SUSPECT else "died"
-        return f"the engine {what} while being scored, so this try scored nothing"
-
-
-_AFTER_A_STOP = {Scoring.SAFE: Scoring.SAFE, Scoring.SPARED: Scoring.SAFE}
-_AFTER_A_FULL_TRY = {Scoring.FATAL: Scoring.SPARED, Scoring.SPARED: Scoring.SPARED}
-
-
 class Memory(Model):
     """What outlives the guard's process."""
 
@@ -62,22 +51,29 @@ class Memory(Model):
     said: GuardVerdict = _NOT_UP
     suite: Suite | None = None
     """The one that gives this engine its first verdict. None until it is known whether it has traffic."""
-    scoring: Scoring = Scoring.SAFE
+    first_pass: GuardVerdict | None = None
     learned: Learned = Learned()
+    suspect: Kind | None = None
+    """The kind that last got a bad answer."""
+    is_plainly_wrong: bool = False
+    """Whether it serves nothing of use, so that the breaker does not hold it in service."""
+    relapses: int = 0
+    in_hand: frozenset[str] = frozenset()
+    """What the engine was being asked when a check last broke off. If it now stops, that is left out."""
+    left_out: frozenset[str] = frozenset()
+    """The probes and the kinds of request during which the engine has died, in this pod's life."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """What one check found."""
-
     said: GuardVerdict
     """`pending` where the engine turned out not to be up."""
     seconds: float = 0
-    ran_to_the_end: bool = True
-    broke_scoring: bool = False
-    was_busy: bool = False
-    refused_a_batch: bool = False
+    rank: int = 0
     learned: Learned | None = None
+    in_hand: frozenset[str] | None = None
+    """None where nothing was asked."""
+    drift: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,30 +84,45 @@ class State:
     run: int = 0
     """Counts the engine's stops, so that what one run answered is not held against the next."""
     strikes: int = 0
-    suspect: str | None = None
-    """The probe that gave the bad answers."""
+    """First suites that met a bad answer."""
     errors: int = 0
     timeouts: int = 0
     turn: int = 0
-    refused_batches: int = 0
+    last_run: Mapping[Kind, int] = field(default_factory=dict)
+    windows: Mapping[Kind, tuple[bool, ...]] = field(default_factory=dict)
+    """Whether each of the latest answers of a kind was bad."""
+    follow_ups: int = 0
+    """Questions of the suspect's kind that are still to be asked."""
+    plain_misses: tuple[float, ...] = ()
+    """When it gave each of the wrong plain answers that it has given running."""
+    plain_due: float = inf
+    retests: int = 0
+    """Those that have failed since it did."""
+    clean_suites: int = 0
+    returned: float = inf
+    """When it last came back from a failure."""
 
     @property
     def has_passed(self) -> bool:
+        """Whether this run of the engine ever has."""
+        return self.memory.first_pass is not None
+
+    @property
+    def is_passing(self) -> bool:
         return self.memory.said.verdict == "pass"
 
     @property
-    def takes_batches(self) -> bool:
-        """A server that limits its concurrent requests would otherwise never be judged."""
-        return self.refused_batches < _MOST_REFUSED_BATCHES
+    def is_under_the_breaker(self) -> bool:
+        """Whether it should leave the service, but only if enough of its peers stay."""
+        return self.has_passed and not self.is_passing and not self.memory.is_plainly_wrong
 
     @property
-    def patience(self) -> float:
+    def bad_answers(self) -> int:
+        return max((self.strikes, *map(sum, self.windows.values())))
+
+    def patience(self, purpose: Purpose) -> float:
         """Seconds to wait for a reply. It grows, or an engine with a long queue would never be heard."""
-        return self.least_patience * (1 << min(self.timeouts, _MOST_DOUBLINGS))
-
-    @property
-    def least_patience(self) -> float:
-        return _LATER_PATIENCE_SECONDS if self.has_passed else _PATIENCE_SECONDS
+        return _least_patience(purpose) * (1 << min(self.timeouts, _MOST_DOUBLINGS))
 
 
 def resumed(memory: Memory | None, seen: Observation | None, interval: float) -> State:
@@ -121,12 +132,12 @@ def resumed(memory: Memory | None, seen: Observation | None, interval: float) ->
     likeness = memory.engine.compare(seen.identity) if memory.engine else "other"
     verdict = memory.said.verdict
     if likeness == "same":
-        is_over = verdict == "fail" or (verdict == "pass" and not interval)
+        is_over = (verdict == "fail" and not memory.first_pass) or (verdict == "pass" and not interval)
         return observed(State(memory, due=inf if is_over else -inf), seen)
     if likeness == "other":
-        return observed(State(Memory(scoring=_AFTER_A_STOP.get(memory.scoring, Scoring.FATAL))), seen)
+        return observed(State(_after_a_stop(memory)), seen)
     suite = {"pass": "light", "fail": "whole"}.get(verdict, memory.suite)
-    return observed(_remember(State(), suite=suite, scoring=memory.scoring), seen)
+    return observed(_remember(State(), suite=suite, left_out=memory.left_out), seen)
 
 
 def observed(state: State, seen: Observation | None) -> State:
@@ -134,74 +145,155 @@ def observed(state: State, seen: Observation | None) -> State:
     known = state.memory.engine
     if seen and not (known and known.compare(seen.identity) == "other"):
         return _remember(state, engine=known.updated(seen.identity) if known else seen.identity)
-    scoring = _AFTER_A_STOP.get(state.memory.scoring, Scoring.FATAL)
-    memory = Memory(engine=seen.identity if seen else None, suite="whole", scoring=scoring)
-    return State(memory, due=-inf, run=state.run + bool(known))
+    stopped = State(_after_a_stop(state.memory), run=state.run + bool(known))
+    return _remember(stopped, engine=seen.identity if seen else None, suite="whole")
 
 
-def is_due(state: State, now: float) -> bool:
-    return state.memory.engine is not None and now >= state.due
+def next_check(state: State, now: float) -> Purpose | None:
+    if state.memory.engine is None or now < min(state.due, state.plain_due):
+        return None
+    if not state.has_passed:
+        return "first"
+    if now >= state.plain_due:
+        return "plain"
+    if state.follow_ups:
+        return "follow-up"
+    return "routine" if state.is_passing else "retest"
 
 
-def begun(state: State, seen: Observation, *, audit: bool) -> State:
+def postponed(state: State, now: float, seconds: float) -> State:
+    return replace(state, due=max(state.due, now + seconds), plain_due=max(state.plain_due, now + seconds))
+
+
+def begun(state: State, seen: Observation, *, is_in_service: bool) -> State:
     """An engine with no verdict has proved to be up. Chooses its suite."""
     memory = state.memory
-    suite = memory.suite or ("light" if seen.has_served else "whole")
-    # Nothing holds traffic off an audited engine while the guard tries again.
-    if audit and state.errors and not seen.is_idle:
+    suite = memory.suite or ("light" if seen.has_users else "whole")
+    # Nothing holds traffic off such an engine while the guard tries again.
+    if is_in_service and state.errors and not seen.is_idle:
         suite = "light"
     return _remember(state, suite=suite, said=memory.said if memory.said.verdict == "error" else _TESTING)
 
 
-def scored(state: State, outcome: CheckResult) -> State:
+def asked(state: State, result: CheckResult) -> State:
     """Apply this before looking whether the engine has survived the check."""
-    scoring = state.memory.scoring
-    if outcome.broke_scoring:
-        is_dying = outcome.said.cause in (Cause.ENGINE_DIED, Cause.UNREACHABLE)
-        is_repeated = scoring is Scoring.STUMBLED and not outcome.was_busy
-        scoring = Scoring.SUSPECT if is_dying or is_repeated else Scoring.STUMBLED
-    elif outcome.ran_to_the_end:
-        scoring = _AFTER_A_FULL_TRY.get(scoring, Scoring.SAFE)
-    return _remember(state, scoring=scoring, learned=outcome.learned or state.memory.learned)
+    return state if result.in_hand is None else _remember(state, in_hand=result.in_hand)
 
 
-def checked(state: State, outcome: CheckResult, now: float, interval: float) -> State:
-    said = outcome.said
-    if said.verdict == "pending" and not state.has_passed:
-        return replace(_say(state, said), due=now + 0.5)
+def checked(state: State, purpose: Purpose, result: CheckResult, now: float, interval: float) -> State:
+    said = result.said
     if said.cause == Cause.TIMEOUT:
         state = replace(state, timeouts=state.timeouts + 1)
-    elif outcome.seconds < state.least_patience / 2:
+    elif said.verdict != "pending" and result.seconds < _least_patience(purpose) / 2:
         state = replace(state, timeouts=0)
+    if purpose == "first":
+        return _after_the_first(state, result, now, interval)
+    is_judged = said.verdict in ("pass", "fail")
+    state = _remember(state, learned=result.learned or state.memory.learned)
+    state = replace(state, errors=0 if is_judged else state.errors + 1)
+    if state.is_passing:
+        state = _while_passing(state, result, now, interval)
+    elif purpose != "plain":
+        state = _while_failed(state, purpose, result, now, interval)
+    return _after_plain_answers(state, purpose, result, now)
+
+
+def _after_the_first(state: State, result: CheckResult, now: float, interval: float) -> State:
+    said = result.said
+    if said.verdict == "pending":
+        return replace(_say(state, said), due=now + 0.5)
     if said.verdict == "pass":
-        state = state if state.has_passed else _say(state, said)
-        return replace(
-            state, due=now + (interval or inf), strikes=0, suspect=None, errors=0, turn=state.turn + 1
-        )
+        state = _remember(state, said=said, first_pass=said, learned=result.learned or Learned())
+        return replace(state, due=now + (interval or inf), strikes=0, errors=0)
     if said.verdict == "fail":
         # The suite has measured a figure twice before it fails on one.
-        is_measured = said.whole and said.cause not in _BAD_ANSWERS
-        if is_measured or state.strikes + 1 >= STRIKES:
-            return replace(_say(state, said), due=inf, strikes=0, suspect=None)
-        return replace(state, due=now, strikes=state.strikes + 1, suspect=said.probes[-1].name, errors=0)
-    return _unjudged(state, outcome, now, interval)
-
-
-def _unjudged(state: State, outcome: CheckResult, now: float, interval: float) -> State:
-    """It neither counts as a bad answer nor clears one."""
-    wait = min(1 << min(state.errors, _MOST_RETRY_SECONDS.bit_length()), _MOST_RETRY_SECONDS)
-    state = replace(
-        state, errors=state.errors + 1, refused_batches=state.refused_batches + outcome.refused_a_batch
-    )
-    if state.has_passed and state.strikes:
-        return replace(state, due=now + min(wait, interval))
-    if state.has_passed:
-        # A question that the server will not take must not hold up the others.
-        return replace(state, due=now + interval, turn=state.turn + 1)
-    if outcome.said.cause == Cause.INCONCLUSIVE:
+        if (said.whole and said.cause not in _BAD_ANSWERS) or state.strikes + 1 >= STRIKES:
+            return replace(_say(state, said), due=inf, strikes=0)
+        return replace(state, due=now, strikes=state.strikes + 1, errors=0)
+    if said.cause == Cause.INCONCLUSIVE:
         # Some models can be judged only by their scores.
         state = _remember(state, suite="whole")
-    return replace(_say(state, outcome.said), due=now + wait)
+    state = replace(state, errors=state.errors + 1)
+    return replace(_say(state, said), due=now + _retry_seconds(state))
+
+
+def _while_passing(state: State, result: CheckResult, now: float, interval: float) -> State:
+    """An error neither counts as a bad answer nor clears one."""
+    outcomes = {(probe.name, result.rank): probe.outcome for probe in result.said.probes}
+    windows = {
+        kind: (*state.windows.get(kind, ()), outcome == "fail")[-WINDOW:]
+        for kind, outcome in outcomes.items()
+        if outcome != "error"
+    }
+    last_run = {**state.last_run, **dict.fromkeys(outcomes, state.turn)}
+    state = replace(state, windows={**state.windows, **windows}, last_run=last_run)
+    if bad := next((kind for kind, outcome in outcomes.items() if outcome == "fail"), None):
+        state = _remember(state, suspect=bad)
+        if sum(windows[bad]) >= STRIKES:
+            return _failed(state, result.said, len(windows[bad]), now)
+        return replace(state, follow_ups=FOLLOW_UPS, due=now)
+    if state.follow_ups > 1:
+        wait = min(_retry_seconds(state), interval) if state.errors else 0
+        return replace(state, follow_ups=state.follow_ups - 1, due=now + wait)
+    return replace(state, follow_ups=0, due=now + interval, turn=state.turn + 1)
+
+
+def _failed(state: State, said: GuardVerdict, answers: int, now: float) -> State:
+    reason = f"{said.reason}; it had passed, and then gave {STRIKES} bad answers among {answers} of this kind"
+    relapses = 0 if now - state.returned > _FORGIVEN_SECONDS else state.memory.relapses
+    state = _remember(state, said=said.model_copy(update={"reason": reason}), relapses=relapses)
+    return replace(state, follow_ups=0, retests=0, plain_due=now, due=now + _retest_seconds(relapses))
+
+
+def _while_failed(state: State, purpose: Purpose, result: CheckResult, now: float, interval: float) -> State:
+    """It returns after two clean suites, and then as many clean answers of the kind that was bad."""
+    if result.said.verdict == "fail":
+        wait = _retest_seconds(state.memory.relapses + state.retests + 1)
+        return replace(state, due=now + wait, retests=state.retests + 1, clean_suites=0, follow_ups=0)
+    if purpose == "retest" and result.said.verdict != "pass":
+        return replace(state, due=now + _retry_seconds(state))
+    if purpose == "retest":
+        follow_ups = FOLLOW_UPS if state.clean_suites + 1 >= CLEAN_SUITES else 0
+        return replace(state, due=now, clean_suites=state.clean_suites + 1, follow_ups=follow_ups)
+    if state.follow_ups > 1:
+        return replace(state, due=now + bool(state.errors), follow_ups=state.follow_ups - 1)
+    memory = state.memory
+    state = _remember(state, said=memory.first_pass, relapses=memory.relapses + 1, is_plainly_wrong=False)
+    return State(state.memory, due=now + interval, run=state.run, returned=now)
+
+
+def _after_plain_answers(state: State, purpose: Purpose, result: CheckResult, now: float) -> State:
+    """A replica that has failed is asked each second, until it is right or has been wrong for long enough."""
+    plain = [probe for probe in result.said.probes if probe.name.rstrip("-0123456789") in PLAIN]
+    outcomes = {probe.outcome for probe in plain}
+    if "fail" not in outcomes:
+        state = replace(state, plain_due=inf) if purpose == "plain" else state
+        if not outcomes - {"error"}:
+            return state
+        return replace(_remember(state, is_plainly_wrong=False), plain_misses=())
+    misses = (*state.plain_misses[:1], *state.plain_misses[1:][-STRIKES:], now)
+    state = replace(state, plain_misses=misses)
+    if state.is_passing:
+        return state
+    if state.memory.is_plainly_wrong or (len(misses) >= STRIKES and now - misses[0] >= PLAINLY_WRONG_SECONDS):
+        return replace(_remember(state, is_plainly_wrong=True), plain_due=inf)
+    return replace(state, plain_due=now + 1)
+
+
+def _after_a_stop(memory: Memory) -> Memory:
+    return Memory(left_out=memory.left_out | memory.in_hand)
+
+
+def _least_patience(purpose: Purpose) -> float:
+    return _PATIENCE_SECONDS if purpose in ("first", "retest") else _LATER_PATIENCE_SECONDS
+
+
+def _retry_seconds(state: State) -> float:
+    return min(1 << min(state.errors - 1, _MOST_RETRY_SECONDS.bit_length()), _MOST_RETRY_SECONDS)
+
+
+def _retest_seconds(setbacks: int) -> float:
+    return min(FIRST_RETEST_SECONDS << min(setbacks, _MOST_RETEST_SECONDS.bit_length()), _MOST_RETEST_SECONDS)
 
 
 def _say(state: State, said: GuardVerdict) -> State:

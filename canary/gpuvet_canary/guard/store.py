@@ -53,4 +53,4 @@ class Store:
 def _lasting(memory: Memory) -> tuple[object, ...]:
     """All but the counters, which move with every request."""
     engine = memory.engine and (memory.engine.listeners, memory.engine.started)
-    return engine, memory.said, memory.suite, memory.scoring, memory.learned
+    return engine, dict(memory) | {"engine": None}

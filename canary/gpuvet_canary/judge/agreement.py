@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import fmean
 
-from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, changes, has_nan
+from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, NOT_A_SCORE, changes, has_nan
 from gpuvet_canary.judge.limits import Figure, Measurement
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, Miss
 
 _STEADY_TOKENS = 16
 """A mean over fewer tokens scatters more, so it is scaled down as its standard error grows."""
@@ -26,8 +26,10 @@ def judge_agreement(
 
     `by_step` also judges each decode step alone, over the requests that were decoded together.
     """
-    if any(map(has_nan, (*decoded, *rescored))):
+    if any(map(has_nan, decoded)):
         return NOT_A_NUMBER
+    if any(map(has_nan, rescored)):
+        return NOT_A_SCORE
     if list(map(len, decoded)) != list(map(len, rescored)):
         return Finding("skipped", "the server scored other tokens than it had decoded")
     requests = [changes(one, other) for one, other in zip(decoded, rescored, strict=True) if one]
@@ -43,7 +45,13 @@ def judge_agreement(
     one_token = max(everything) / _STEADY_TOKENS
     figure = round(max(one_token, *map(_steadied_mean, (*stretches, everything))), 3)
     over = f"disagreed with itself {situation}, by {figure} nats a token"
-    return Figure(figure, lambda tolerances: tolerances.agreement, f"agreed with itself {situation}", over)
+    return Figure(
+        figure,
+        lambda tolerances: tolerances.agreement,
+        f"agreed with itself {situation}",
+        over,
+        miss=Miss.SCORES,
+    )
 
 
 def _steadied_mean(values: Sequence[float]) -> float:

@@ -11,7 +11,7 @@ from gpuvet.records.causes import Cause, Undecided
 from gpuvet_canary.garbage import one_word, runaway
 from gpuvet_canary.garbage.debris import find_debris
 from gpuvet_canary.garbage.gibberish import find_gibberish
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, garbage
 
 _MATCH_SECONDS = 2
 
@@ -86,9 +86,9 @@ def judge_gibberish(reply: Reply, prompt: str, *, prose: bool = False) -> Findin
     thought, answer = _separate(reply)
     for text in (thought, answer):
         if flaw := find_gibberish(text, prompt, cut_off=not reply.finished, prose=prose):
-            return Finding("fail", f"wrote {flaw}", Cause.GIBBERISH, text)
+            return garbage(f"wrote {flaw}", text)
     if not (thought + answer).strip():
-        return Finding("fail", "gave an empty answer", Cause.GIBBERISH)
+        return garbage("gave an empty answer")
     return None
 
 
@@ -98,7 +98,7 @@ def judge_flaws(
     """Like `judge_gibberish` for a reply that has no right answer, and may be too short to hold any text."""
     for text in _separate(reply):
         if flaw := find_gibberish(text, cut_off=not reply.finished, may_loop=may_loop, markers=markers):
-            return Finding("fail", f"wrote {flaw} {situation}", Cause.GIBBERISH, text)
+            return garbage(f"wrote {flaw} {situation}", text)
     return None
 
 
@@ -120,7 +120,7 @@ def judge_answer(question: Question, reply: Reply) -> Finding:
         return failure
     thought, answer = (part.strip() for part in _separate(reply))
     if question.one_word and (flaw := _find_one_word_flaw(question, answer)):
-        return Finding("fail", f"wrote {flaw}", Cause.GIBBERISH, answer)
+        return garbage(f"wrote {flaw}", answer)
     has_answered = question.one_word and one_word.names_a_place(answer) and not question.match(answer)
     if reply.finished or has_answered:
         # A reasoning parser files the whole reply under reasoning when thinking is switched off.
@@ -131,7 +131,7 @@ def judge_answer(question: Question, reply: Reply) -> Finding:
         return Finding("skipped", "the model was still thinking at the token limit", output=answer or thought)
     match = question.match(answer)
     if question.one_word and match and runaway.runs_away(answer[match.end() :]):
-        return Finding("fail", "gave the right word and then never stopped", Cause.GIBBERISH, answer)
+        return garbage("gave the right word and then never stopped", answer)
     has_just_begun = bool(thought) and len(answer) < _LEAD_UP_CHARACTERS
     if match or (question.one_word and not has_just_begun and not _is_leading_up(question, answer)):
         return _judge_final(question, answer)
@@ -146,7 +146,7 @@ def judge_brief_answer(question: Question, reply: Reply) -> Finding:
     if (thought or answer) and (failure := judge_gibberish(reply, question.prompt, prose=question.one_word)):
         return failure
     if question.one_word and (flaw := _find_one_word_flaw(question, answer)):
-        return Finding("fail", f"wrote {flaw}", Cause.GIBBERISH, answer)
+        return garbage(f"wrote {flaw}", answer)
     if question.match(answer):
         return _right(question, answer)
     return Finding("skipped", "only the text was checked: the token limit came before the answer")
@@ -156,11 +156,11 @@ def judge_continuation(question: Question, reply: Reply) -> Finding:
     """Judge a model with no chat template. It never learned to stop, so only its start counts."""
     text = reply.content.strip()
     if not text:
-        return Finding("fail", "gave an empty answer", Cause.GIBBERISH)
+        return garbage("gave an empty answer")
     match = question.match(text)
     start = text[: match.end()] if match else text.partition("\n")[0]
     if flaw := find_gibberish(start, question.lead_in, cut_off=not reply.finished):
-        return Finding("fail", f"wrote {flaw}", Cause.GIBBERISH, text)
+        return garbage(f"wrote {flaw}", text)
     if match:
         return _right(question, text)
     if reply.finished and not question.one_word:

@@ -21,7 +21,7 @@ _CAUSES = {
 }
 
 
-class Product(Model):
+class MatrixProduct(Model):
     device: str
     format: str
     wrong: int | None = None
@@ -29,7 +29,7 @@ class Product(Model):
     unavailable: str = ""
 
 
-def judge_products(products: Sequence[Product], trouble: str = "") -> Finding:
+def judge_products(products: Sequence[MatrixProduct], trouble: str = "") -> Finding:
     """`trouble` says why the list may be incomplete."""
     if bad := [product for product in products if product.wrong]:
         wrong = sum(product.wrong or 0 for product in bad)
@@ -47,7 +47,7 @@ def judge_products(products: Sequence[Product], trouble: str = "") -> Finding:
     return Finding("pass", f"multiplied exactly in {_where(done)}{rest}", figure=0, limit=0)
 
 
-def _where(products: Sequence[Product]) -> str:
+def _where(products: Sequence[MatrixProduct]) -> str:
     return f"{_listed(p.format for p in products)} on {_listed(p.device for p in products)}"
 
 

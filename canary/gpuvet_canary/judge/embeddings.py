@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.limits import Figure, Measurement
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, garbage
 
 Vector = Sequence[float]
 
@@ -45,9 +45,9 @@ def judge_batched_vectors(alone: Sequence[Vector], together: Sequence[Vector]) -
 
 def _judge_numbers(vectors: Sequence[Vector]) -> Finding | None:
     if not all(math.isfinite(math.hypot(*vector)) for vector in vectors):
-        return Finding("fail", "computed a vector that is not finite", Cause.NOT_A_NUMBER)
+        return garbage("computed a vector that is not finite", cause=Cause.NOT_A_NUMBER)
     if not all(map(any, vectors)) or len(set(map(len, vectors))) > 1:
-        return Finding("fail", "computed a vector that is empty, all zeros or cut short", Cause.GIBBERISH)
+        return garbage("computed a vector that is empty, all zeros or cut short")
     return None
 
 

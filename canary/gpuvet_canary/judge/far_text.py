@@ -11,7 +11,7 @@ from pydantic import Field
 
 from gpuvet.base.schema import Model
 from gpuvet.records.causes import Cause
-from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan, nats
+from gpuvet_canary.judge.fixed_text import NOT_A_SCORE, has_nan, nats
 from gpuvet_canary.judge.limits import Figure, Measurement
 
 SCORED = 32
@@ -54,7 +54,7 @@ def counterpart(distance: int, pinned: Sequence[Recall]) -> Recall | None:
 
 def judge_far_text(logprobs: Sequence[float], distance: int, pinned: Recall) -> Measurement:
     if has_nan(logprobs):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     figure = nats(logprobs)
     allowed = pinned.nats * (1 + _SLACK_SHARE) + _SLACK_NATS
     detail = f"recalled a passage from {distance:,} tokens back at {figure} nats a token"

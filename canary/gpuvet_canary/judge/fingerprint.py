@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from gpuvet.records.causes import Cause
-from gpuvet_canary.judge.fixed_text import LOGITS, NOT_A_NUMBER, are_logits, changes, has_nan
+from gpuvet_canary.judge.fixed_text import LOGITS, NOT_A_SCORE, are_logits, changes, has_nan
 from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.readings import Halves, are_steady, halves_of
 from gpuvet_canary.judge.reference import Reference, another_tokenizer
@@ -17,7 +17,7 @@ def judge_fingerprint(logprobs: Sequence[float], reference: Reference) -> Measur
     if len(logprobs) != len(reference.logprobs):
         raise another_tokenizer(reference)
     if has_nan(logprobs):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     if are_logits(logprobs):
         return LOGITS
     return _compared(
@@ -29,7 +29,7 @@ def judge_fingerprint(logprobs: Sequence[float], reference: Reference) -> Measur
 
 def judge_readings(readings: Sequence[Sequence[float]], pinned: Halves) -> Measurement:
     if any(map(has_nan, readings)):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     one, other = (
         [score - due for score, due in zip(*sides, strict=True)]
         for sides in zip(halves_of(readings), pinned, strict=True)
@@ -44,7 +44,7 @@ def judge_readings(readings: Sequence[Sequence[float]], pinned: Halves) -> Measu
 def judge_new_readings(readings: Sequence[Sequence[float]], whole: Sequence[float]) -> Finding:
     """For a reference that is about to be saved."""
     if any(map(has_nan, readings)):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     if are_steady(readings, whole):
         return Finding("pass", f"read the fixed text alike {len(readings)} more times")
     why = "its scores change too much with the start of the text" if readings else "it does not tokenize"

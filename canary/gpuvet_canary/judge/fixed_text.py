@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.limits import Figure, Measurement
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.scores import WORST_TOKEN_NATS
+from gpuvet_canary.judge.verdict import Finding, Miss, garbage
 
 FIXED_TEXT = (
     "The village stands at the foot of a hill, where a small river runs down to the sea. Most of the "
@@ -35,10 +37,9 @@ NEAR_RANDOM_NATS = 9.0
 """A blind guess among 32,000 tokens costs 10.4. The limit is close to that, because some heavily tuned
 chat models are healthy and still score bare text badly."""
 
-WORST_TOKEN_NATS = 20.0
-"""vLLM reports an impossible token as -9999, and one of those must not decide the mean."""
-
-NOT_A_NUMBER = Finding("fail", "computed NaN instead of probabilities", Cause.NOT_A_NUMBER)
+NOT_A_NUMBER = garbage("computed NaN instead of probabilities", cause=Cause.NOT_A_NUMBER)
+NOT_A_SCORE = replace(NOT_A_NUMBER, miss=Miss.SCORES)
+"""The same in a text that was scored, and not written."""
 LOGITS = Finding("skipped", "the server gives logits, not log-probabilities")
 
 FAR_WORSE_NATS = 2.0
@@ -70,7 +71,7 @@ def nats(logprobs: Sequence[float]) -> float:
 def judge_fixed_text(logprobs: Sequence[float], backwards: Sequence[float] = ()) -> Measurement:
     """`backwards` are the scores of the same tokens in reverse order, where they were taken."""
     if has_nan(logprobs) or has_nan(backwards):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     if are_logits(logprobs):
         return LOGITS
     figure, limit = nats(logprobs), NEAR_RANDOM_NATS
@@ -95,7 +96,7 @@ def judge_shared_score(logprobs: Sequence[float], pinned: Sequence[float]) -> Fi
 def judge_late_text(early: Sequence[float], late: Sequence[float], situation: str) -> Measurement:
     """The text at the end of a long prompt, against the same tokens at the start of a short one."""
     if has_nan(late):
-        return NOT_A_NUMBER
+        return NOT_A_SCORE
     usual, figure = nats(early), nats(late)
     limit = round(max(min(usual + FAR_WORSE_NATS, NEAR_RANDOM_NATS), usual + _ALWAYS_ALLOWED_NATS), 2)
     over = f"predicted plain English at {figure} nats a token {situation}, and at {usual} without it"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuvet.records.causes import Cause
 from gpuvet_canary.judge.tolerances import Tolerances
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, Miss
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Figure:
     """`{limit}` in it stands for the limit."""
     cause: Cause = Cause.INCONSISTENT
     output: str = ""
+    miss: Miss | None = None
 
 
 Measurement = Figure | Finding
@@ -39,4 +40,4 @@ def apply_limits(measured: Measured, tolerances: Callable[[], Tolerances]) -> Fi
     if measured.value <= limit:
         return Finding("pass", measured.within, figure=measured.value, limit=limit)
     detail = measured.over.replace("{limit}", f"{limit:g}")
-    return Finding("fail", detail, measured.cause, measured.output, measured.value, limit)
+    return Finding("fail", detail, measured.cause, measured.output, measured.value, limit, miss=measured.miss)

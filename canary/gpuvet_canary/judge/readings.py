@@ -8,7 +8,8 @@ token ids, so they are the same wherever the text is split the same.
 from collections.abc import Sequence
 from statistics import fmean
 
-from gpuvet_canary.judge.fixed_text import WORST_TOKEN_NATS, changes
+from gpuvet_canary.judge.fixed_text import changes
+from gpuvet_canary.judge.scores import WORST_TOKEN_NATS
 
 CUTS = (3, 6, 9, 12, 15, 18, 21, 24)
 """How many tokens each reading leaves out. Stored references depend on these."""

@@ -21,8 +21,9 @@ from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.models.sources import HubSource, parse_source
 from gpuvet_canary.judge.far_text import Recall
-from gpuvet_canary.judge.fixed_text import FIXED_TEXT, WORST_TOKEN_NATS, are_logits, has_nan
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT, are_logits, has_nan
 from gpuvet_canary.judge.readings import CUTS, are_steady, halves_of
+from gpuvet_canary.judge.scores import WORST_TOKEN_NATS
 
 VERSION = 2
 """Only a reference that was read in the chat frame says 2, since version 1 would take it for a bare one."""

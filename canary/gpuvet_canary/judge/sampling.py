@@ -14,7 +14,7 @@ from itertools import combinations
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan
 from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.scores import Step
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, Miss
 
 GREEDY_NATS = 0.1
 """How far below the likeliest a greedy token may be. A tie is at 0, whichever token wins it."""
@@ -80,7 +80,7 @@ def judge_greedy(situation: str, steps: Sequence[Step]) -> Measurement:
         return NOT_A_NUMBER
     figure = round(max(0.0, *(step.likeliest[0] - step.logprob for step in listed)), 3)
     over = f"chose a token {figure} nats below the likeliest at temperature 0, {situation}"
-    return Figure(figure, GREEDY_NATS, f"chose the likeliest tokens {situation}", over)
+    return Figure(figure, GREEDY_NATS, f"chose the likeliest tokens {situation}", over, miss=Miss.BEHAVIOUR)
 
 
 def judge_samples(samples: Sequence[Sample], reporting: Reporting) -> Measurement:

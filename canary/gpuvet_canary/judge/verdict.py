@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.text import shorten
@@ -17,6 +18,14 @@ _REASON_WIDTH = 700
 _FAR = 2
 
 
+class Miss(StrEnum):
+    """What is wrong where a probe misses. Any probe can also meet wrong text."""
+
+    TEXT = "text"
+    SCORES = "scores"
+    BEHAVIOUR = "behaviour"
+
+
 @dataclass(frozen=True)
 class Finding:
     outcome: Outcome
@@ -29,6 +38,8 @@ class Finding:
     limit: float | None = None
     seconds: float | None = None
     grounds_a_pass: bool = False
+    miss: Miss | None = None
+    """Its kind, where that is not simply the one in its probe's row."""
 
     @property
     def ends_the_run(self) -> bool:
@@ -38,6 +49,11 @@ class Finding:
     def is_far_off(self) -> bool:
         """Whether its figure is too far over the limit for rounding, as with a fault that comes and goes."""
         return self.figure is not None and self.limit is not None and self.figure > _FAR * self.limit
+
+
+def garbage(detail: str, output: str = "", cause: Cause = Cause.GIBBERISH) -> Finding:
+    """Text that no working model writes, whichever probe has met it."""
+    return Finding("fail", detail, cause, output, miss=Miss.TEXT)
 
 
 def conclude(name: str, findings: Mapping[str, Finding], clean: Clean) -> CanaryResult:

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from gpuvet.engines.flags import Flags, parallel_gpus
 from gpuvet.objects.preset import PresetSpec
+from gpuvet_canary.engines.errors import Unsupported
 from gpuvet_canary.engines.launch import python_of
-from gpuvet_canary.engines.openai.client import Unsupported
-from gpuvet_canary.judge.arithmetic import Product, judge_products
+from gpuvet_canary.judge.arithmetic import MatrixProduct, judge_products
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.programs import matmul
 
@@ -95,8 +95,8 @@ def _wait(child: subprocess.Popen[bytes], seconds: float) -> int | None:
         return None
 
 
-def _products(lines: Sequence[str]) -> Iterator[Product]:
+def _products(lines: Sequence[str]) -> Iterator[MatrixProduct]:
     for line in lines:
         # The rest are torch's warnings.
         with suppress(ValidationError):
-            yield Product.model_validate_json(line)
+            yield MatrixProduct.model_validate_json(line)

@@ -1,18 +1,19 @@
 """The engine against itself on short prompts: what it decodes is scored again by prefill alone."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.errors import Busy, Unsupported
+from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.garbage.loops import is_one_token_throughout
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
-from gpuvet_canary.judge.limits import Measured
+from gpuvet_canary.judge.limits import Measured, Measurement
 from gpuvet_canary.judge.sampling import judge_greedy
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.scores import Scores
+from gpuvet_canary.judge.verdict import Finding, garbage
 from gpuvet_canary.probes.prompts import OPENINGS, fresh_number, logbook, recital
 from gpuvet_canary.probes.session import Session
 
@@ -31,16 +32,16 @@ SOAK_ROUNDS = 10
 SOAK_TOKENS = 64
 """In each round. A fault of one step in 200 escapes them all once in 25 times."""
 _SOAK_BATCH = 3
+_STEPS_RESCORED, _FEWEST_STEPS_EACH = 48, 3
 
 _SYSTEM = "You answer for guest house no. {number}. Write plain sentences."
-NO_SYSTEM_ROLE = re.compile(r"system|roles must alternate", re.IGNORECASE)
 _TURNS = (
     "We are staying for two nights with our children.",
     "Welcome! Tell me if I can help with your plans.",
     "Describe a pleasant way for us to spend a rainy afternoon.",
 )
 
-Rescore = Callable[[Generation], Sequence[float]]
+Rescore = Callable[[Generation], Scores]
 
 
 def compare(
@@ -64,15 +65,34 @@ def compare(
             raise Unsupported("the server gives no token ids with log-probabilities")
         steps = [step for generation in scored for step in generation.decoded.steps()]
         choice = judge_greedy(situation, steps)
-        if samples_by_its_scores(session) and session.judge(choice).outcome == "fail":
+        if (
+            samples_by_its_scores(session)
+            and session.is_held_to("greedy")
+            and session.judge(choice).outcome == "fail"
+        ):
             return choice
-        rescored = [rescore(generation) for generation in scored]
+        return agreement(session, situation, scored, rescore, by_step=by_step)
     except Unsupported as reason:
         stuck = [reply.content for reply in replies if is_one_token_throughout(reply.content)]
         if stuck and session.varies_its_words:
-            return Finding("fail", f"wrote one token over and over {situation}", Cause.GIBBERISH, stuck[0])
+            return garbage(f"wrote one token over and over {situation}", stuck[0])
         return Finding("skipped", f"only the text was checked: {reason}")
-    decoded = [generation.decoded.logprobs for generation in scored]
+
+
+def agreement(
+    session: Session,
+    situation: str,
+    generations: Sequence[Generation],
+    rescore: Rescore,
+    *,
+    by_step: bool = False,
+) -> Measurement:
+    if session.client.by_steps:
+        # Each token then takes a request of its own.
+        most = max(_FEWEST_STEPS_EACH, _STEPS_RESCORED // len(generations))
+        generations = [replace(one, decoded=one.decoded.part(0, most)) for one in generations]
+    decoded = [generation.decoded.logprobs for generation in generations]
+    rescored = [session.doubt(rescore(one), one.decoded.logprobs) for one in generations]
     return judge_agreement(situation, decoded, rescored, by_step=by_step)
 
 
@@ -81,7 +101,7 @@ def samples_by_its_scores(session: Session) -> bool:
     return not session.flags.facts.alters_logits
 
 
-def by_prefill(session: Session, generation: Generation) -> Sequence[float]:
+def by_prefill(session: Session, generation: Generation) -> Scores:
     tokens = generation.decoded.tokens
     return session.client.score_end(generation.prompt + tokens, len(tokens))
 
@@ -105,7 +125,7 @@ def conversation(session: Session, _attempt: int) -> Measured:
         generation = chat(*_TURNS, system=system)
     except Undecided as error:
         # Some templates raise on a system prompt.
-        if error.cause != Cause.SERVER_ERROR or not NO_SYSTEM_ROLE.search(str(error)):
+        if error.cause != Cause.SERVER_ERROR or isinstance(error, Busy):
             raise
         generation = chat(f"{system}\n\n{_TURNS[0]}", *_TURNS[1:])
     return compare(session, "in a second turn", [generation], partial(by_prefill, session), chat=True)
@@ -124,6 +144,7 @@ def batch_recall(session: Session, _attempt: int) -> Measured:
 def soak(session: Session, _attempt: int) -> Finding:
     """For an engine that was far off once. A probe's own repeats are too few steps to meet a rare fault."""
     for number in range(SOAK_ROUNDS):
+        session.doubts.clear()
         if number % 2:
             requests = [(logbook(0, opening), SOAK_TOKENS) for opening in OPENINGS[:_SOAK_BATCH]]
             finding = session.judge(_together(session, f"in a batch of {len(requests)}", requests))
@@ -138,8 +159,6 @@ def soak(session: Session, _attempt: int) -> Finding:
 
 
 def _together(session: Session, situation: str, requests: Sequence[tuple[str, int]]) -> Measured:
-    if not session.occasion.takes_batches:
-        raise Unsupported("the server keeps turning down several requests at once")
     framed = [(session.framed(text), limit) for text, limit in requests]
     generations = session.client.complete_together(framed, scored=session.can_score())
     return compare(session, situation, generations, partial(by_prefill, session))

@@ -1,8 +1,8 @@
 """The probes of a model that writes no text: known neighbours, and a batch against single requests."""
 
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.errors import Rejected
 from gpuvet_canary.engines.openai.client import ModelClient
-from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.judge.embeddings import SENTENCES, judge_batched_vectors, judge_paraphrases
 from gpuvet_canary.judge.limits import Measurement
 from gpuvet_canary.judge.verdict import Finding
@@ -13,12 +13,24 @@ def rank(session: Session, _attempt: int) -> Finding:
     try:
         return judge_paraphrases(_one_by_one(session.client))
     except Rejected as error:
-        if not error.is_not_offered:
+        if not error.no_route:
             raise
         problem = "it serves neither text nor embeddings, and rerankers and speech models are not supported"
         raise Undecided(
             Cause.UNSUPPORTED_MODEL, problem, fix=f"if it is neither, check its address: {error}"
         ) from None
+
+
+def control(session: Session) -> Finding:
+    return rank(session, 0)
+
+
+def is_offered(session: Session) -> bool:
+    try:
+        session.client.embed(SENTENCES[:1])
+    except Undecided:
+        return False
+    return True
 
 
 def batch(session: Session, _attempt: int) -> Measurement:

@@ -1,7 +1,9 @@
 """The scores of the fixed text against a pinned reference."""
 
-from gpuvet.records.causes import Cause
-from gpuvet_canary.engines.openai.client import Unsupported
+from statistics import fmean
+
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.errors import Unsupported, is_about_the_request
 from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_new_readings, judge_readings
 from gpuvet_canary.judge.fixed_text import LOGITS
 from gpuvet_canary.judge.limits import Measurement
@@ -18,7 +20,7 @@ def _uncompared(why: object) -> Finding:
 
 def read_for_saving(session: Session, _attempt: int) -> Finding:
     readings = session.readings(in_chat=session.reads_best_in_chat)
-    return judge_new_readings(readings, session.best_reading().logprobs)
+    return judge_new_readings([reading.logprobs for reading in readings], session.best_reading().logprobs)
 
 
 def compare(session: Session, attempt: int) -> Measurement:
@@ -27,21 +29,29 @@ def compare(session: Session, attempt: int) -> Measurement:
     if not session.learned.writes_text:
         return _uncompared("an embedding model has no fingerprint")
     if session.has_users:
-        # It scores one short text, without which there could be no pass.
+        # There could be no pass without it. Steps are safe beside users, where a prompt's scores are not.
         session = session.afresh()
-        session.occasion = Occasion()
+        session.occasion, session.client.by_steps = Occasion(), True
     try:
         scores = session.reading(in_chat=bool(reference.in_chat), again=attempt > 0)
     except Unsupported as reason:
         return _uncompared(reason)
-    reference.check_tokens(scores.tokens)
-    measured = judge_fingerprint(scores.logprobs, reference)
+    except Undecided as error:
+        if not is_about_the_request(error):
+            raise
+        return _uncompared(error)
+    reference.check_tokens(session.fixed_text().tokens)
+    measured = judge_fingerprint(session.doubt(scores, reference.logprobs), reference)
     return _uncompared(LOGITS.detail) if measured is LOGITS else measured
 
 
 def compare_finely(session: Session, attempt: int) -> Measurement:
     if (reference := session.reference) is None or reference.halves is None:
         raise Unsupported("the reference holds one reading only")
+    if session.client.by_steps:
+        raise Unsupported("eight more readings would take a request for each token")
     if not (readings := session.readings(again=attempt > 0, in_chat=bool(reference.in_chat))):
         raise Unsupported("the server does not tokenize")
-    return judge_readings(readings, reference.halves)
+    count = len(reference.halves[0])
+    session.doubt(readings[0].part(-count), map(fmean, zip(*reference.halves, strict=True)))
+    return judge_readings([reading.logprobs for reading in readings], reference.halves)

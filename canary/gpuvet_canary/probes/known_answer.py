@@ -1,11 +1,13 @@
 """Questions that any working model gets right, and a text that it finds plain."""
 
+import itertools
+from collections.abc import Callable
 from contextlib import suppress
 from statistics import fmean
 
-from gpuvet.records.causes import Cause
+from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
-from gpuvet_canary.engines.openai.client import Unsupported, WritesNoText
+from gpuvet_canary.engines.errors import Busy, Rejected, Unsupported, WritesNoText, is_about_the_request
 from gpuvet_canary.judge.answers import (
     CAPITAL,
     Question,
@@ -29,6 +31,7 @@ from gpuvet_canary.judge.fixed_text import (
 from gpuvet_canary.judge.limits import Figure, Measurement
 from gpuvet_canary.judge.scores import Scores
 from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.probes import embedding
 from gpuvet_canary.probes.session import Session
 
 PROBE = "known-answer"
@@ -54,7 +57,7 @@ def read_fixed_text(session: Session, attempt: int) -> Measurement:
     if FLUENT_NATS < nats(best.logprobs) <= NEAR_RANDOM_NATS and session.fixed_tokens:
         opening = session.frame() or session.fixed_tokens[:1]
         backwards = session.client.score(opening + best.tokens[::-1]).logprobs[-len(best.tokens) :]
-    measured = judge_fixed_text(best.logprobs, backwards)
+    measured = judge_fixed_text(session.doubt(best, itertools.repeat(0)), backwards)
     if isinstance(measured, Figure) and session.reference and session.judge(measured).outcome == "fail":
         with suppress(Unsupported):
             alike = session.reading(in_chat=bool(session.reference.in_chat))
@@ -65,12 +68,49 @@ def read_fixed_text(session: Session, attempt: int) -> Measurement:
 
 def ask(session: Session, _attempt: int, question: Question = CAPITAL) -> Finding:
     if session.occasion.budget:
-        return _ask_within_a_budget(session, question)
-    limit = FIRST_TOKENS if question.one_word else OWN_PROMPT_TOKENS
+        limit = _brief_tokens(session, question)
+        return _in_any_form(session, question, limit, lambda: _ask_within_a_budget(session, question, limit))
+    limit = BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS
+    return _in_any_form(session, question, limit, lambda: _ask_with_room(session, question))
+
+
+def _in_any_form(
+    session: Session, question: Question, limit: int, in_a_chat: Callable[[], Finding]
+) -> Finding:
+    """Asks in a chat or, where there is none to be had, as a completion of at most `limit` tokens."""
+    refusal = None
+    for _ in range(session.learned.takes_chats * (1 if session.occasion.budget else 2)):
+        try:
+            return in_a_chat()
+        except Unsupported:
+            break
+        except Undecided as error:
+            if isinstance(error, Busy) or not is_about_the_request(error):
+                raise
+            refusal = error
     try:
-        reply = session.client.chat(question.prompt, max_tokens=limit).reply
-    except Unsupported:
-        return _continuation(session, question, BRIEF_TOKENS if question.one_word else OWN_PROMPT_TOKENS)
+        finding = _continuation(session, question, limit)
+    except WritesNoText:
+        if refusal and (session.learned.passed or not isinstance(refusal, Rejected)):
+            raise refusal from None
+        session.learn(writes_text=False)
+        raise
+    except Rejected as error:
+        if session.learned.passed or not embedding.is_offered(session):
+            raise refusal or error from None
+        session.learn(writes_text=False)
+        raise WritesNoText("the model writes no text") from None
+    if refusal and not session.occasion.budget:
+        session.learn(takes_chats=False)
+        session.warn(
+            f"the known question was asked as a completion, since a chat ends in an error: {refusal}"
+        )
+    return finding
+
+
+def _ask_with_room(session: Session, question: Question) -> Finding:
+    limit = FIRST_TOKENS if question.one_word else OWN_PROMPT_TOKENS
+    reply = session.client.chat(question.prompt, max_tokens=limit).reply
     if needs_more_room(question, reply):
         limit = _more_room(session, question, thinking=is_thinking(reply))
         reply = session.client.chat(question.prompt, max_tokens=limit).reply
@@ -86,7 +126,9 @@ def ask(session: Session, _attempt: int, question: Question = CAPITAL) -> Findin
 
 
 def _may_not_know(session: Session) -> bool:
-    if session.knows_the_answer or (session.reference and PROBE in session.reference.passed):
+    if session.knows_the_answer or PROBE in session.learned.passed:
+        return False
+    if session.reference and PROBE in session.reference.passed:
         return False
     return session.can_score() and nats(session.best_reading().logprobs) <= FLUENT_NATS
 
@@ -101,16 +143,28 @@ def _more_room(session: Session, question: Question, *, thinking: bool) -> int:
 
 
 def ask_again(session: Session, _attempt: int) -> Finding:
-    question, limit = questions(session.spec.prompts)[0], BRIEF_TOKENS
-    if session.client.server.transport.rank:
-        # The further ranks share what the first has left.
-        limit = max(1, min(limit, session.spare_steps))
-    try:
-        finding = judge_brief_answer(question, session.client.chat(question.prompt, max_tokens=limit).reply)
-    except Unsupported:
-        return _continuation(session, question, limit)
-    session.learn(is_terse=finding.outcome == "pass" and len(finding.output) <= _TERSE_CHARACTERS)
+    # The further data-parallel ranks share the steps that the first has left.
+    spare = session.spare_steps if session.client.server.transport.rank else BRIEF_TOKENS
+    finding = _ask_briefly(session, max(1, min(BRIEF_TOKENS, spare)))
+    if not session.learned.is_terse:
+        session.learn(is_terse=finding.outcome == "pass" and len(finding.output) <= _TERSE_CHARACTERS)
     return finding
+
+
+def control(session: Session) -> Finding:
+    """Shows whether the engine still answers, after another probe's request has ended in an error."""
+    finding = _ask_briefly(session, BRIEF_TOKENS)
+    is_as_before = session.learned.lacks_the_answer and finding.cause == Cause.WRONG_ANSWER
+    return Finding("skipped", finding.detail) if is_as_before else finding
+
+
+def _ask_briefly(session: Session, limit: int) -> Finding:
+    question = questions(session.spec.prompts)[0]
+
+    def in_a_chat() -> Finding:
+        return judge_brief_answer(question, session.client.chat(question.prompt, max_tokens=limit).reply)
+
+    return _in_any_form(session, question, limit, in_a_chat)
 
 
 def brief_cost(session: Session, question: Question) -> Cost:
@@ -126,13 +180,9 @@ def _brief_tokens(session: Session, question: Question) -> int:
     return BRIEF_TOKENS if session.learned.is_terse else _BRIEF_THOUGHT_TOKENS
 
 
-def _ask_within_a_budget(session: Session, question: Question) -> Finding:
-    limit = _brief_tokens(session, question)
-    try:
-        # NaN shows in the reply's own log-probabilities.
-        answer = session.client.chat(question.prompt, max_tokens=limit, scored=session.learned.gives_scores)
-    except Unsupported:
-        return _continuation(session, question, limit)
+def _ask_within_a_budget(session: Session, question: Question, limit: int) -> Finding:
+    # NaN shows in the reply's own log-probabilities.
+    answer = session.client.chat(question.prompt, max_tokens=limit, scored=session.learned.gives_scores)
     if has_nan(answer.decoded.logprobs):
         return NOT_A_NUMBER
     _note_drift(session, question, answer.decoded)
@@ -152,8 +202,4 @@ def _note_drift(session: Session, question: Question, scores: Scores) -> None:
 
 
 def _continuation(session: Session, question: Question, limit: int) -> Finding:
-    try:
-        return judge_continuation(question, session.client.complete(question.lead_in, max_tokens=limit).reply)
-    except WritesNoText:
-        session.learn(writes_text=False)
-        raise
+    return judge_continuation(question, session.client.complete(question.lead_in, max_tokens=limit).reply)

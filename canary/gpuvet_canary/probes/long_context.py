@@ -1,10 +1,12 @@
 """The engine against itself at length. One long prompt serves four probes, since it is most of the cost."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, Generation, Prompt, Unsupported
+from gpuvet_canary.engines.errors import Unsupported
+from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, Generation, Prompt
 from gpuvet_canary.judge import far_text
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.fixed_text import FIXED_TEXT, judge_late_text
@@ -17,7 +19,7 @@ from gpuvet_canary.probes.session import Session
 LONG_BLOCKS = 64
 """Past 8,192 tokens. Faults in the field begin near 2,000, 4,000 and 6,000."""
 DEEPEST_BLOCKS = 2048
-"""The scores of a longer prompt would not fit in one reply."""
+"""A longer prompt would take more memory than a guard has."""
 LEAD_IN_TOKENS = 30
 LATE_TOKENS = 32
 DECODE_TOKENS = 12
@@ -44,7 +46,7 @@ class _Trial:
     def __init__(self, session: Session, blocks: int, seed: int) -> None:
         self._session = session
         self._client = session.client
-        self._scores: dict[tuple[int, ...], tuple[float, ...]] = {}
+        self._scores: dict[tuple[int, ...], Scores] = {}
         self.prompt, self.copies = _prompt_of(session, blocks * BLOCK_TOKENS + _PAST_THE_BLOCK, seed)
 
     @cached_property
@@ -57,13 +59,13 @@ class _Trial:
         scored = self._session.can_score()
         return self._client.complete_from_cache(self.prompt, max_tokens=DECODE_TOKENS, scored=scored)
 
-    def rescore(self, generation: Generation) -> Sequence[float]:
+    def rescore(self, generation: Generation) -> Scores:
         return self._before(generation.decoded.tokens, 0, len(generation.decoded.tokens))
 
-    def late_text(self) -> Sequence[float]:
+    def late_text(self) -> Scores:
         return self._before(self.cold.decoded.tokens, len(self.cold.decoded.tokens), LATE_TOKENS)
 
-    def copy(self, distance: int) -> Sequence[float]:
+    def copy(self, distance: int) -> Scores:
         decoded = self.cold.decoded.tokens
         return self._before(decoded, len(self.prompt) + len(decoded) - self.copies[distance], far_text.SCORED)
 
@@ -76,9 +78,9 @@ class _Trial:
         shared = next((at for at, (one, other) in pairs if one != other), len(own.tokens))
         if shared < _FEWEST_SHARED:
             return generation
-        return replace(generation, decoded=Scores(own.tokens[:shared], own.logprobs[:shared]))
+        return replace(generation, decoded=own.part(0, shared))
 
-    def _before(self, decoded: tuple[int, ...], last: int, count: int) -> tuple[float, ...]:
+    def _before(self, decoded: tuple[int, ...], last: int, count: int) -> Scores:
         """The scores of the `count` tokens that come before the `last` ones of the prompt and `decoded`."""
         if isinstance(self.prompt, str):
             raise Unsupported("the server does not tokenize")
@@ -89,7 +91,7 @@ class _Trial:
             if scored is None:
                 self._scores[scored := tokens] = self._client.score_end(tokens, _SCORED_END)
             end = self._scores[scored]
-            return end[: len(end) - (len(scored) - len(wanted))][-count:]
+            return end.part(0, len(end.tokens) - (len(scored) - len(wanted))).part(-count)
         if wanted not in self._scores:
             self._scores[wanted] = self._client.score_end(wanted, count, cached=self.warm.cached or 0)
         return self._scores[wanted]
@@ -122,7 +124,7 @@ def late_text(session: Session, attempt: int, *, deep: bool = False) -> Measured
         raise Unsupported("the model predicts plain text badly at any length")
     early = session.best_reading().logprobs[LEAD_IN_TOKENS : LEAD_IN_TOKENS + LATE_TOKENS]
     trial = session.shared(_trial, attempt, deep)
-    return judge_late_text(early, trial.late_text(), f"after {_length(trial)}")
+    return judge_late_text(early, session.doubt(trial.late_text(), early), f"after {_length(trial)}")
 
 
 def recall_far_text(session: Session, attempt: int) -> Measured:
@@ -136,14 +138,15 @@ def recall_far_text(session: Session, attempt: int) -> Measured:
         raise Unsupported("the reference was made with a shorter context")
     # The tightest limit has the most to say of a pass.
     distances = sorted(dues, key=lambda distance: dues[distance].nats)
-    return tuple(far_text.judge_far_text(trial.copy(far), far, dues[far]) for far in distances)
+    copies = {far: session.doubt(trial.copy(far), itertools.repeat(-dues[far].nats)) for far in distances}
+    return tuple(far_text.judge_far_text(copies[far], far, dues[far]) for far in distances)
 
 
 def recall(session: Session) -> tuple[far_text.Recall, ...]:
     """How well the model copies across the long prompt, for a new reference."""
     try:
         trial = session.shared(_trial, 0, False)
-        return far_text.recalls_of([(distance, trial.copy(distance)) for distance in trial.copies])
+        return far_text.recalls_of([(distance, trial.copy(distance).logprobs) for distance in trial.copies])
     except Unsupported:
         return ()
 
@@ -158,7 +161,7 @@ def prefix_cache(session: Session, attempt: int) -> Measured:
         situation = f"on a cache hit of {trial.warm.cached:,} tokens"
         return compare(session, situation, [trial.cheap_to_rescore(trial.warm)], trial.rescore)
 
-    def unconfirmed(_: Generation) -> Sequence[float]:
+    def unconfirmed(_: Generation) -> Scores:
         if trial.warm.cached is None:
             raise Unsupported("neither /metrics nor the usage can confirm a cache hit")
         raise Unsupported("the repeated prompt did not hit the cache")
@@ -176,16 +179,13 @@ def long_generation(session: Session, attempt: int) -> Measured:
     whole = client.complete(prompt, max_tokens=LONG_GENERATION_TOKENS, scored=True, endless=True)
     tokens = whole.prompt + whole.decoded.tokens
 
-    def rescore(_: Generation) -> Sequence[float]:
+    def rescore(_: Generation) -> Scores:
         cached = 0
         if not client.scores_at_once(len(tokens)):
             cached = client.complete_from_cache(tokens, max_tokens=1, scored=False).cached or 0
         return client.score_end(tokens, LONG_GENERATION_SCORED, cached=cached)
 
-    last = slice(-LONG_GENERATION_SCORED, None)
-    end = replace(
-        whole, reply=Reply(""), decoded=Scores(whole.decoded.tokens[last], whole.decoded.logprobs[last])
-    )
+    end = replace(whole, reply=Reply(""), decoded=whole.decoded.part(-LONG_GENERATION_SCORED))
     return compare(session, f"after writing {whole.cost.decode_steps:,} tokens", [end], rescore)
 
 
@@ -197,7 +197,7 @@ def _blocks(context: int, most: int = LONG_BLOCKS) -> int:
 
 
 def _context(session: Session) -> int:
-    return session.client.server.context(session.client.model) or _ASSUMED_CONTEXT
+    return session.context or _ASSUMED_CONTEXT
 
 
 def _prompt_of(session: Session, length: int, seed: int) -> tuple[Prompt, dict[int, int]]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, Miss
 from gpuvet_canary.probes.choice import choose
+from gpuvet_canary.probes.misses import examine
 from gpuvet_canary.probes.runner import run_probe
 from gpuvet_canary.probes.session import Session
 from gpuvet_canary.probes.spec import Occasion, ProbeSpec
@@ -19,9 +21,11 @@ def ask_each(session: Session, _attempt: int, probes: Sequence[ProbeSpec[Session
         own = session.afresh()
         own.spare_steps = session.spare_steps // len(ranks)
         for probe in choose(probes, own.needs_met(), Occasion()):
-            finding = run_probe(probe, own, own.tolerances, own.log)
+            finding = run_probe(probe, partial(examine, probe, own), own.log)
             if finding.ends_the_run:
-                return replace(finding, detail=f"{finding.detail}, on data-parallel rank {rank}")
+                return replace(
+                    finding, detail=f"{finding.detail}, on data-parallel rank {rank}", miss=Miss.TEXT
+                )
             if finding.outcome == "pass":
                 unjudged.discard(rank)
     if unjudged:

@@ -1,16 +1,13 @@
-"""Running one probe, with its repeats, to a finding."""
+"""Running one probe to a finding, and measuring a miss again before it counts."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.openai.client import Unsupported
-from gpuvet_canary.engines.transport import NotANumber, Rejected
+from gpuvet_canary.engines.errors import NotANumber, Rejected, Unsupported
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER
-from gpuvet_canary.judge.limits import apply_limits
-from gpuvet_canary.judge.tolerances import Tolerances
-from gpuvet_canary.judge.verdict import Finding
+from gpuvet_canary.judge.verdict import Finding, Miss
 from gpuvet_canary.probes.spec import ProbeSpec, Target
 from gpuvet_canary.safe_log import SafeLog
 
@@ -21,43 +18,33 @@ Explain = Callable[[Undecided], Undecided]
 
 
 def run_probe(
-    probe: ProbeSpec[Target],
-    target: Target,
-    tolerances: Callable[[], Tolerances],
-    log: SafeLog,
-    explain: Explain | None = None,
+    probe: ProbeSpec[Target], find: Callable[[], Finding], log: SafeLog, explain: Explain | None = None
 ) -> Finding:
-    def measure(attempt: int) -> Finding:
-        return apply_limits(probe.measure(target, attempt), tolerances)
-
     log.progress(f"probing: {probe.title}")
     start = time.monotonic()
     try:
-        finding = confirmed(measure) if probe.repeats else measure(0)
+        finding = find()
     except Unsupported as reason:
         finding = Finding("skipped", str(reason))
     except NotANumber:
         finding = NOT_A_NUMBER
     except Undecided as error:
-        if isinstance(error, Rejected) and error.is_not_offered and not probe.is_essential:
-            finding = Finding("skipped", f"the server does not take the request: {error}")
-        else:
-            explained = explain(error) if explain else error
-            finding = Finding("error", str(explained), explained.cause)
+        explained = explain(error) if explain else error
+        finding = Finding("error", str(explained), explained.cause)
     log.record(f"{probe.title} | {finding.outcome}: {finding.detail}")
     return replace(finding, seconds=round(time.monotonic() - start, 1), grounds_a_pass=probe.grounds_a_pass)
 
 
-def confirmed(measure: Callable[[int], Finding]) -> Finding:
+def confirmed(measure: Callable[[], Finding]) -> Finding:
     """A difference must repeat before it fails, and one far over its limit needs several clean repeats.
 
-    `measure` gets the number of the attempt, from 0. A pass after a far miss keeps that miss as its figure.
+    A pass after a far miss keeps that miss as its figure.
     """
-    if (first := measure(0)).outcome != "fail" or _is_beyond_noise(first):
+    if (first := measure()).outcome != "fail" or _is_beyond_noise(first):
         return first
     repeats = CLEAN_REPEATS if first.is_far_off else 1
-    for attempt in range(1, repeats + 1):
-        again = _repeat(measure, attempt)
+    for _ in range(repeats):
+        again = _repeat(measure)
         if again.outcome in ("skipped", "error"):
             detail = f"it {first.detail}, and a later attempt could not be judged: {again.detail}"
             return replace(first, outcome="error", detail=detail, cause=again.cause or Cause.INCONCLUSIVE)
@@ -70,10 +57,10 @@ def confirmed(measure: Callable[[int], Finding]) -> Finding:
     return replace(first, outcome="pass", detail=detail, cause=None)
 
 
-def _repeat(measure: Callable[[int], Finding], attempt: int) -> Finding:
+def _repeat(measure: Callable[[], Finding]) -> Finding:
     """An engine that dies or hangs now is left to whoever knows the cause."""
     try:
-        return measure(attempt)
+        return measure()
     except (Unsupported, Rejected) as reason:
         return Finding("skipped", str(reason))
     except NotANumber:
@@ -82,4 +69,4 @@ def _repeat(measure: Callable[[int], Finding], attempt: int) -> Finding:
 
 def _is_beyond_noise(failure: Finding) -> bool:
     """Rounding can move a figure or tip a choice of words, but it never makes NaN or garbage."""
-    return failure.figure is None and failure.cause in (Cause.NOT_A_NUMBER, Cause.GIBBERISH)
+    return failure.figure is None and failure.miss is Miss.TEXT

@@ -1,16 +1,20 @@
 """One running engine: how to ask it, what it is held to, and what the probes have learned of it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from gpuvet.base.text import shorten
 from gpuvet.engines.flags import Flags
 from gpuvet.models.checkpoint import Checkpoint
 from gpuvet.objects.preset import PresetSpec
+from gpuvet.records.causes import Undecided
 from gpuvet.records.result import Engine, sketch_of
-from gpuvet_canary.engines.openai.client import ModelClient, Prompt, Unsupported
+from gpuvet_canary.engines import caution
+from gpuvet_canary.engines.errors import Unsupported, is_about_the_request
+from gpuvet_canary.engines.openai.client import ModelClient, Prompt
 from gpuvet_canary.judge import tool_call
 from gpuvet_canary.judge.fixed_text import (
     CHAT_REQUEST,
@@ -25,7 +29,7 @@ from gpuvet_canary.judge.fixed_text import (
 from gpuvet_canary.judge.limits import Measured, apply_limits
 from gpuvet_canary.judge.readings import CUTS, shortened
 from gpuvet_canary.judge.reference import Reference
-from gpuvet_canary.judge.scores import Scores
+from gpuvet_canary.judge.scores import Doubt, Scores, doubts_in
 from gpuvet_canary.judge.tolerances import Tolerances
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.learned import Learned
@@ -35,6 +39,7 @@ from gpuvet_canary.safe_log import SafeLog
 _Shared = TypeVar("_Shared")
 
 _ASSUMED_TEMPLATE_TOKENS = 50
+_WARNING_WIDTH = 400
 
 
 @dataclass
@@ -52,6 +57,11 @@ class Session:
     learned: Learned = field(default_factory=Learned)
     findings: dict[str, Finding] = field(default_factory=dict)
     """Those of this run so far, by the title of their probe."""
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    """The scores of a prompt on which the latest attempt rests."""
+    broken_off: str | None = None
+    """The probe that ended this run in an error, if it is one that may be left out."""
     spare_steps: int = field(default=0, init=False)
     """The decode steps that the running probe may take, so that the suite keeps to its cost."""
     drift: float | None = field(default=None, init=False)
@@ -61,9 +71,28 @@ class Session:
     varies_its_words: bool = field(default=False, init=False)
     """Whether a short decode was seen to be more than one token over and over."""
     _in_chat: Scores | None = field(default=None, init=False)
-    _readings: dict[bool, list[tuple[float, ...]]] = field(default_factory=dict, init=False)
+    _readings: dict[bool, list[Scores]] = field(default_factory=dict, init=False)
     _unscorable: str | None = None
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self.learn(model=self.client.model)
+        if self.learned.adapters is None:
+            self.learn(adapters=tuple(self.client.server.adapters(self.client.model)))
+        if self.learned.scores_by_steps or caution.PROMPT_SCORES in self.client.caution.left_out:
+            self.client.by_steps = True
+
+    @property
+    def context(self) -> int | None:
+        """The least that the server and its flags say."""
+        said = self.client.server.context(self.client.model), self.flags.facts.context_tokens
+        return min((tokens for tokens in said if tokens and tokens > 0), default=None)
+
+    @property
+    def adapters(self) -> list[str]:
+        """One that is loaded later is one tenant's, and must take nothing from the others."""
+        served = self.client.server.adapters(self.client.model)
+        return [name for name in served if name in (self.learned.adapters or ())]
 
     @property
     def ranks(self) -> int:
@@ -81,7 +110,7 @@ class Session:
             Need.EMBEDDINGS: not self.learned.writes_text,
             Need.TEXT_OR_REFERENCE: self.reference or (self.learned.writes_text and not self.has_users),
             Need.KNOWS_THE_ANSWER: not self.learned.lacks_the_answer,
-            Need.ADAPTERS: self.client.server.adapters(self.client.model),
+            Need.ADAPTERS: self.adapters,
             Need.TOOLS: self.flags.facts.calls_tools or called_a_tool,
             Need.RANKS: self.ranks > 1,
             Need.REFERENCE: self.reference,
@@ -97,6 +126,27 @@ class Session:
 
     def learn(self, **facts: object) -> None:
         self.learned = self.learned.model_copy(update=facts)
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(shorten(self.log.clean(warning), _WARNING_WIDTH))
+
+    def is_held_to(self, probe: str) -> bool:
+        """Whether a miss in that probe's behaviour fails this server."""
+        passed = self.learned.passed.union(self.reference.passed if self.reference else ())
+        return self.client.server.promises(probe) or probe in passed
+
+    def doubt(self, scores: Scores, due: Iterable[float]) -> tuple[float, ...]:
+        """Notes that `scores` are about to be compared with `due`, and gives their log-probabilities."""
+        self.doubts.extend(doubts_in(scores, due))
+        return scores.logprobs
+
+    def score_by_steps(self) -> None:
+        """Forgets every score of a prompt, and reads those of generated tokens from now on."""
+        self.learn(scores_by_steps=True)
+        self.client.by_steps = True
+        self.scores = self._in_chat = None
+        self._readings.clear()
+        self._shared.clear()
 
     def afresh(self) -> Self:
         """The same engine, with nothing scored yet."""
@@ -134,6 +184,7 @@ class Session:
         return {
             "engine": logged.model_copy(update={"name": server.title, "version": version}),
             "cost": self.client.cost,
+            "warnings": tuple(dict.fromkeys(self.warnings)) or None,
             "sketch": sketch,
             "tolerance": self.tolerances().fingerprint if sketch and knows_the_format else None,
         }
@@ -151,11 +202,12 @@ class Session:
         """The scores of the fixed text. Raises Unsupported, with the reason, where there are none."""
         if reason := self._unscorable or self.flags.facts.unscorable:
             raise Unsupported(reason)
+        self.client.caution.refuse(caution.SCORES)
         if self.has_users:
             raise Unsupported("scoring allocates GPU memory that a live server may need")
         if self.scores is None or again:
             try:
-                scores = self.client.score(self.fixed_tokens or FIXED_TEXT)
+                scores = self._score_fixed_text()
                 if are_logits(scores.logprobs):
                     raise Unsupported(LOGITS.detail)
             except Unsupported as error:
@@ -166,22 +218,19 @@ class Session:
         return self.scores
 
     def reading(self, *, in_chat: bool, again: bool = False) -> Scores:
-        """The scores of the fixed text, bare or as a reply. Either way they name the bare text's tokens."""
+        """The scores of the fixed text, bare or as a reply."""
         bare = self.fixed_text(again=again)
         if in_chat and self._in_chat is None:
-            self._in_chat = Scores(bare.tokens, self._as_reply(0))
+            self._in_chat = self._as_reply(0)
         return self._in_chat if in_chat and self._in_chat else bare
 
-    def readings(self, *, again: bool = False, in_chat: bool = False) -> list[tuple[float, ...]]:
+    def readings(self, *, again: bool = False, in_chat: bool = False) -> list[Scores]:
         """The scores of the fixed text with each cut. There are none where the server does not tokenize."""
         self.fixed_text()
         if self.fixed_tokens and (again or in_chat not in self._readings):
-            bare = (self.client.score(tokens).logprobs for tokens in shortened(self.fixed_tokens))
+            bare = map(self.client.score, shortened(self.fixed_tokens))
             self._readings[in_chat] = list(map(self._as_reply, CUTS) if in_chat else bare)
         return self._readings.get(in_chat, [])
-
-    def forbid_scoring(self, reason: str) -> None:
-        self._unscorable = reason
 
     def can_score(self) -> bool:
         try:
@@ -221,11 +270,27 @@ class Session:
         """Only a reference lets such a model get this far, and it may continue a text with anything."""
         return self.can_score() and nats(self.best_reading().logprobs) > NEAR_RANDOM_NATS
 
-    def _as_reply(self, cut: int) -> tuple[float, ...]:
+    def _score_fixed_text(self) -> Scores:
+        """A server that keeps turning down the scores of a prompt may still give those of a step."""
+        text = self.fixed_tokens or FIXED_TEXT
+        for is_last in (False, True):
+            try:
+                return self.client.score(text)
+            except Undecided as error:
+                if not is_about_the_request(error):
+                    raise
+                if is_last:
+                    self.warn(f"the server does not score a text: {error}")
+                    if self.client.by_steps:
+                        raise Unsupported(f"the server does not score a text: {error}") from None
+        self.score_by_steps()
+        return self._score_fixed_text()
+
+    def _as_reply(self, cut: int) -> Scores:
         if not self._chat_opening:
             raise Unsupported("the server does not apply a chat template to a text that it scores")
         count = len(self.fixed_text().logprobs) - cut
-        return self.client.score(self._chat_opening + self._reply_tokens[cut:]).logprobs[-count:]
+        return self.client.score(self._chat_opening + self._reply_tokens[cut:]).part(-count)
 
     @cached_property
     def _reply_tokens(self) -> tuple[int, ...]:

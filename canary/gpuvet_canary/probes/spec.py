@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import Flag, StrEnum, auto
+from enum import Flag, auto
 from typing import Generic, TypeVar
 
 from gpuvet.records.result import Cost
 from gpuvet_canary.judge.limits import Measured
+from gpuvet_canary.judge.verdict import Miss
 
 Target = TypeVar("Target")
 
@@ -26,14 +27,6 @@ class Need(Flag):
     DEEP_SUITE = auto()
     SAVING = auto()
     FAR_MISS = auto()
-
-
-class Miss(StrEnum):
-    """What is wrong where a probe misses. Any probe can also meet wrong text."""
-
-    TEXT = "text"
-    SCORES = "scores"
-    BEHAVIOUR = "behaviour"
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ class ProbeSpec(Generic[Target]):
     grounds_a_pass: bool = False
     """A pass needs one such probe, since a wrecked model can multiply well and agree with itself."""
     is_essential: bool = False
-    """Whether a server that rejects its request cannot be judged."""
+    """Whether it is never left out, so that a server which turns it down cannot be judged."""
     number: int | None = None
     """Tells apart the rows of a probe that is run once for each of a Preset's prompts."""
 
@@ -64,6 +57,10 @@ class ProbeSpec(Generic[Target]):
     def title(self) -> str:
         """Its name in a result."""
         return f"{self.name}-{self.number}" if self.number else self.name
+
+    @property
+    def title_in_a_sentence(self) -> str:
+        return f"the probe `{self.title}`"
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,6 @@ class Occasion:
     """With one, the probes that have waited longest are chosen, as far as it goes."""
     last_run: Mapping[str, int] = field(default_factory=dict)
     """When each probe last ran, by its title. Only the order counts."""
-    takes_batches: bool = True
     saving: bool = False
     """Whether a reference is to be made from the run."""
 

@@ -1,12 +1,13 @@
 """Running the probes that an occasion calls for, until one of them settles the verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from gpuvet_canary.judge.answers import questions
 from gpuvet_canary.probes import known_answer
 from gpuvet_canary.probes.choice import choose
+from gpuvet_canary.probes.misses import examine
 from gpuvet_canary.probes.runner import Explain, run_probe
 from gpuvet_canary.probes.session import Session
 from gpuvet_canary.probes.spec import Need, ProbeSpec
@@ -19,27 +20,35 @@ MOST_DECODE_STEPS = 400
 _BEYOND_THE_STANDARD_SUITE = Need.DEEP_SUITE | Need.FAR_MISS
 
 
-def run_suite(session: Session, explain: Explain | None = None) -> None:
-    """Adds to `session.findings`. It chooses again after each probe, from what that has shown."""
-    probes, occasion = list(_probes_for(session)), session.occasion
-    template_tokens = session.template_tokens() if occasion.budget else 0
-    if not occasion.beside_users and session.ranks > 1:
+def run_suite(
+    session: Session, explain: Explain | None = None, between: Callable[[], None] = lambda: None
+) -> None:
+    """Adds to `session.findings`. It chooses again after each probe, from what that has shown.
+
+    `between` is called before each choice. It may change the session's occasion, or raise to end the run.
+    """
+    probes = list(_probes_for(session))
+    template_tokens = session.template_tokens() if session.occasion.budget else 0
+    if not session.has_users and session.ranks > 1:
         # A batch and a cache hit happen only within one rank.
         session.client.server.transport.rank = 0
     while not session.is_settled:
-        chosen = choose(probes, session.needs_met(), occasion, template_tokens)
+        between()
+        chosen = choose(probes, session.needs_met(), session.occasion, template_tokens)
         if not (left := [probe for probe in chosen if probe.title not in session.findings]):
             return
         probe, *later = left
         due = sum(one.cost.decode_steps for one in later if not one.needs & _BEYOND_THE_STANDARD_SUITE)
         session.spare_steps = MOST_DECODE_STEPS - session.client.cost.decode_steps - due
-        session.findings[probe.title] = run_probe(probe, session, session.tolerances, session.log, explain)
+        session.findings[probe.title] = run_probe(
+            probe, partial(examine, probe, session), session.log, explain
+        )
 
 
 def _probes_for(session: Session) -> Iterator[ProbeSpec[Session]]:
     """The table, with a row for each of the Preset's prompts."""
     asked = questions(session.spec.prompts)
-    for number, question in enumerate(asked, 1):
+    for number, question in enumerate(asked if session.learned.writes_text else (), 1):
         yield replace(
             KNOWN_ANSWER,
             measure=partial(known_answer.ask, question=question),

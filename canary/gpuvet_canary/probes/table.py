@@ -4,6 +4,7 @@ from functools import partial
 
 from gpuvet.records.result import Cost
 from gpuvet_canary.judge import tool_call
+from gpuvet_canary.judge.verdict import Miss
 from gpuvet_canary.probes import (
     arithmetic,
     consistency,
@@ -14,7 +15,7 @@ from gpuvet_canary.probes import (
     ranks,
 )
 from gpuvet_canary.probes.session import Session
-from gpuvet_canary.probes.spec import Miss, Need, ProbeSpec
+from gpuvet_canary.probes.spec import Need, ProbeSpec
 from gpuvet_canary.probes.usage import adapters, batch_sizes, delivery, sampling, tools, turns
 
 
@@ -53,7 +54,8 @@ _ASKED_AGAIN = ProbeSpec(
 _FINGERPRINT = ProbeSpec(
     "fingerprint",
     "Compares the scores of the fixed text with the reference.",
-    fingerprint.compare, Miss.SCORES, _cost(0), Need.TEXT_OR_REFERENCE, beside_users=_cost(210),
+    fingerprint.compare, Miss.SCORES, _cost(0), Need.TEXT_OR_REFERENCE, beside_users=_cost(13_000, 200),
+    is_essential=True,
 )
 
 PROBES: tuple[ProbeSpec[Session], ...] = (

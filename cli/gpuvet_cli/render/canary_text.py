@@ -41,6 +41,7 @@ def _probe_rows(probes: tuple[Probe, ...]) -> Iterator[tuple[str, str]]:
 
 
 def _evidence_rows(result: CanaryResult) -> Iterator[tuple[str, str]]:
+    yield from (("warning", warning) for warning in result.warnings or ())
     if result.engine.release:
         yield "engine", result.engine.release
     yield from (("kernel", kernel) for kernel in result.engine.kernels)

@@ -121,7 +121,9 @@ class CanaryResult(Model):
         probes = tuple(
             p.model_copy(update={"detail": cut(p.detail), "excerpt": cut(p.excerpt)}) for p in probes
         )
-        warnings = self.warnings and tuple(shorten(warning, 2 * width) for warning in self.warnings[:4])
+        warnings = self.warnings and tuple(
+            shorten(warning, width) for warning in self.warnings[: width // 40]
+        )
         cuts = {"reason": shorten(self.reason, 400), "probes": probes, "engine": engine, "warnings": warnings}
         return self.model_copy(update=cuts)
 

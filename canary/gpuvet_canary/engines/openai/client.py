@@ -1,14 +1,13 @@
 """The OpenAI-style API, as the probes use it. Raw replies stop here.
 
-Scoring a prompt is an optional ability. An engine that has it adds it in a subclass, in its own folder.
+Scoring a text is an optional ability. An engine that has it adds it in a subclass, in its own folder.
 """
 
 import math
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,10 +16,11 @@ from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
 from gpuvet_canary.engines.burst import Release, releases
+from gpuvet_canary.engines.caution import Caution
+from gpuvet_canary.engines.errors import NotANumber, Rejected, Unsupported, WritesNoText
 from gpuvet_canary.engines.openai import stream, wire
 from gpuvet_canary.engines.openai.request import NO_THINKING, Chat, Request
 from gpuvet_canary.engines.openai.server import ModelServer
-from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.scores import Scores
 from gpuvet_canary.safe_log import SafeLog
@@ -29,6 +29,11 @@ Prompt = str | tuple[int, ...]
 
 BLOCK_TOKENS = 128
 """A prefix cache holds whole blocks, and the usual sizes divide this one."""
+
+SHORT_TOKENS = 320
+"""So many are cheap to score in either way."""
+_MOST_UNCACHED_TOKENS = 96
+"""Scoring a token at a time computes these again for each token."""
 
 _CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
@@ -51,15 +56,6 @@ _DISPENSABLE = {
     "chat_template_kwargs": re.compile(""),
 }
 _LOGGED_CHARACTERS = 300
-_LEAST_REQUEST = {"prompt": "The", "max_tokens": 1}
-
-
-class Unsupported(Exception):
-    """The model, or the way it is served, does not offer what a probe asked for."""
-
-
-class WritesNoText(Unsupported):
-    """The model is served for pooling, as an embedding model is."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +76,16 @@ class Generation:
 class ModelClient:
     """Asks one served model, greedily unless a request says otherwise, and counts what that costs."""
 
-    def __init__(self, server: ModelServer, model: str, safe_log: SafeLog, *, uncached: bool = False) -> None:
-        """`uncached` asks the server to compute each prompt whole, whatever its prefix cache holds."""
+    def __init__(self, server: ModelServer, model: str, safe_log: SafeLog, caution: Caution) -> None:
         self.server = server
         self.model = model
+        self.caution = caution
         self.cost = Cost()
-        self.is_scoring = False
-        """Whether a request that scores a prompt is under way, or was the last one and ended in an error."""
+        self.by_steps = False
+        """Whether a text is scored by one ordinary request for each token, and not as a prompt."""
         self._safe_log = safe_log
-        self._uncached = uncached
-        self._salt = secrets.token_hex(16)
-        self._speaks_as_vllm = False
+        self._salt = fresh_salt()
+        """With a KV store that replicas share, production would otherwise read what this GPU computed."""
 
     def tokenize(self, text: str, *, opens: bool = True) -> tuple[int, ...]:
         """Empty where the server does not offer it. `opens` adds the token that opens a text, if any."""
@@ -133,25 +128,13 @@ class ModelClient:
     def ask_together(self, requests: Sequence[Request]) -> list[Future[Generation]]:
         """Send them at the same moment, in this order, and wait for all. Each has its own reply or error."""
         outcomes = [
-            in_background(partial(self._ask, request, release))
+            in_background(partial(self._ask, request, release if len(requests) > 1 else None))
             for request, release in zip(requests, releases(len(requests)), strict=True)
         ]
         wait(outcomes)
         costs = [outcome.result().cost for outcome in outcomes if not outcome.exception()]
         self._charge(sum(c.prompt_tokens for c in costs), max((c.decode_steps for c in costs), default=0))
         return outcomes
-
-    def reads(self, option: str) -> bool:
-        """Whether the server knows an option. Unless it is vLLM, it shows that by rejecting nonsense."""
-        if self._speaks_as_vllm:
-            return True
-        try:
-            self._charge(
-                usage_of(self._post(COMPLETIONS, _LEAST_REQUEST | {option: 0.5})).prompt_tokens or 0, 1
-            )
-        except Rejected as error:
-            return not error.no_route
-        return False
 
     def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
         """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
@@ -166,16 +149,31 @@ class ModelClient:
         return replace(generation, cached=cached)
 
     def score(self, prompt: Prompt) -> Scores:
-        """Every token of `prompt` after the first, by one prefill that does not read the prefix cache."""
-        raise Unsupported("the server does not score prompts")
+        """Every token of `prompt` after the first. It reads nothing that an earlier request has cached."""
+        if not self.by_steps:
+            return self._score_prompt(prompt)
+        if isinstance(prompt, str):
+            raise Unsupported("the server does not tokenize")
+        return self._score_steps(prompt, len(prompt) - 1, fresh_salt(), 0)
 
-    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> tuple[float, ...]:
-        """The scores of the last `count` tokens. The first `cached` are known to be in the prefix cache."""
-        return self.score(tokens).logprobs[-count:]
+    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> Scores:
+        """The last `count` tokens. The first `cached` are known to be in the prefix cache."""
+        if self.scores_at_once(len(tokens)):
+            return self._score_prompt_end(tokens, count)
+        if len(tokens) <= SHORT_TOKENS:
+            return self._score_steps(tokens, count, fresh_salt(), 0)
+        if len(tokens) - count - cached > _MOST_UNCACHED_TOKENS:
+            raise Unsupported("scoring so long a prompt safely takes a prefix cache that holds it")
+        return self._score_steps(tokens, count, self._salt, cached)
+
+    def score_step(self, prefix: tuple[int, ...], token: int) -> float:
+        """`token` after `prefix`, by an ordinary request for one step that reads nothing from the cache."""
+        self._charge(len(prefix))
+        return self._step_or_nan(prefix, token, fresh_salt())
 
     def scores_at_once(self, length: int) -> bool:
         """Whether `score_end` takes one prefill for so many tokens, and so needs no prefix cache."""
-        return True
+        return not self.by_steps
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
         self._record("embed", " | ".join(texts))
@@ -218,30 +216,38 @@ class ModelClient:
             raise Undecided(Cause.SERVER_ERROR, "the server's reply holds no text")
         return self._generation(completion, Reply(text))
 
-    @contextmanager
-    def _scoring(self) -> Iterator[None]:
-        self.is_scoring = True
-        try:
-            yield
-        except Rejected as error:
-            if not error.is_not_offered:
-                raise
-            self.is_scoring = False
-            raise Unsupported(f"the server does not score prompts: {error}") from None
-        self.is_scoring = False
+    def _score_prompt(self, prompt: Prompt) -> Scores:
+        raise Unsupported("the server does not score prompts")
 
-    def _cache_salt(self) -> str:
-        """With a KV store that replicas share, production would otherwise read what this GPU computed."""
-        return secrets.token_hex(16) if self._uncached else self._salt
+    def _score_prompt_end(self, tokens: tuple[int, ...], count: int) -> Scores:
+        return self._score_prompt(tokens).part(-count)
+
+    def _score_step(self, prefix: tuple[int, ...], token: int, salt: str) -> float:
+        raise Unsupported("the server does not score a chosen token")
+
+    def _score_steps(self, tokens: tuple[int, ...], count: int, salt: str, cached: int) -> Scores:
+        self._record("score", tokens)
+        logprobs = []
+        for at in range(len(tokens) - count, len(tokens)):
+            logprobs.append(self._step_or_nan(tokens[:at], tokens[at], salt))
+            self._charge(at - min(cached, (at - 1) // BLOCK_TOKENS * BLOCK_TOKENS))
+            cached = max(cached, at)
+        return Scores(tokens[-count:], tuple(logprobs))
+
+    def _step_or_nan(self, prefix: tuple[int, ...], token: int, salt: str) -> float:
+        try:
+            return self._score_step(prefix, token, salt)
+        except NotANumber:
+            return math.nan
 
     def _post(self, path: str, body: Json, release: Release | None = None) -> wire.Completion:
-        request = {"model": self.model, **GREEDY, **body}
-        request["cache_salt"] = self._cache_salt()
+        request = {"model": self.model, "cache_salt": self._salt, **GREEDY, **body}
         while True:
             try:
-                if request.get("stream"):
-                    return stream.call(self.server.transport, path, request, release)
-                return wire.call(self.server.transport, wire.Completion, path, request, release)
+                with self.caution.sending(request, in_a_burst=release is not None):
+                    if request.get("stream"):
+                        return stream.call(self.server.transport, path, request, release)
+                    return wire.call(self.server.transport, wire.Completion, path, request, release)
             except Rejected as error:
                 blamed = (key for key, sign in _DISPENSABLE.items() if sign.search(str(error)))
                 if (key := next((key for key in blamed if key in request), None)) is None:
@@ -253,8 +259,6 @@ class ModelClient:
         choice, usage = completion.choices[0], usage_of(completion)
         if choice.finish_reason in ("abort", "error", "content_filter"):
             raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `{choice.finish_reason}`")
-        if "stop_reason" in choice.model_fields_set:
-            self._speaks_as_vllm = True
         if reply.reasoning:
             self._safe_log.record(f"reasoning | {reply.reasoning}")
         self._safe_log.record(f"answer ({choice.finish_reason}) | {reply.content}")
@@ -292,6 +296,10 @@ class ModelClient:
         self._safe_log.record(
             f"{kind} | {'…' * (len(text) > _LOGGED_CHARACTERS)}{text[-_LOGGED_CHARACTERS:]}"
         )
+
+
+def fresh_salt() -> str:
+    return secrets.token_hex(16)
 
 
 def decoded_in(choice: wire.Choice) -> Scores:

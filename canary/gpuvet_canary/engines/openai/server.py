@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.errors import Unanswered
 from gpuvet_canary.engines.metrics import EngineMetrics
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.transport import Transport
@@ -16,7 +17,7 @@ class ModelServer:
     title: str | None = None
     """The engine's name, where that is known."""
 
-    def __init__(self, transport: Transport, served: Sequence[wire.Served]) -> None:
+    def __init__(self, transport: Transport, served: Sequence[wire.ServedModel]) -> None:
         self.transport = transport
         self._served = served
         self.names = [model.id for model in self._served]
@@ -25,6 +26,17 @@ class ModelServer:
 
     def context(self, model: str) -> int | None:
         return next((served.context for served in self._served if served.id == model), None)
+
+    def bases(self) -> list[str]:
+        """One name for each model that is no adapter."""
+        roots = {
+            str(served.root or served.id): served.id for served in reversed(self._served) if not served.parent
+        }
+        return [name for name in self.names if name in roots.values()]
+
+    def promises(self, probe: str) -> bool:
+        """Whether this server is positively known to behave as that probe expects."""
+        return False
 
     def adapters(self, model: str) -> list[str]:
         """The LoRA adapters of `model`. They may know it by another of its served names."""
@@ -48,14 +60,14 @@ class ModelServer:
         return self.metrics().cache_is_off
 
 
-def models_of(transport: Transport) -> list[wire.Served]:
-    return wire.call(transport, wire.Models, "/v1/models").data
+def models_of(transport: Transport) -> list[wire.ServedModel]:
+    return wire.call(transport, wire.Models, "/v1/models").data or []
 
 
 def if_offered(ask: Callable[[], _Value]) -> _Value | None:
     try:
         return ask()
     except Undecided as error:
-        if error.cause in (Cause.SERVER_ERROR, Cause.ACCESS_DENIED):
+        if error.cause in (Cause.SERVER_ERROR, Cause.ACCESS_DENIED) or isinstance(error, Unanswered):
             return None
         raise

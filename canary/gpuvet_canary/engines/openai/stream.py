@@ -4,8 +4,9 @@ import re
 
 from gpuvet.base.schema import Json
 from gpuvet_canary.engines.burst import Release
+from gpuvet_canary.engines.errors import Unsupported
 from gpuvet_canary.engines.openai import wire
-from gpuvet_canary.engines.transport import Rejected, Transport, error_in, parse_json
+from gpuvet_canary.engines.transport import Transport, error_in, parse_json
 
 # Not `splitlines`, which also splits at characters that a JSON string may hold.
 _DATA = re.compile(r"^data: ?(.*?)\r?$", re.MULTILINE)
@@ -13,7 +14,7 @@ _DATA = re.compile(r"^data: ?(.*?)\r?$", re.MULTILINE)
 
 def call(transport: Transport, path: str, body: Json, release: Release | None = None) -> wire.Completion:
     if not (events := _DATA.findall(transport.text(path, body, release))):
-        raise Rejected("it answers a request for a stream with no events", no_route=False)
+        raise Unsupported("it answers a request for a stream with no events")
     chunks = []
     for event in events:
         if event.strip() in ("", "[DONE]"):

@@ -43,7 +43,6 @@ class Choice(BaseModel):
     delta: Message | None = None
     text: str | None = None
     finish_reason: str | None = None
-    stop_reason: object = None
     logprobs: Logprobs | None = None
     token_ids: list[int] | None = Field(
         default=None, validation_alias=AliasChoices("token_ids", "response_token_ids")
@@ -94,7 +93,7 @@ class Detokenized(BaseModel):
     prompt: str = Field(validation_alias=AliasChoices("prompt", "text"))
 
 
-class Served(BaseModel):
+class ServedModel(BaseModel):
     id: str
     root: object = None
     parent: object = None
@@ -111,7 +110,7 @@ class Served(BaseModel):
 
 
 class Models(BaseModel):
-    data: list[Served]
+    data: list[ServedModel] | None
 
 
 class Version(BaseModel):

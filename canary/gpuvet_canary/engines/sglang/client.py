@@ -5,6 +5,7 @@ those routes, as users' requests do.
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -13,20 +14,15 @@ from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
 from gpuvet.records.result import Cost
 from gpuvet_canary.engines.burst import Release
+from gpuvet_canary.engines.errors import Rejected, Unlisted, Unsupported, WritesNoText
 from gpuvet_canary.engines.openai import wire
-from gpuvet_canary.engines.openai.client import (
-    GREEDY,
-    Generation,
-    ModelClient,
-    Prompt,
-    Unsupported,
-    WritesNoText,
-    number,
-)
+from gpuvet_canary.engines.openai.client import GREEDY, Generation, ModelClient, Prompt, fresh_salt, number
 from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.engines.sglang.server import SglangServer
 from gpuvet_canary.judge.answers import Reply
 from gpuvet_canary.judge.scores import Scores
+
+_LISTED = (20, 2000)
 
 _Row = tuple[float | None, int, str | None]
 """A log-probability, its token, and that token's text."""
@@ -55,26 +51,37 @@ class _Generated(BaseModel):
 class SglangClient(ModelClient):
     server: SglangServer
 
-    def score(self, prompt: Prompt) -> Scores:
+    def _score_prompt(self, prompt: Prompt) -> Scores:
         if not (tokens := self._tokens(prompt)):
             raise Unsupported("the server does not tokenize")
-        return Scores(tokens[1:], self.score_end(tokens, len(tokens) - 1))
+        return self._score_prompt_end(tokens, len(tokens) - 1)
 
-    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> tuple[float, ...]:
+    def _score_prompt_end(self, tokens: tuple[int, ...], count: int) -> Scores:
         """Only the end gets logits, since 0.5.5 holds them all at once. A new key keeps the cache out."""
-        if not self.server.has_native_api:
-            raise Unsupported("the server does not pass on SGLang's /generate, which alone scores a prompt")
         self._record("score", tokens)
         count = min(count, len(tokens) - 1)
         scoring = {"return_logprob": True, "logprob_start_len": len(tokens) - count - 1}
-        with self._scoring():
-            generated = self._generate(tokens, {"max_new_tokens": 0}, scoring, secrets.token_hex(16))
+        generated = self._generate(tokens, {"max_new_tokens": 0}, scoring, fresh_salt())
         self._charge(len(tokens))
         # The first row has no score.
         rows = (generated.meta_info.input_token_logprobs or [])[1:]
         if tuple(row[1] for row in rows) != tokens[-count:]:
             raise Unsupported("the server scored other tokens than it was given")
-        return tuple(number(row[0]) for row in rows)
+        return Scores(tokens[-count:], tuple(number(row[0]) for row in rows), before=tokens[:-count])
+
+    def _score_step(self, prefix: tuple[int, ...], token: int, salt: str) -> float:
+        """Some versions fail on a batch in which only some requests name tokens to score, so it is listed."""
+        listed: dict[int, float] = {}
+        for count in _LISTED:
+            with suppress(Rejected):
+                scoring = {"return_logprob": True, "top_logprobs_num": count}
+                meta = self._generate(prefix, {"max_new_tokens": 1}, scoring, salt).meta_info
+                listed = {
+                    row[1]: number(row[0]) for top in meta.output_top_logprobs or () for row in top or ()
+                }
+            if token in listed:
+                return listed[token]
+        raise Unlisted(min(listed.values())) if listed else Unsupported("the server lists no scores")
 
     def _ask(self, request: Request, release: Release | None = None) -> Generation:
         if not self.server.writes_text:
@@ -87,7 +94,7 @@ class SglangClient(ModelClient):
         prompt = (request.scored and self._tokens(request.prompt)) or request.prompt
         sampling = request.settings() | {"max_new_tokens": request.max_tokens, "ignore_eos": request.endless}
         scoring = {"return_logprob": True, "top_logprobs_num": request.likeliest} if request.scored else {}
-        return self._read(prompt, self._generate(prompt, sampling, scoring, self._cache_salt(), release))
+        return self._read(prompt, self._generate(prompt, sampling, scoring, self._salt, release))
 
     def _chat(self, body: Json, release: Release | None = None) -> Generation:
         if not self.server.writes_text:
@@ -105,6 +112,10 @@ class SglangClient(ModelClient):
     def _generate(
         self, prompt: Prompt, sampling: Json, scoring: Json, key: str, release: Release | None = None
     ) -> _Generated:
+        if not self.server.has_native_api:
+            raise Unsupported("the server does not pass on SGLang's /generate, which alone scores a text")
+        if self.server.has_fixed_seeds and sampling.get("temperature"):
+            sampling = sampling | {"sampling_seed": secrets.randbits(31)}
         transport = self.server.transport
         # The first is 0.5.5's name for it.
         ranks = dict.fromkeys(("data_parallel_rank", "routed_dp_rank"), transport.rank)
@@ -115,7 +126,8 @@ class SglangClient(ModelClient):
             **scoring,
             **({} if transport.rank is None else ranks),
         }
-        generated = wire.call(transport, _Generated, "/generate", body, release)
+        with self.caution.sending(body, in_a_burst=release is not None):
+            generated = wire.call(transport, _Generated, "/generate", body, release)
         if (ending := generated.meta_info.finish_reason) and ending.type == "abort":
             raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `abort`: {ending.message}")
         return generated

@@ -16,6 +16,8 @@ class _ServerInfo(BaseModel):
     version: str | None = None
     disable_radix_cache: bool | None = None
     max_req_input_len: int | None = None
+    reasoning_parser: str | None = None
+    enable_deterministic_inference: bool | None = None
 
 
 class _ModelInfo(BaseModel):
@@ -28,7 +30,7 @@ _Info = TypeVar("_Info", bound=BaseModel)
 class SglangServer(ModelServer):
     title = "SGLang"
 
-    def __init__(self, transport: Transport, served: Sequence[wire.Served]) -> None:
+    def __init__(self, transport: Transport, served: Sequence[wire.ServedModel]) -> None:
         super().__init__(transport, served)
         model = self._info(_ModelInfo, "model_info")
         self._settings = self._info(_ServerInfo, "server_info") or _ServerInfo()
@@ -36,6 +38,15 @@ class SglangServer(ModelServer):
         self.has_native_api = model is not None
         """A gateway may pass on only the OpenAI routes."""
         self.writes_text = model is None or model.is_generation
+
+    @property
+    def has_fixed_seeds(self) -> bool:
+        """Whether requests with no seed of their own all draw alike."""
+        return bool(self._settings.enable_deterministic_inference)
+
+    def promises(self, probe: str) -> bool:
+        """With a reasoning parser, some versions apply a schema only after the end of a thought."""
+        return self.version is not None and not (probe == "json-schema" and self._settings.reasoning_parser)
 
     def context(self, model: str) -> int | None:
         """SGLang starts with a KV cache that is too small for its context, and rejects what exceeds it."""

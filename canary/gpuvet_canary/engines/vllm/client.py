@@ -5,30 +5,32 @@
 vocabulary. There, a long sequence is scored a token at a time, by short prefills over the prefix cache.
 """
 
+import math
 import re
+from contextlib import suppress
 from functools import cached_property
 from statistics import median
 
 from gpuvet.base.schema import Json
 from gpuvet_canary.engines.burst import Release
+from gpuvet_canary.engines.errors import NotANumber, Rejected, Unlisted, Unsupported
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.openai.client import (
-    BLOCK_TOKENS,
     COMPLETIONS,
+    SHORT_TOKENS,
     ModelClient,
     Prompt,
-    Unsupported,
     decoded_in,
+    fresh_salt,
     number,
     usage_of,
 )
 from gpuvet_canary.judge.fixed_text import LOGITS
 from gpuvet_canary.judge.scores import Scores
 
-MOST_TOKENS_AT_ONCE = 320
-MOST_UNCACHED_TOKENS = 96
-"""Scoring a token at a time computes these again for each token."""
-
+_MOST_TOKENS_AT_ONCE = 12_288
+"""Parsing the scores of a longer prompt would take more memory than a guard has."""
+_LISTED = 20
 _CHUNKS_FROM = (0, 35)
 # The likeliest of a million tokens has a log-probability above the first. vLLM writes -inf as the second.
 _LEAST_BEST, _IMPOSSIBLE = -14, -9999
@@ -36,53 +38,55 @@ _ALL_BUT_NOTHING = 0.999999
 
 
 class VllmClient(ModelClient):
-    def score(self, prompt: Prompt) -> Scores:
+    def scores_at_once(self, length: int) -> bool:
+        version = re.match(r"(\d{1,4})\.(\d{1,4})", self.server.version or "")
+        takes_chunks = version and tuple(map(int, version.groups())) >= _CHUNKS_FROM
+        return not self.by_steps and length <= (_MOST_TOKENS_AT_ONCE if takes_chunks else SHORT_TOKENS)
+
+    def _score_prompt(self, prompt: Prompt) -> Scores:
+        """The salt is fresh, since a KV connector can serve a hit to such a request, and die of it."""
         self._record("score", prompt)
         # With 0 rather than 1, vLLM skips a guard and can return wrong values.
-        completion = self._prefill(prompt, {"prompt_logprobs": 1})
-        positions = [scores for scores in completion.choices[0].prompt_logprobs or () if scores]
+        body = {"prompt_logprobs": 1} | ({"return_token_ids": True} if isinstance(prompt, str) else {})
+        try:
+            completion = self._one_step(prompt, fresh_salt(), body)
+        except NotANumber:
+            if isinstance(prompt, str):
+                raise
+            return Scores(prompt[1:], (math.nan,) * (len(prompt) - 1), before=prompt[:1])
+        choice = completion.choices[0]
+        positions = [scores for scores in choice.prompt_logprobs or () if scores]
         self._charge(usage_of(completion).prompt_tokens or len(positions))
         if not positions:
             raise Unsupported("the server gives no log-probabilities")
         values = [{token: number(s.logprob) for token, s in scores.items()} for scores in positions]
         if _IMPOSSIBLE < median(max(scores.values()) for scores in values) < _LEAST_BEST:
             raise Unsupported(LOGITS.detail)
+        given = tuple(choice.prompt_token_ids or ()) if isinstance(prompt, str) else prompt
         # Each position holds the prompt's own token and, where that is another, the likeliest one.
-        tokens = [min(v, key=v.__getitem__) for v in values] if isinstance(prompt, str) else prompt[1:]
+        tokens = given[1:] or tuple(min(v, key=v.__getitem__) for v in values)
         if len(tokens) != len(values) or any(t not in v for t, v in zip(tokens, values, strict=True)):
             raise Unsupported("the server scored other tokens than it was given")
-        return Scores(tuple(tokens), tuple(v[t] for t, v in zip(tokens, values, strict=True)))
+        return Scores(tokens, tuple(v[t] for t, v in zip(tokens, values, strict=True)), before=given[:1])
 
-    def score_next(self, prompt: tuple[int, ...], token: int, *, cached: int) -> float:
-        """`token` after `prompt`. It is forced, and vLLM reports its log-probability from before that."""
-        body = {"allowed_token_ids": [token], "logprobs": 1, "return_token_ids": True}
-        decoded = decoded_in(self._prefill(prompt, body).choices[0])
-        self._charge(len(prompt) - cached)
-        if decoded.tokens != (token,):
+    def _score_step(self, prefix: tuple[int, ...], token: int, salt: str) -> float:
+        """The token is forced, and vLLM reports its score from before that.
+
+        A server that will not force it, or that reports the score from afterwards, may still list it.
+        """
+        with suppress(Rejected, Unsupported):
+            body = {"allowed_token_ids": [token], "logprobs": 1, "return_token_ids": True}
+            decoded = decoded_in(self._one_step(prefix, salt, body).choices[0])
+            if decoded.tokens == (token,) and decoded.logprobs[0] != 0:
+                return decoded.logprobs[0]
+        body = {"logprobs": _LISTED, "return_tokens_as_token_ids": True}
+        scores = self._one_step(prefix, salt, body).choices[0].logprobs or wire.Logprobs()
+        listed = next(iter(scores.top_logprobs or ()), None) or {}
+        if not listed or not all(name.startswith("token_id:") for name in listed):
             raise Unsupported("the server does not score a chosen token")
-        return decoded.logprobs[0]
-
-    def score_end(self, tokens: tuple[int, ...], count: int, *, cached: int = 0) -> tuple[float, ...]:
-        if self.scores_at_once(len(tokens)):
-            return super().score_end(tokens, count)
-        positions = range(len(tokens) - count, len(tokens))
-        if positions.start - cached > MOST_UNCACHED_TOKENS:
-            raise Unsupported("scoring a long prompt safely takes vLLM 0.35, or a prefix cache that holds it")
-        logprobs = tuple(
-            self.score_next(
-                tokens[:at], tokens[at], cached=min(cached, (at - 1) // BLOCK_TOKENS * BLOCK_TOKENS)
-            )
-            for at in positions
-        )
-        if not any(logprobs):
-            raise Unsupported("the server reports log-probabilities after forcing a token, and not before")
-        return logprobs
-
-    def scores_at_once(self, length: int) -> bool:
-        version = re.match(r"(\d{1,4})\.(\d{1,4})", self.server.version or "")
-        return length <= MOST_TOKENS_AT_ONCE or bool(
-            version and tuple(map(int, version.groups())) >= _CHUNKS_FROM
-        )
+        if f"token_id:{token}" not in listed:
+            raise Unlisted(min(map(number, listed.values())))
+        return number(listed[f"token_id:{token}"])
 
     @cached_property
     def _speculates(self) -> bool:
@@ -94,6 +98,5 @@ class VllmClient(ModelClient):
             body = body | {"top_p": _ALL_BUT_NOTHING}
         return super()._post(path, body, release)
 
-    def _prefill(self, prompt: Prompt, body: Json) -> wire.Completion:
-        with self._scoring():
-            return self._post(COMPLETIONS, {"prompt": prompt, "max_tokens": 1, **body})
+    def _one_step(self, prompt: Prompt, salt: str, body: Json) -> wire.Completion:
+        return self._post(COMPLETIONS, {"prompt": prompt, "max_tokens": 1, "cache_salt": salt, **body})

@@ -9,9 +9,18 @@ from gpuvet_canary.engines.transport import Transport
 
 
 class VllmServer(ModelServer):
-    def __init__(self, transport: Transport, served: Sequence[wire.Served]) -> None:
+    def __init__(self, transport: Transport, served: Sequence[wire.ServedModel]) -> None:
         super().__init__(transport, served)
         self.version = if_offered(lambda: wire.call(transport, wire.Version, "/version").version)
+        # A gateway may pass on vLLM's list of models, and other servers answer with vLLM's fields.
+        self._is_vllm = bool(self.version and served and served[0].owned_by == "vllm")
+        self._gives_metrics = True
+
+    def promises(self, probe: str) -> bool:
+        return self._is_vllm
 
     def metrics(self) -> EngineMetrics:
-        return read_metrics(if_offered(lambda: self.transport.text("/metrics")) or "")
+        """A page that could not be read once is not waited for again."""
+        page = if_offered(lambda: self.transport.text("/metrics")) if self._gives_metrics else None
+        self._gives_metrics = page is not None
+        return read_metrics(page or "")

@@ -5,24 +5,26 @@ An adapter may be tuned to write nothing but SQL or labels, so it need not know 
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 
-from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.errors import Unsupported
+from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.judge.answers import judge_flaws, questions
 from gpuvet_canary.judge.fixed_text import NOT_A_NUMBER, has_nan
 from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.session import Session
-from gpuvet_canary.probes.usage.asking import answer, gravest
+from gpuvet_canary.probes.usage.asking import gravest
 
 ANSWER_TOKENS = 16
 _AT_ONCE = 32
 
 
 def ask_each(session: Session, _attempt: int) -> Finding:
-    names = session.client.server.adapters(session.client.model)
+    names = session.adapters
     groups = (names[at : at + _AT_ONCE] for at in range(0, len(names), _AT_ONCE))
-    return gravest(partial(_ask, session, group) for group in groups)
+    return gravest(session, (partial(_ask, session, group) for group in groups))
 
 
 def _ask(session: Session, names: Sequence[str]) -> Finding:
@@ -35,12 +37,12 @@ def _ask(session: Session, names: Sequence[str]) -> Finding:
     outcomes = send(Chat((question.prompt,)))
     if bare := all(isinstance(outcome.exception(), Unsupported) for outcome in outcomes):
         outcomes = send(question.lead_in)
-    return gravest(partial(_judge, *asked, bare) for asked in zip(names, outcomes, strict=True))
+    return gravest(session, (partial(_judge, *asked, bare) for asked in zip(names, outcomes, strict=True)))
 
 
 def _judge(name: str, outcome: Future[Generation], bare: bool) -> Finding:
-    generation = answer(outcome)
+    generation = outcome.result()
     if has_nan(generation.decoded.logprobs):
-        return Finding("fail", f"{NOT_A_NUMBER.detail} with the adapter {name}", NOT_A_NUMBER.cause)
+        return replace(NOT_A_NUMBER, detail=f"{NOT_A_NUMBER.detail} with the adapter {name}")
     failure = judge_flaws(generation.reply, f"with the adapter {name}", may_loop=bare)
     return failure or Finding("pass", f"wrote sound text with {name}")

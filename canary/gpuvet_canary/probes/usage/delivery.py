@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet.records.causes import Undecided
+from gpuvet_canary.engines.errors import Unsupported
+from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.engines.openai.request import Chat, Request
 from gpuvet_canary.judge.answers import is_thinking, judge_flaws
 from gpuvet_canary.judge.delivery import (
@@ -26,7 +28,7 @@ from gpuvet_canary.judge.verdict import Finding
 from gpuvet_canary.probes.consistency import by_prefill, compare
 from gpuvet_canary.probes.prompts import OPENINGS
 from gpuvet_canary.probes.session import Session
-from gpuvet_canary.probes.usage.asking import answer, gravest
+from gpuvet_canary.probes.usage.asking import gravest
 
 REPLY_TOKENS = 26
 """What the JSON may need. The streams are in the same burst, so as many cost them no further step."""
@@ -53,16 +55,17 @@ class _Exchange:
     def _arrival(self) -> tuple[bool, Future[Generation]]:
         """Whether the model can chat, and its reply to text outside ASCII."""
         text = f"Say {BEYOND_ASCII} twice."
-        (outcome,) = self.session.client.ask_together([Request(Chat((text,)), 1, with_ids=True)])
-        if not isinstance(outcome.exception(), Unsupported):
-            return True, outcome
+        if self.session.learned.takes_chats:
+            (outcome,) = self.session.client.ask_together([Request(Chat((text,)), 1, with_ids=True)])
+            if not isinstance(outcome.exception(), Unsupported):
+                return True, outcome
         return False, self.session.client.ask_together([Request(text, 1, with_ids=True)])[0]
 
     @cached_property
     def seen(self) -> str | None:
         """The prompt with text outside ASCII, as the model got it."""
-        with suppress(Unsupported):
-            return self.session.client.detokenize(answer(self._arrival[1]).prompt)
+        with suppress(Unsupported, Undecided):
+            return self.session.client.detokenize(self._arrival[1].result().prompt)
         return None
 
     @cached_property
@@ -73,13 +76,13 @@ class _Exchange:
         return next(((c, ids[0]) for c, ids in spelled.items() if len(ids) == tokens.count(ids) == 1), None)
 
     def pair(self, name: str) -> Iterator[Callable[[], Generation]]:
-        """The plain reply and the streamed one. Each raises Unsupported where it was not given."""
+        """The plain reply and the streamed one. Each raises where it was not given."""
         return (partial(self._reply, name, stream) for stream in (False, True))
 
     def _reply(self, name: str, stream: bool) -> Generation:
         if (name, stream) not in self._outcomes:
             raise Unsupported("the model or its tokenizer does not allow for it")
-        return answer(self._outcomes[name, stream])
+        return self._outcomes[name, stream].result()
 
     @cached_property
     def _outcomes(self) -> dict[tuple[str, bool], Future[Generation]]:
@@ -104,7 +107,7 @@ class _Exchange:
 
 def stream(session: Session, attempt: int) -> Finding:
     exchange = session.shared(_Exchange, attempt)
-    return gravest(partial(part, exchange) for part in (_streamed_completion, _streamed_chat))
+    return gravest(session, (partial(part, exchange) for part in (_streamed_completion, _streamed_chat)))
 
 
 def _streamed_completion(exchange: _Exchange) -> Finding:
@@ -137,9 +140,9 @@ def stop_string(session: Session, attempt: int) -> Finding:
     outcomes = exchange.session.client.ask_together([request, replace(request, stream=True)])
 
     def judge(outcome: Future[Generation]) -> Finding:
-        return judge_stop(plain, _delivered(answer(outcome)), stop)
+        return judge_stop(plain, _delivered(outcome.result()), stop)
 
-    return _if_read(exchange.session, "stop", gravest(partial(judge, outcome) for outcome in outcomes))
+    return gravest(session, (partial(judge, outcome) for outcome in outcomes))
 
 
 def json_schema(session: Session, attempt: int) -> Finding:
@@ -150,15 +153,14 @@ def _held_to(exchange: _Exchange, name: str, fields: Fields) -> Finding:
     def judge(reply: Callable[[], Generation]) -> Finding:
         return judge_schema(reply().reply, fields, thinks=exchange.thinks())
 
-    finding = gravest(partial(judge, reply) for reply in exchange.pair(name))
-    return _if_read(exchange.session, "response_format", finding)
+    return gravest(exchange.session, (partial(judge, reply) for reply in exchange.pair(name)))
 
 
 def non_ascii(session: Session, attempt: int) -> Finding:
     """Copying takes skill, so the text is forced: by a schema, and by allowing one token only."""
     exchange = session.shared(_Exchange, attempt)
     letters = (partial(_letter, exchange, reply) for reply in exchange.pair("letter"))
-    return gravest((partial(_read, exchange), *letters, partial(_word, exchange)))
+    return gravest(session, (partial(_read, exchange), *letters, partial(_word, exchange)))
 
 
 def _read(exchange: _Exchange) -> Finding:
@@ -178,18 +180,13 @@ def _letter(exchange: _Exchange, reply: Callable[[], Generation]) -> Finding:
 
 def _word(exchange: _Exchange) -> Finding:
     finding = _held_to(exchange, "word", _WORD)
+    if finding.outcome == "fail" and not exchange.session.is_held_to("json-schema"):
+        raise Unsupported("the server is not known to obey a schema")
     details = {
         "pass": "wrote characters that span tokens",
         "fail": "garbled text outside ASCII that a schema dictated",
     }
     return replace(finding, detail=details.get(finding.outcome, finding.detail))
-
-
-def _if_read(session: Session, option: str, finding: Finding) -> Finding:
-    """A bare server passes over the options that it does not know, and is not broken for that."""
-    if finding.outcome == "fail" and not session.client.reads(option):
-        return Finding("skipped", f"the server does not know `{option}`")
-    return finding
 
 
 def _delivered(generation: Generation) -> Delivered:

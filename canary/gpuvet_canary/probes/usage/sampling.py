@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet_canary.engines.errors import Unsupported
+from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.engines.openai.request import Request
-from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
 from gpuvet_canary.judge.limits import Figure, Measured, Measurement
 from gpuvet_canary.judge.sampling import (
@@ -17,7 +18,7 @@ from gpuvet_canary.judge.sampling import (
     reporting_of,
 )
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.consistency import by_prefill, samples_by_its_scores
+from gpuvet_canary.probes.consistency import agreement, by_prefill, samples_by_its_scores
 from gpuvet_canary.probes.prompts import OPENINGS, short_openings
 from gpuvet_canary.probes.session import Session
 from gpuvet_canary.probes.usage.asking import answers
@@ -76,9 +77,10 @@ def _agreement(session: Session, how: Reporting, generations: Sequence[Generatio
     """The scores themselves may be wrong only where tokens are sampled, or only at one of these steps."""
     if how.tempered or how.truncated or session.frame():
         return []
-    some = generations[:_RESCORED]
-    decoded, rescored = [g.decoded.logprobs for g in some], [by_prefill(session, g) for g in some]
-    return [judge_agreement("while sampling", decoded, rescored)]
+    try:
+        return [agreement(session, "while sampling", generations[:_RESCORED], partial(by_prefill, session))]
+    except Unsupported:
+        return []
 
 
 def _text_alone(session: Session, sampling: Sampling, tokens: int, reason: str) -> Finding:

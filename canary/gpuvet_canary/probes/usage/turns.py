@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 
-from gpuvet.records.causes import Undecided
-from gpuvet_canary.engines.openai.client import Generation, Unsupported
+from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines.errors import Busy, Unsupported
+from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.engines.openai.request import NO_THINKING, Chat, Request
-from gpuvet_canary.engines.transport import Rejected
 from gpuvet_canary.judge.delivery import miss
 from gpuvet_canary.judge.verdict import Finding
-from gpuvet_canary.probes.consistency import NO_SYSTEM_ROLE
 from gpuvet_canary.probes.session import Session
 from gpuvet_canary.probes.usage.asking import answers
 
@@ -36,7 +35,7 @@ def _asked(session: Session) -> tuple[Chat, Generation]:
         return _CHAT, session.client.ask_together([Request(_CHAT, 1, with_ids=True)])[0].result()
     except Undecided as error:
         # Some templates raise on a system prompt.
-        if not isinstance(error, Rejected) and not NO_SYSTEM_ROLE.search(str(error)):
+        if error.cause != Cause.SERVER_ERROR or isinstance(error, Busy):
             raise
     chat = replace(_CHAT, system=None)
     return chat, answers(session, [Request(chat, 1, with_ids=True)])[0]

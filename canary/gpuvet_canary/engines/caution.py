@@ -1,0 +1,79 @@
+"""Keeping track of the kinds of request that an engine has survived, so that none kills it twice."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpuvet.base.schema import Json, mapping
+from gpuvet.records.causes import Undecided
+from gpuvet_canary.engines.errors import Busy, Rejected, Unsupported
+
+SCORES = "`logprobs`"
+PROMPT_SCORES = "`prompt_logprobs`"
+
+_OPTIONS = ("stream", "stop", "response_format", "tools", "allowed_token_ids", "ignore_eos", "temperature")
+_LONG_TOKENS, _LONG_CHARACTERS = 1024, 4096
+
+
+class Caution:
+    """For one run of an engine. Safe to use from several threads.
+
+    An engine may die just after it has answered. So a kind of request counts as survived only once a request
+    that began after its answer has been answered too.
+    """
+
+    def __init__(self, left_out: frozenset[str] = frozenset()) -> None:
+        """`left_out` names the kinds of request, and the probes, during which an earlier run died."""
+        self.left_out = left_out
+        self._sent: set[str] = set()
+        self._answered: set[str] = set()
+        self._survived: set[str] = set()
+        self._may_be_dead = False
+        self._lock = threading.Lock()
+
+    @property
+    def suspects(self) -> frozenset[str]:
+        with self._lock:
+            return frozenset(self._sent - self._survived)
+
+    def refuse(self, *kinds: str) -> None:
+        if deadly := sorted(self.left_out.intersection(kinds)):
+            raise Unsupported(f"the engine once died during {deadly[0]}")
+
+    @contextmanager
+    def sending(self, body: Json, *, in_a_burst: bool) -> Iterator[None]:
+        kinds = _kinds_of(body) | ({"several requests at once"} if in_a_burst else set())
+        self.refuse(*kinds)
+        with self._lock:
+            # What is sent to an engine that is already dying is not the cause.
+            earlier, new = set(self._answered), set() if self._may_be_dead else kinds - self._sent
+            self._sent |= new
+        try:
+            yield
+        except (Busy, Rejected):
+            # It was turned away, and never ran.
+            with self._lock:
+                self._sent -= new
+            raise
+        except Undecided:
+            self._may_be_dead = True
+            raise
+        with self._lock:
+            self._may_be_dead = False
+            self._sent |= kinds
+            self._survived |= earlier
+            self._answered |= kinds
+
+
+def _kinds_of(body: Json) -> set[str]:
+    """Of a request in the OpenAI-style API, or in SGLang's own."""
+    body = body | mapping(body.get("sampling_params"))
+    prompt = body.get("prompt") or body.get("input_ids") or body.get("text") or ""
+    kinds = {f"`{option}`": body.get(option) for option in _OPTIONS} | {
+        "`top_k`": body.get("top_k", 0) > 0,
+        "`top_p`": body.get("top_p", 1) < 1,
+        SCORES: body.get("logprobs") or body.get("top_logprobs_num"),
+        PROMPT_SCORES: "prompt_logprobs" in body or "logprob_start_len" in body,
+        "a long prompt": len(prompt) > (_LONG_CHARACTERS if isinstance(prompt, str) else _LONG_TOKENS),
+    }
+    return {kind for kind, is_used in kinds.items() if is_used}

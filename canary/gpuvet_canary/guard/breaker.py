@@ -1,0 +1,81 @@
+"""The breaker, which keeps a failed replica in service where too few of its peers would stay.
+
+One engine bug can strike every replica, and a few bad answers are better than none at all. DNS learns of a
+replica that has left only after the kubelet has, so each peer is also asked itself. Two that leave at once
+then find out, and one is back, before either has lost any traffic.
+"""
+
+import random
+import socket
+from collections.abc import Callable
+from functools import partial
+from ipaddress import ip_address
+
+from gpuvet.base.background import in_background
+from gpuvet.records.causes import Undecided
+from gpuvet_canary.engines.errors import Busy, NotANumber
+from gpuvet_canary.engines.transport import Transport, is_own_address
+
+_MEMORY_SECONDS = 3600
+_QUIET_SECONDS = 30
+_PEER_SECONDS = 1
+_PEERS_A_SECOND = 10
+_LONGEST_WAIT_SECONDS = 4
+
+
+def may_leave(others_ready: int, most_replicas: int) -> bool:
+    return 2 * others_ready >= most_replicas
+
+
+class Breaker:
+    def __init__(self, peers: str | None, host: str, port: int, clock: Callable[[], float]) -> None:
+        """`peers` has an address for each Ready replica. All guards listen on `port`, this one at `host`."""
+        self._peers, self._host, self._port, self._clock = peers, host.strip("[]"), port, clock
+        self._last_seen: dict[int, float] = {}
+        self._others = 0
+
+    def count(self) -> list[str]:
+        """Notes how many replicas there are, and gives the addresses of the others."""
+        others = self._look_up()
+        self._others, self._last_seen[len(others) + 1] = len(others), self._clock()
+        return others
+
+    def holds(self) -> bool:
+        """Whether this replica has to stay."""
+        answers = [in_background(partial(self._is_ready, address)) for address in self.count()]
+        since = self._clock() - _MEMORY_SECONDS
+        most = max(replicas for replicas, seen in self._last_seen.items() if seen >= since)
+        return not may_leave(sum(answer.result() for answer in answers), most)
+
+    def wait(self, *, is_failing: bool) -> float:
+        """Seconds until it should look again. They are random, so that replicas do not move in step."""
+        usual = min(max(1, self._others / _PEERS_A_SECOND), _LONGEST_WAIT_SECONDS)
+        return random.uniform(0.5, 1.5) * (usual if is_failing else _QUIET_SECONDS)
+
+    def _look_up(self) -> list[str]:
+        """With no answer there are no others."""
+        try:
+            found = socket.getaddrinfo(self._peers, None, type=socket.SOCK_STREAM) if self._peers else []
+        except (OSError, UnicodeError):
+            return []
+        addresses = {ip_address(entry[4][0]) for entry in found}
+        # A replica has an address in each family that the Service has.
+        ours = 6 if ":" in self._host else 4
+        addresses = {address for address in addresses if address.version == ours} or addresses
+        return [str(address) for address in addresses if not self._is_own(str(address))]
+
+    def _is_own(self, address: str) -> bool:
+        try:
+            host = ip_address(self._host)
+        except ValueError:
+            return is_own_address(address)
+        return is_own_address(address) if host.is_unspecified else host == ip_address(address)
+
+    def _is_ready(self, address: str) -> bool:
+        """A peer that cannot be asked, as behind a NetworkPolicy, is taken to be as DNS says."""
+        url = f"http://[{address}]:{self._port}" if ":" in address else f"http://{address}:{self._port}"
+        try:
+            Transport(url, None, lambda: None, direct=True, patience=_PEER_SECONDS).text("/readyz")
+        except (Undecided, NotANumber) as error:
+            return not isinstance(error, Busy)
+        return True
