@@ -4,6 +4,7 @@ SCRIPTED_VLLM holds behaviours, separated by commas:
 
     healthy       the default: answers "Paris", and scores text well
     gibberish     answers commas, and scores text at random
+    flaky         does that in every third reply
     crash         exits at the start, after logging SCRIPTED_VLLM_LINE as an error
     never-ready   loads for ever
     downloading   downloads for ever
@@ -39,7 +40,7 @@ FALLBACK = (
     "Weight-only FP8 compression will be used leveraging the Marlin kernel."
 )
 _BEHAVIOURS = {
-    *("healthy", "gibberish", "crash", "never-ready", "downloading"),
+    *("healthy", "gibberish", "flaky", "crash", "never-ready", "downloading"),
     *("die", "hang", "stubborn", "fallback", "slow", "busy"),
 }
 _STARTED = time.time()
@@ -98,7 +99,8 @@ class _Scripted(StandIn):
         if request["model"] != self._name:
             raise Refusal(f"The model `{request['model']}` does not exist.", 404)
         self._count(answered=1)
-        return {"choices": [_choice(request, broken="gibberish" in now)]}
+        is_broken = "gibberish" in now or ("flaky" in now and self._counts["answered"] % 3 == 0)
+        return {"choices": [_choice(request, broken=is_broken)]}
 
     def _count(self, **amounts: int) -> None:
         with self._counting:

@@ -7,6 +7,8 @@ HANDOVER = f"[{_HANDOVER_MINUTES}m]"
 """Only the leader reports the fleet. Looking back this far keeps an alert alive while the leader changes."""
 _WHERE = "{{ if $labels.node }}{{ $labels.node }}{{ else }}{{ $value }} of the nodes{{ end }}"
 _PRESET = "{{ $labels.preset }}"
+_POD = "{{ $labels.namespace }}/{{ $labels.pod }}"
+_WHICH = "{{ if $labels.pod }}" + _POD + "{{ else }}{{ $value }} of the replicas of " + _PRESET + "{{ end }}"
 
 
 def _lately(series: str, by: str) -> str:
@@ -20,6 +22,16 @@ def _on_nodes(per_node: str, total: str, shared: str = "") -> str:
 
 def _on_pairs(per_node: str, total: str) -> str:
     return _on_nodes(_lately(per_node, "node, preset"), _lately(total, "preset"), "preset")
+
+
+def _of_guards(series: str) -> str:
+    return f"max by (namespace, pod) ({series}) == 1"
+
+
+def _on_replicas(per_pod: str, standings: str) -> str:
+    """The controller repeats what the guards say, so it speaks only where none of them is scraped."""
+    counts = _lately(f'gpuvet_preset_failing_replicas{{standing=~"{standings}"}}', "preset, standing")
+    return f"{per_pod}\nor\nsum by (preset) ({counts}) > 0 unless on () {_lately('gpuvet_guard_verdict', '')}"
 
 
 def _unsettled(any_state: str, with_cause: str, by: str) -> str:
@@ -44,6 +56,8 @@ def _alert(name: str, severity: str, minutes: int, expression: str, summary: str
 
 def _rules() -> list[dict[str, object]]:
     state = "gpuvet_node_preset_state"
+    failed, allowed = _of_guards('gpuvet_guard_verdict{verdict="fail"}'), _of_guards("gpuvet_guard_allowed")
+    only_reporting = f"({_of_guards('gpuvet_guard_audit')} or {allowed})"
     return [
         _alert(
             "WrongAnswers",
@@ -56,12 +70,22 @@ def _rules() -> list[dict[str, object]]:
             "ReplicaFailing",
             "critical",
             0,
-            # The controller repeats what the guards say, so it speaks only where none of them is scraped.
-            'max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1\nor\n'
-            + _lately('gpuvet_preset_replicas{verdict="fail"}', "preset")
-            + f" > 0 unless on () {_lately('gpuvet_guard_verdict', '')}",
-            "A guard has failed {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}"
-            f"{{{{ else }}}}{{{{ $value }}}} of the replicas of {_PRESET}{{{{ end }}}}.",
+            _on_replicas(f"{failed} unless {only_reporting}", "out|held"),
+            f"A guard has failed {_WHICH}.",
+        ),
+        _alert(
+            "ReplicaHeld",
+            "critical",
+            0,
+            _on_replicas(f"{_of_guards('gpuvet_guard_held')} unless {only_reporting}", "held"),
+            f"Only the breaker keeps {_WHICH} in service, since too few replicas would be left.",
+        ),
+        _alert(
+            "AuditFailing",
+            "warning",
+            0,
+            _on_replicas(f"{failed} and {only_reporting}", "audit|allowed"),
+            f"A guard that only reports has failed {_WHICH}.",
         ),
         _alert(
             "ReplicaDrift",
@@ -126,6 +150,9 @@ def _rules() -> list[dict[str, object]]:
             0,
             _on_pairs("gpuvet_node_preset_allow_expiry_timestamp_seconds", "gpuvet_preset_allowed_nodes"),
             f"An operator lets {_PRESET} run on {_WHERE}, whatever the verdict.",
+        ),
+        _alert(
+            "GuardAllowed", "info", 0, allowed, f"An operator keeps {_POD} in service, whatever the verdict."
         ),
         _alert(
             "NoLeader",

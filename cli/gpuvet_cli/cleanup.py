@@ -42,6 +42,8 @@ def _print(done: "Cleaned", startup_taint: str, labels: bool, dry_run: bool) -> 
     if done.unlabelled:
         which = "Labels" if labels else "Unearned `eligible` labels"
         say(f"{which} removed from: {', '.join(done.unlabelled)}")
+    if done.ended_overrides:
+        say(f"Ended overrides removed from: {', '.join(done.ended_overrides)}")
     say(*(f"Could not change {node}: {why}" for node, why in done.refused.items()))
     say(f"Canary Jobs deleted: {len(done.jobs)}")
     if not labels:

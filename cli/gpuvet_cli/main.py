@@ -13,6 +13,7 @@ from gpuvet import __version__
 from gpuvet.base.errors import BadInput, CouldNotTell
 from gpuvet_cli import (
     affinity,
+    allow,
     canary,
     check,
     cleanup,
@@ -52,7 +53,7 @@ app.command()(explain.explain)
 app.command()(compare.compare)
 app.command()(ticket.evidence)
 app.command()(operate.recheck)
-app.command()(operate.allow)
+app.command()(allow.allow)
 app.command()(operate.pause)
 app.command()(operate.resume)
 app.command()(cleanup.cleanup)

@@ -1,7 +1,5 @@
-"""`gpuvet recheck`, `allow`, `pause` and `resume`"""
+"""`gpuvet recheck`, `pause` and `resume`"""
 
-import re
-from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,7 +12,6 @@ from gpuvet_cli.output import Format, OutputOption, print_json, progress, say, u
 if TYPE_CHECKING:
     from gpuvet.kube import Client
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _TAKE_UP_SECONDS = 10
 _NODE_OPTION = typer.Option("--node", metavar="NODE", help="Repeatable.")
 
@@ -72,36 +69,6 @@ def _request(client: "Client", preset: str | None, nodes: list[str]) -> tuple[Js
     return {"request": value, "taken": taken is not None}, lines
 
 
-def allow(
-    preset: Annotated[str, typer.Argument(help="The Preset that those nodes may then serve.")],
-    node: Annotated[list[str], _NODE_OPTION],
-    duration: Annotated[
-        str | None, typer.Option("--for", metavar="TIME", help="Such as 90m, 4h or 2d.")
-    ] = None,
-    reason: Annotated[str | None, typer.Option(help="Why. It goes into the report and an Event.")] = None,
-    revoke: Annotated[bool, typer.Option("--revoke", help="End the allowance now.")] = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Make nodes eligible for a limited time, whatever their verdict."""
-    from gpuvet.base.schema import parse
-    from gpuvet.kube import Client
-    from gpuvet.records.allowance import Allowance
-    from gpuvet_cli.cluster import requests
-    from gpuvet_cli.cluster.lookup import server_time
-
-    if not revoke and not (duration and (reason or "").strip()):
-        raise BadInput("an allowance needs both --for TIME and --reason TEXT")
-    length = _duration(duration) if duration and not revoke else None
-    client, allowance = Client.connect(kubeconfig, context), None
-    if length:
-        until = server_time(client).replace(microsecond=0) + length
-        allowance = parse(Allowance, {"until": until, "reason": reason}, "allow")
-    requests.allow(client, preset, node, allowance)
-    term = f"allowed until {allowance.until.isoformat()}" if allowance else "no longer allowed"
-    say(f"{preset} on {', '.join(node)} is {term}.")
-
-
 def pause(
     reason: Annotated[str, typer.Option(help="Why. Waiting nodes show it.")] = "no reason given",
     kubeconfig: Kubeconfig = None,
@@ -122,15 +89,3 @@ def resume(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
 
     requests.pause(Client.connect(kubeconfig, context), None)
     say("Resumed.")
-
-
-def _duration(text: str) -> timedelta:
-    from gpuvet.records.allowance import LONGEST
-
-    if re.fullmatch(r"([0-9]{1,7}[smhd]){1,4}", text):
-        duration = timedelta(seconds=sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\w)", text)))
-        if timedelta() < duration <= LONGEST:
-            return duration
-    raise BadInput(
-        f"--for takes a time such as 90m, 4h or 2d, of at most {LONGEST.days} days, and not {text!r}"
-    )

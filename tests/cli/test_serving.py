@@ -4,12 +4,14 @@ import json
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from kubernetes.client import Configuration
 
 from gpuvet.kube.client import Client
+from gpuvet.records.guard import ALLOW_ANNOTATION
 from gpuvet_cli.cluster.serving import PodReader
 from gpuvet_cli.fleet.grouping import problems
 from gpuvet_cli.fleet.serving import explain_owner
@@ -131,7 +133,12 @@ def test_a_guard_is_heard_with_no_preset_and_its_text_stays_text():
     found = examined(pod(), 200, body)
     told = explain_owner("Deployment", "chat", "gpuvet", None, [found])
     text = text_of(write_owner, told)
-    assert (found.guard.source, found.is_failing, found.is_held, told.objects) == ("guard", True, True, True)
+    assert (found.guard.source, found.is_failing, found.is_kept_out, told.objects) == (
+        "guard",
+        True,
+        True,
+        True,
+    )
     assert "known-answer" in text
     assert "\x1b" not in text
     assert max(map(len, text.splitlines())) <= 80
@@ -167,6 +174,68 @@ def test_the_report_stands_in_unless_the_kubelet_contradicts_it():
     world = serving(replace(guarded("fail"), identity=f"gpuvet/chat-0 (started {STARTED})"))
     found = [examined(pod(ready=ready), n=world).guard for ready in (False, True)]
     assert [(guard.source, guard.verdict) for guard in found] == [("report", "fail"), ("readiness", "pass")]
+
+
+def overridable(ready, until=None):
+    item = pod(ready=ready)
+    item["spec"]["containers"][1]["args"] = ["guard", "--allow-file=/allow/until"]
+    if until:
+        item["metadata"]["annotations"] = {ALLOW_ANNOTATION: json.dumps({"until": until, "reason": HOSTILE})}
+    return item
+
+
+def in_hours(hours):
+    return (snapshot().taken_at + timedelta(hours=hours)).isoformat()
+
+
+def explained(*pods):
+    return prose(text_of(write_owner, explain_owner("Deployment", "chat", "gpuvet", None, pods)))
+
+
+FAILED = {"verdict": "fail", "cause": "Gibberish", "reason": "commas"}
+
+
+def test_a_held_replica_is_said_to_serve_and_its_warnings_stay_text():
+    body = json.dumps(FAILED | {"held": True, "warnings": [f"no stop strings {HOSTILE}"]})
+    text = explained(examined(overridable(ready=True), 200, body))
+    for words in ("1 held in service by the breaker", "held too few", "warning no stop strings"):
+        assert words in text
+    assert "\x1b" not in text
+
+
+def test_a_false_alarm_is_advised_an_override_only_where_the_guard_can_read_one():
+    new, old = (explained(examined(item, 200, json.dumps(FAILED))) for item in (overridable(False), pod()))
+    assert "gpuvet allow pod/chat-0 -n gpuvet --for 4h" in new
+    assert ("allow pod/" in old, "protect --audit" in old) == (False, True)
+
+
+@pytest.mark.parametrize("has_read", [True, False])
+def test_an_override_is_shown_with_whether_the_guard_has_read_it(has_read):
+    allowed = {"allowed": {"until": in_hours(1), "reason": "x"}} if has_read else {}
+    text = explained(examined(overridable(has_read, in_hours(1)), 200, json.dumps(FAILED | allowed)))
+    assert ("override until" in text, "--revoke" in text, "\x1b" in text) == (True, True, False)
+    assert ("has yet to read" in text) != has_read
+    assert examined(overridable(False, in_hours(-1))).override is None
+
+
+@pytest.mark.parametrize(
+    ("hours", "log", "found"),
+    [
+        (1, None, ("readiness", "pending", False)),
+        (1, "fail: commas\n", ("log", "fail", False)),
+        (None, "pass: fine\nfail: commas\n", ("log", "fail", True)),
+    ],
+)
+def test_a_ready_guard_that_cannot_be_asked_may_be_overridden_or_held(hours, log, found):
+    serving = examined(overridable(True, hours and in_hours(hours)), log=log)
+    assert (serving.guard.source, serving.guard.verdict, serving.is_held) == found
+
+
+def test_a_node_shows_the_warnings_of_its_verdict_and_the_job_that_an_audit_ordered():
+    world = serving(guarded("pass", warnings=["no stop strings"]), guarded("fail", "chat-1", audit=True))
+    text = prose(text_of(write_node, snapshot(n=world).explain("n")))
+    assert "warning no stop strings" in text
+    assert "An audited guard has failed here" in text
 
 
 def not_in(key):

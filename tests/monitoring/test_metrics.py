@@ -70,6 +70,21 @@ def test_replicas_are_counted_by_verdict_and_drift_and_are_no_canary_runs():
     assert world.scrape("gpuvet_time_to_eligible_seconds_count") == [1]
 
 
+def test_failed_replicas_are_counted_by_where_they_stand():
+    allowed = {"until": "2030-01-01T00:00:00Z", "reason": "x"}
+    kinds = [{}, {}, {"held": True}, {"held": True, "allowed": allowed}, {"held": True, "audit": True}]
+    world = watched_with(*(guarded("fail", f"chat-{n}", **kind) for n, kind in enumerate(kinds)))
+    for standing, count in {"out": 2, "held": 1, "allowed": 1, "audit": 1}.items():
+        assert world.settled("gpuvet_preset_failing_replicas", standing=standing) == [count]
+
+
+def test_a_canarys_warnings_are_counted_and_their_text_reaches_no_label():
+    world = Watched().answer("pass", warnings=["Planted", "Planted too"])
+    assert world.settled("gpuvet_preset_warning_nodes") == [1]
+    assert world.scrape("gpuvet_node_preset_warnings") == [2]
+    assert "Planted" not in world.page()
+
+
 def test_a_run_whose_write_is_retried_is_counted_once():
     world = Watched().answer("pass")
     unwritten = world.report, world.jobs

@@ -18,7 +18,17 @@ from tests.planner.test_guards import guarded
 pytestmark = [pytest.mark.cluster, pytest.mark.monitoring]
 
 FIRING = 'count by (alertname, pod, node, preset) (ALERTS{copy="hurried", alertname=~"%s"})'
-REPLICAS, STUCK = FIRING % "GpuvetReplica.+", FIRING % "GpuvetCanaryStuck"
+REPLICAS, STUCK = FIRING % "Gpuvet(Replica|Audit|Guard).+", FIRING % "GpuvetCanaryStuck"
+STANDINGS = [
+    ({}, ["ReplicaFailing", "ReplicaHeld"], ["ReplicaFailing", "ReplicaHeld"]),
+    (
+        {"allowed": {"until": "2030-01-01T00:00:00Z", "reason": "x"}},
+        ["AuditFailing", "GuardAllowed"],
+        ["AuditFailing"],
+    ),
+    ({"audit": True}, ["AuditFailing"], ["AuditFailing"]),
+]
+"""What a failed guard also says, and the alerts that its own series and the controller's then raise."""
 
 
 @pytest.fixture
@@ -38,8 +48,8 @@ def pages():
         server.shutdown()
 
 
-def guards_page(verdict):
-    metrics, said = GuardMetrics(), GuardVerdict(verdict=verdict, reason="", audit=True)
+def guards_page(verdict, **said):
+    metrics, said = GuardMetrics(), GuardVerdict(verdict=verdict, reason="", **said)
     metrics.count("light", CheckResult(said, 1))
     return metrics.text(said, State()).decode()
 
@@ -74,7 +84,6 @@ def test_a_failing_or_drifting_replica_raises_one_alert_whoever_reports_it(tmp_p
         panels = {
             "Failing replicas": {"gpuvet chat-1": 1},
             "Drift": {"chat": 1},
-            "Guards that only report": {"gpuvet": 1},
             "Replicas by verdict": verdicts | {"unguarded": 0},
             "Guards by verdict": verdicts,
             "Guard checks": {f"{o} {s}": ANY for o in ("pass", "fail", "error") for s in ("light", "whole")},
@@ -85,6 +94,18 @@ def test_a_failing_or_drifting_replica_raises_one_alert_whoever_reports_it(tmp_p
         served.update({"/guard": "", "/metrics": totals_only(page)})
         story.expect(REPLICAS, {"GpuvetReplicaFailing chat": 1, "GpuvetReplicaDrift chat": 1})
         story.expect(STUCK, {"GpuvetCanaryStuck": 1})
+
+        for said, by_guard, by_controller in STANDINGS:
+            # Each of these would also be held, were it not for what else is so.
+            page = watched_with(guarded("fail", held=True, **said)).page()
+            served.update({"/guard": guards_page("fail", held=True, **said), "/metrics": page})
+            story.expect(REPLICAS, {f"Gpuvet{alert} chat-1": 1 for alert in by_guard})
+            served["/guard"] = ""
+            story.expect(REPLICAS, {f"Gpuvet{alert} chat": 1 for alert in by_controller})
+
+        served["/guard"] = guards_page("fail", audit=True)
+        story.expect(dashboard_queries()["Guards that only report"][0], {"gpuvet": 1})
+        story.expect('ALERTS{copy="hurried", severity="critical", alertname!="GpuvetNoLeader"}', {})
 
         served.update({"/guard": guards_page("pass"), "/metrics": watched_with().page()})
         story.expect('max by (node) (gpuvet_node_preset_state{cause="NoReplica"})', {"n1": 1})

@@ -20,7 +20,8 @@ def guarded(verdict, name="chat-0", changes=None, **said):
     said = {"whole": True, "cause": "Gibberish" if verdict == "fail" else None, **said}
     probes = (Probe(name="known-answer", outcome="fail" if verdict == "fail" else "pass"),)
     said = GuardVerdict(verdict=verdict, reason=f"the guard says {verdict}", probes=probes, **said)
-    guard = GuardContainer(8091, gates=True, ready=verdict == "pass", said=said)
+    ready = verdict == "pass" or said.audit or said.held or said.allowed is not None
+    guard = GuardContainer(8091, gates=not said.audit, ready=ready, said=said)
     facts = {"name": name, "identity": f"gpuvet/{name} (started then)", "ready": guard.ready, "guard": guard}
     return replace(REPLICA, **facts | (changes or {}))
 
@@ -64,6 +65,96 @@ def test_another_replicas_failure_counts_after_the_job():
     world = serving(guarded("fail")).run("pass")
     world.replicas.append(guarded("fail", "chat-1"))
     assert (world.step().label(), len(world.launched)) == ("failed", 2)
+
+
+def eligible_by(test_by):
+    world = serving(guarded("pass"), testBy=test_by)
+    return world.run("pass") if test_by == "job" else world
+
+
+def hearing(world, *replicas):
+    world.replicas = list(replicas)
+    return world.step()
+
+
+def with_no_free_gpu(world):
+    return world.set_pod(node=None, unschedulable="Insufficient nvidia.com/gpu").step()
+
+
+def unreached(**facts):
+    return guarded("pass", changes={"guard": GuardContainer(8091, True, True, is_unreachable=True, **facts)})
+
+
+@pytest.mark.parametrize("test_by", ["job", "replica"])
+@pytest.mark.parametrize("held", [False, True])
+def test_a_guard_that_passes_again_gives_the_node_its_pass_back_with_no_job(test_by, held):
+    world = eligible_by(test_by)
+    earlier = world.entry().last_verdict
+    assert with_no_free_gpu(hearing(world, guarded("fail", held=held))).label() == "failed"
+    assert bool(world.entry().replicas[0].held) == held
+    hearing(world, guarded("pass")).step()
+    assert (world.label(), world.entry().last_verdict, world.report.running) == ("eligible", earlier, None)
+    assert world.report.failures[0].run.by_guard
+    assert hearing(world, guarded("fail")).label() == "failed"
+
+
+def test_a_guard_that_passes_again_earns_no_label_that_needs_a_job():
+    assert hearing(serving(guarded("fail"), testBy="job"), guarded("pass")).label() == "pending"
+
+
+@pytest.mark.parametrize(
+    "later",
+    [[guarded("pass", "chat-1")], [guarded("pass"), guarded("fail", "chat-1")], [unreached()]],
+    ids=["another replica", "beside one that fails", "readiness alone"],
+)
+def test_a_failure_is_taken_back_only_by_the_guard_that_found_it(later):
+    world = hearing(eligible_by("job"), guarded("fail", held=True))
+    assert hearing(world, *later).step().label() == "failed"
+
+
+def test_a_pass_on_another_driver_does_not_return_with_a_guard():
+    world = hearing(eligible_by("job"), guarded("fail"))
+    world.inventory = inventory_of([L4], driver="590")
+    assert hearing(world, guarded("pass")).step().label() == "pending"
+
+
+def test_a_replica_that_a_job_overruled_speaks_again_once_it_has_passed():
+    world = serving(guarded("fail")).run("pass")
+    assert hearing(hearing(world, guarded("pass")), guarded("fail")).label() == "failed"
+
+
+def test_an_audited_pass_earns_nothing_and_the_node_counts_as_having_no_replica():
+    world = serving(guarded("pass", audit=True))
+    assert (world.label(), world.entry().is_vacant, world.launched) == ("pending", True, [])
+
+
+@pytest.mark.parametrize("test_by", ["job", "replica"])
+@pytest.mark.parametrize(("verdict", "state"), [("pass", "eligible"), ("fail", "failed")])
+def test_an_audited_failure_only_orders_one_job_even_if_its_pod_goes(test_by, verdict, state):
+    world = eligible_by(test_by)
+    before = len(world.launched)
+    assert with_no_free_gpu(hearing(world, guarded("fail", audit=True))).label() == "eligible"
+    assert hearing(world).label() == "eligible"
+    assert hearing(world, guarded("fail", audit=True)).finish(verdict).step().step(600).label() == state
+    assert len(world.launched) == before + 1
+
+
+def test_an_audited_guard_that_passes_again_takes_its_order_back():
+    world = with_no_free_gpu(hearing(eligible_by("job"), guarded("fail", audit=True)))
+    assert hearing(world, guarded("pass", audit=True)).step().report.running is None
+
+
+def test_an_audited_failure_does_not_keep_a_full_node_from_its_light_check():
+    world = with_no_free_gpu(serving(guarded("fail", audit=True), testBy="job"))
+    assert world.finish("pass").step().label() == "eligible"
+    assert world.entry().last_verdict.is_light
+
+
+def test_readiness_proves_no_pass_during_an_override_or_after_it():
+    world = serving(unreached(override="{}"))
+    assert world.label() == "pending"
+    assert hearing(world, unreached()).label() == "pending"
+    assert hearing(world, guarded("pass")).label() == "eligible"
 
 
 def test_a_recheck_does_not_hide_a_replica_that_still_fails():

@@ -10,17 +10,15 @@ from gpuvet.kube.client import ApiError, Client, Resource
 from gpuvet.kube.objects import node_from
 from gpuvet.kube.replicas import server_in
 from gpuvet.kube.resources import NODES, PODS, PRESETS
-from gpuvet.objects.selectors import Expression
 from gpuvet.records.guard import CONTAINER, GuardVerdict
 from gpuvet.records.replica import Replica
 from gpuvet_cli.cluster.lookup import explaining
 from gpuvet_cli.cluster.snapshot import Snapshot, read_snapshot
-from gpuvet_cli.cluster.workloads import read_named, workload_from
+from gpuvet_cli.cluster.workloads import is_alive, read_named, selector_text, workload_from
 from gpuvet_cli.fleet.installation import Installation
 from gpuvet_cli.fleet.overview import Scope
 from gpuvet_cli.fleet.pod_explanation import PodExplanation, explain_pod, placement_of
 from gpuvet_cli.fleet.serving import OwnerExplanation, ServingPod, explain_owner, judge
-from gpuvet_cli.fleet.workload import spell
 
 _LOG_LINES = 200
 _MOST_UNANSWERED = 3
@@ -45,7 +43,7 @@ def read_owner(client: Client, resource: Resource, namespace: str, name: str) ->
     blank = {"metadata": metadata, "spec": spec["template"]["spec"]}
     with explaining(PODS):
         items = list(
-            filter(_is_alive, client.list(PODS, namespace, labelSelector=_selector(spec["selector"])))
+            filter(is_alive, client.list(PODS, namespace, labelSelector=selector_text(spec["selector"])))
         )
     pods = list(filter(None, map(examiner.examine, items)))
     waiting = next((item for item in items if not item["spec"].get("nodeName")), None)
@@ -68,12 +66,10 @@ class PodReader:
         view = fleet.view(node) if node else None
         logged = self._logged(replica) if unasked else None
         home = fleet.installation.namespace
-        return judge(replica, workload_from(item), view, fleet.presets, home, unasked, logged)
+        return judge(replica, workload_from(item), view, fleet.presets, home, fleet.taken_at, unasked, logged)
 
     def _logged(self, replica: Replica) -> GuardVerdict | None:
-        """The `view` role may read logs, and not ask pods. A ready gate has already said all there is."""
-        if replica.guard and replica.guard.gates and replica.guard.ready:
-            return None
+        """The `view` role may read logs, and not ask pods."""
         if self._logs_failed < _MOST_UNANSWERED:
             try:
                 log = self._client.log(PODS, replica.name, replica.namespace, CONTAINER, _LOG_LINES)
@@ -112,14 +108,3 @@ def _read_fleet(client: Client) -> Snapshot:
     with explaining(NODES):
         nodes = {node.name: node for node in map(node_from, client.list(NODES))}
     return Snapshot((), nodes, {}, {}, Installation(), client.now())
-
-
-def _is_alive(pod: Json) -> bool:
-    has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
-    return not has_ended and "deletionTimestamp" not in pod["metadata"]
-
-
-def _selector(selector: Json) -> str:
-    equal = (f"{key}={value}" for key, value in selector.get("matchLabels", {}).items())
-    others = (spell(Expression.model_validate(each)) for each in selector.get("matchExpressions", ()))
-    return ",".join((*equal, *others))

@@ -5,9 +5,9 @@ from gpuvet.base.schema import Json
 from gpuvet.kube.client import Client, Resource
 from gpuvet.kube.objects import condition
 from gpuvet.objects import labels as keys
-from gpuvet.objects.selectors import Affinity
+from gpuvet.objects.selectors import Affinity, Expression
 from gpuvet_cli.cluster.lookup import explaining
-from gpuvet_cli.fleet.workload import Workload
+from gpuvet_cli.fleet.workload import Workload, spell
 
 
 def read_named(client: Client, resource: Resource, namespace: str, name: str) -> Json:
@@ -18,6 +18,23 @@ def read_named(client: Client, resource: Resource, namespace: str, name: str) ->
         kind = resource.kind.lower()
         raise BadInput(f"there is no {kind} {name} in the namespace {namespace}", fix="name another with -n")
     return item
+
+
+def is_alive(pod: Json) -> bool:
+    has_ended = pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    return not has_ended and "deletionTimestamp" not in pod["metadata"]
+
+
+def selector_text(selector: object) -> str:
+    """A LabelSelector, or a Service's plain labels, as `kubectl get -l` takes it. Empty for anything else."""
+    if not isinstance(selector, dict):
+        return ""
+    is_plain = all(isinstance(value, str) for value in selector.values())
+    equal = (
+        f"{key}={value}" for key, value in (selector if is_plain else selector.get("matchLabels", {})).items()
+    )
+    others = (spell(Expression.model_validate(each)) for each in selector.get("matchExpressions", ()))
+    return ",".join((*equal, *others))
 
 
 def workload_from(item: Json) -> Workload:

@@ -107,7 +107,10 @@ def _preset_on_node(
         steps.append(Advice(text=remedy))
     if entry.awaits_follow_up:
         text = "A guard failed this node, so a canary Job is ordered for when its GPUs are free."
-        steps.insert(0, Advice(text=f"{text} That Job's verdict will stand."))
+        steps.insert(0, Advice(text=f"{text} Its verdict will stand, unless the guard passes again first."))
+    elif entry.doubted_by:
+        text = "An audited guard has failed here. That changes no label, and orders a canary Job for when the"
+        steps.insert(0, Advice(text=f"{text} GPUs are free."))
     if faulty := next(filter(faults_of, entry.replicas or ()), None):
         steps.append(Advice(text="For that replica's evidence:", command=explain_command(faulty.pod)))
     retry_at = error.tested_at + installation.policy.backoff(entry.errors or 1) if error else None

@@ -29,8 +29,8 @@ def verdict_of(status: ReplicaStatus) -> str:
 
 def describe(status: ReplicaStatus) -> str:
     depth = ("whole suite" if status.whole else "light") if status.verdict == "pass" else None
-    words = verdict_of(status), depth, status.audit and "audit", status.drift and "drift"
-    return ", ".join(word for word in words if isinstance(word, str))
+    marks = {"audit": status.audit, "held": status.held, "allowed": status.allowed, "drift": status.drift}
+    return ", ".join(filter(None, (verdict_of(status), depth, *(mark for mark in marks if marks[mark]))))
 
 
 def explain_command(pod: str) -> str:

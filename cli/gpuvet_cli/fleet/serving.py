@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Literal
 
 from gpuvet.base.schema import Model
@@ -12,7 +13,8 @@ from gpuvet.objects.node import Node
 from gpuvet.planner.assignment import Assigner
 from gpuvet.planner.node_view import NodeView
 from gpuvet.planner.replicas import drift_of, is_selected
-from gpuvet.records.causes import FIXES
+from gpuvet.records.allowance import Allowance, allowance_in
+from gpuvet.records.causes import FIXES, Cause
 from gpuvet.records.guard import GuardState, GuardVerdict, exam_of
 from gpuvet.records.preset_status import ResolvedPreset
 from gpuvet.records.replica import GuardContainer, Replica
@@ -49,6 +51,10 @@ class ServingPod(Model):
     guarded: bool
     guard: GuardFinding | None
     """None until the engine's container runs."""
+    override: Allowance | None = None
+    """As the pod is annotated. The guard's `allowed` is what it has read of that."""
+    can_override: bool | None = None
+    """False for an older guard, which does not read the annotation. None where no guard gates."""
     presets: tuple[PresetMatch, ...]
     next: tuple[Advice, ...] = ()
 
@@ -57,8 +63,13 @@ class ServingPod(Model):
         return bool(self.guard and self.guard.verdict == "fail")
 
     @property
-    def is_held(self) -> bool:
+    def is_kept_out(self) -> bool:
         return bool(self.guard and self.guard.holds)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether only the breaker keeps it in service."""
+        return bool(self.guard and self.guard.held and self.guard.gates and not self.guard.allowed)
 
     @property
     def drifts_from(self) -> list[str]:
@@ -66,11 +77,15 @@ class ServingPod(Model):
 
     def objection(self) -> str | None:
         found = []
-        if self.is_failing:
-            effect = "keeps it out of service" if self.is_held else "does not take it out of service"
-            found.append(f"Its guard has failed it, and {effect}.")
-        elif self.is_held:
-            found.append("Its guard has not passed it, and keeps it out of service.")
+        finding = "Its guard has failed it" if self.is_failing else "Its guard has not passed it"
+        if self.is_held:
+            found.append(f"{finding}, and holds it in service because too few replicas would be left.")
+        elif self.is_kept_out:
+            found.append(f"{finding}, and keeps it out of service.")
+        elif self.guard and self.guard.allowed and self.guard.verdict != "pass":
+            found.append(f"{finding}, and an operator's override keeps it in service.")
+        elif self.is_failing:
+            found.append(f"{finding}, and does not take it out of service.")
         found += [f"It differs from the Preset {name}." for name in self.drifts_from]
         return " ".join(found) or None
 
@@ -105,6 +120,7 @@ def judge(
     view: NodeView | None,
     presets: Sequence[ResolvedPreset],
     home: str,
+    now: datetime,
     unasked: str | None = None,
     logged: GuardVerdict | None = None,
 ) -> ServingPod:
@@ -117,13 +133,17 @@ def judge(
         if status.identity == replica.identity
     }
     guard = replica.guard if replica.is_running else None
+    container = replica.guard
+    override = allowance_in(container.override, now) if container and container.override else None
     serving = ServingPod(
         pod=replica.name,
         node=replica.node or None,
         image=replica.image,
         ready=replica.ready,
         guarded=replica.guard is not None,
-        guard=_finding(guard, reported, unasked, logged) if guard else None,
+        guard=_finding(guard, reported, unasked, logged, override) if guard else None,
+        override=override,
+        can_override=container.reads_override if container and container.gates else None,
         presets=tuple(_comparisons(replica, workload, view, presets, home, reported)),
     )
     return serving.model_copy(update={"next": tuple(_steps(serving, replica.namespace))})
@@ -139,7 +159,8 @@ def explain_owner(
 ) -> OwnerExplanation:
     counts = {
         "failed by a guard": sum(pod.is_failing for pod in pods),
-        "not yet passed by a guard": sum(pod.is_held and not pod.is_failing for pod in pods),
+        "not yet passed by a guard": sum(pod.is_kept_out and not pod.is_failing for pod in pods),
+        "held in service by the breaker": sum(pod.is_held for pod in pods),
         "unlike the Preset": sum(bool(pod.drifts_from) for pod in pods),
     }
     found = [f"Its template differs from the Preset {p}." for p in (template.drifts_from if template else ())]
@@ -147,6 +168,8 @@ def explain_owner(
         found.append(f"Of {counted(len(pods), 'pod')}: {faults}.")
     if placement:
         found.append(placement.reason)
+    overridden = sum(pod.override is not None for pod in pods)
+    notes = [f"An operator has overridden the guard of {counted(overridden, 'pod')}."] if overridden else []
     if template or pods:
         usual = (
             "No guard fails, and no drift was found." if pods else "It has no pods, and no drift was found."
@@ -158,7 +181,7 @@ def explain_owner(
         name=name,
         namespace=namespace,
         objects=bool(found),
-        reason=" ".join(found) or usual,
+        reason=" ".join([*(found or [usual]), *notes]),
         template=template,
         placement=placement,
         pods=tuple(sorted(pods, key=lambda p: (not p.is_failing, not p.objection(), p.ready, p.pod))),
@@ -170,24 +193,35 @@ def _finding(
     reported: Mapping[str, ReplicaStatus],
     unasked: str | None,
     logged: GuardVerdict | None,
+    override: Allowance | None,
 ) -> GuardFinding:
-    facts = {"gates": guard.gates, "holds": guard.gates and not guard.ready, "unasked": unasked}
+    facts: dict[str, object] = {
+        "gates": guard.gates,
+        "holds": guard.gates and not guard.ready,
+        "unasked": unasked,
+    }
     if guard.said:
         return GuardFinding.model_validate(dict(guard.said) | facts | {"source": "guard"})
+    facts["allowed"] = allowed = override if guard.reads_override and guard.ready else None
+    # With no controller a report grows old, and the kubelet's word does not.
+    is_telling = guard.gates and not allowed
     for status in reported.values():
-        # With no controller a report grows old, and the kubelet's word does not.
-        if status.verdict and not (guard.gates and guard.ready != (status.verdict == "pass")):
+        if status.verdict and not (
+            is_telling and guard.ready != (status.verdict == "pass" or bool(status.held))
+        ):
             said = status.model_dump(
-                include={"verdict", "reason", "cause", "whole", "audit"}, exclude_none=True
+                include={"verdict", "reason", "cause", "whole", "audit", "held"}, exclude_none=True
             )
             return GuardFinding.model_validate({"reason": ""} | said | facts | {"source": "report"})
-    if logged and not (guard.gates and guard.ready != (logged.verdict == "pass")):
-        return GuardFinding.model_validate(dict(logged) | facts | {"source": "log"})
-    verdict: GuardState = "pass" if guard.gates and guard.ready else "pending"
-    if not guard.gates:
+    if logged:
+        held = is_telling and guard.ready and logged.verdict in ("fail", "error")
+        if held or not (is_telling and guard.ready != (logged.verdict == "pass")):
+            return GuardFinding.model_validate(dict(logged) | facts | {"held": held, "source": "log"})
+    verdict: GuardState = "pass" if is_telling and guard.ready else "pending"
+    if not is_telling:
         reason = "its verdict is unknown, since its container is ready whatever it finds"
     elif guard.ready:
-        reason = "its container is ready, which it is only after a pass"
+        reason = "its container is ready, so it has passed, though the breaker may be holding it since"
     else:
         reason = "its container is not ready: the engine is still loading, or has not passed"
     return GuardFinding.model_validate(facts | {"verdict": verdict, "reason": reason, "source": "readiness"})
@@ -239,6 +273,29 @@ def _steps(serving: ServingPod, namespace: str) -> Iterator[Advice]:
         logs = f"kubectl logs -n {namespace} {serving.pod} --all-containers"
         yield Advice(text="Read the guard's log and the engine's.", command=logs)
     if serving.is_failing:
-        yield Advice(text="It stays failed until its engine restarts. Undo the rollout, or replace the pod.")
+        yield Advice(
+            text="If it had passed before, it is tested again and returns by itself once it is clean. "
+            "Otherwise it stays failed until its engine restarts: undo the rollout, or replace the pod."
+        )
+    yield from _about_overriding(serving, namespace)
     if not serving.guarded:
         yield Advice(text="Nothing checks its answers. `gpuvet protect` adds a guard to its manifest.")
+
+
+def _about_overriding(serving: ServingPod, namespace: str) -> Iterator[Advice]:
+    command = f"gpuvet allow pod/{serving.pod} -n {namespace}"
+    is_accused = (
+        serving.guard and serving.guard.verdict != "pass" and serving.guard.cause != Cause.UNREACHABLE
+    )
+    if serving.override:
+        yield Advice(text="To end the override early:", command=f"{command} --revoke")
+    elif serving.can_override and is_accused and (serving.is_kept_out or serving.is_held):
+        yield Advice(
+            text="If this is a false alarm, keep it in service for a time, with no restart:",
+            command=f"{command} --for 4h --reason WHY",
+        )
+    if serving.can_override is False and is_accused and serving.is_kept_out:
+        yield Advice(
+            text="Its guard is too old to read `gpuvet allow`. If this is a false alarm, apply the workload "
+            "through `gpuvet protect --audit`."
+        )

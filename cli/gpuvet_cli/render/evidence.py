@@ -30,6 +30,7 @@ def depth(*, whole: bool) -> str:
 
 
 def facts(run: Run) -> Iterator[tuple[str, str]]:
+    yield from (("warning", warning) for warning in run.evidence.warnings or ())
     yield from engine_facts(run.evidence.engine)
     on = run.tested_on
     if named := run.evidence.gpus:

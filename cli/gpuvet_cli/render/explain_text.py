@@ -49,19 +49,24 @@ def write_node(page: Page, told: NodeExplanation, *, in_full: bool = False) -> N
     for first, *others in alike.values():
         _write_preset(page, first, [other.name for other in others])
     if passed:
-        page.gap()
-        page.text(", ".join(preset.name for preset in passed), _MARGIN, "eligible")
-        if fell_back := [
-            p.name for p in passed if p.last_verdict and p.last_verdict.evidence.engine.fallbacks
-        ]:
-            page.text(", ".join(fell_back), _MARGIN, "fallback")
-        page.text("For their evidence, add --preset NAME or --all.", _MARGIN)
+        _write_passed(page, passed)
     if told.not_selected:
         page.gap()
     for name, labels in told.not_selected.items():
         page.text(f"{name}: its nodeSelector needs {labels}", _MARGIN, "unselected")
     for failure in told.failures:
         _write_failure(page, failure, in_full)
+
+
+def _write_passed(page: Page, passed: Sequence[PresetOnNode]) -> None:
+    page.gap()
+    page.text(", ".join(preset.name for preset in passed), _MARGIN, "eligible")
+    evidence = {preset.name: preset.last_verdict.evidence for preset in passed if preset.last_verdict}
+    if fell_back := [name for name, found in evidence.items() if found.engine.fallbacks]:
+        page.text(", ".join(fell_back), _MARGIN, "fallback")
+    if warned := [name for name, found in evidence.items() if found.warnings]:
+        page.text(", ".join(warned), _MARGIN, "warning")
+    page.text("For their evidence, add --preset NAME or --all.", _MARGIN)
 
 
 def _write_gpus(page: Page, told: NodeExplanation, in_full: bool) -> None:
@@ -168,7 +173,8 @@ def write_owner(page: Page, told: OwnerExplanation, *, in_full: bool = False) ->
     alike: dict[object, list[ServingPod]] = {}
     for pod in told.pods:
         said = pod.guard and (pod.guard.verdict, pod.guard.cause, pod.guard.whole, pod.guard.source)
-        key = pod.image, pod.presets, pod.guarded, pod.ready, pod.node is None, said
+        standing = pod.is_held, pod.override, pod.guard and pod.guard.warnings
+        key = pod.image, pod.presets, pod.guarded, pod.ready, pod.node is None, said, standing
         alike.setdefault(pod.pod if in_full else key, []).append(pod)
     for first, *others in alike.values():
         where = f"on {first.node}" if first.node else "with no node"
@@ -190,6 +196,12 @@ def _write_serving(page: Page, serving: ServingPod, *, with_advice: bool = True)
             _MARGIN,
             "guard",
         )
+    if serving.is_held:
+        page.text("too few replicas would be left without it, so it still serves", _MARGIN, "held")
+    if override := serving.override:
+        page.text(f"until {when(override.until)}: {override.reason}", _MARGIN, "override")
+        if serving.guard and serving.guard.gates and not serving.guard.allowed:
+            page.text(f"its guard {'has yet to' if serving.can_override else 'cannot'} read that", _MARGIN)
     for each in serving.presets:
         text = f"from the Preset {each.preset}: {each.drift}" if each.drift else f"the Preset {each.preset}"
         page.text(text, _MARGIN, "drift" if each.drift else "matches")
@@ -204,6 +216,8 @@ def _write_guard(page: Page, guard: GuardFinding) -> None:
     if guard.verdict in ("pass", "fail") and guard.source in ("guard", "report"):
         page.text(f"{depth(whole=guard.whole)}, by its guard", _MARGIN, "asked")
     _write_probes(page, guard.probes)
+    for warning in guard.warnings:
+        page.text(warning, _MARGIN, "warning")
     for label, text in engine_facts(guard.engine):
         page.text(text, _MARGIN, label)
     if not guard.gates:

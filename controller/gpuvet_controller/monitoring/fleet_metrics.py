@@ -11,7 +11,7 @@ from gpuvet.records.guard import GuardState
 from gpuvet.records.report import STATES, State
 from gpuvet_controller.monitoring.exposition import Family
 from gpuvet_controller.monitoring.node_metrics import Distances, Nodes
-from gpuvet_controller.totals.summary import Detail
+from gpuvet_controller.totals.summary import Detail, Standing
 
 Key = TypeVar("Key", bound=tuple[str, ...])
 
@@ -65,7 +65,8 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
     for node in nodes.values():
         alike.update(zip(node.states.items(), node.details, strict=True))
     states = Counter({(preset, state): 0 for preset in presets for state in STATES})
-    outliers, allowed, drifting = (Counter({(preset,): 0 for preset in presets}) for _ in range(3))
+    outliers, allowed, drifting, warned = (Counter({(preset,): 0 for preset in presets}) for _ in range(4))
+    failing = Counter({(preset, standing): 0 for preset in presets for standing in get_args(Standing)})
     replicas = Counter({(preset, verdict): 0 for preset in presets for verdict in _REPLICA_VERDICTS})
     causes, fallbacks = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for ((preset, state), detail), count in alike.items():
@@ -77,6 +78,9 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
             drifting[(preset,)] += count * detail.drifting
             for verdict in detail.replicas:
                 replicas[preset, verdict] += count
+            for standing in detail.failing:
+                failing[preset, standing] += count
+            warned[(preset,)] += count * bool(detail.warnings)
             if detail.cause:
                 causes[preset, state, detail.cause] += count
     yield _counts("gpuvet_preset_nodes", "Nodes by preset and state.", states, "preset", "state")
@@ -95,6 +99,14 @@ def _preset_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]
     yield _counts("gpuvet_preset_allowed_nodes", "Nodes with an operator's allow.", allowed, "preset")
     yield _counts(
         "gpuvet_preset_replicas", "Replicas by their guard's verdict.", replicas, "preset", "verdict"
+    )
+    yield _counts("gpuvet_preset_warning_nodes", "Nodes whose verdict came with a warning.", warned, "preset")
+    yield _counts(
+        "gpuvet_preset_failing_replicas",
+        "Failed replicas by where they stand.",
+        failing,
+        "preset",
+        "standing",
     )
     yield _counts(
         "gpuvet_preset_drifting_replicas", "Replicas that differ from their preset.", drifting, "preset"

@@ -71,6 +71,11 @@ def _pair_families(nodes: Nodes, presets: Collection[str]) -> Iterator[Family]:
         ((pair, detail.allowed_until) for pair, _, detail in pairs() if detail.allowed_until),
     )
     yield Family(
+        "gpuvet_node_preset_warnings",
+        "The warnings that came with a verdict, where there are any.",
+        ((pair, detail.warnings) for pair, _, detail in pairs() if detail.warnings),
+    )
+    yield Family(
         "gpuvet_node_preset_drifting_replicas",
         "A node's replicas that differ from their preset, where there are any.",
         ((pair, detail.drifting) for pair, _, detail in pairs() if detail.drifting),

@@ -5,7 +5,7 @@ import math
 from array import array
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar, cast
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from gpuvet.gpus.inventory import Inventory
 from gpuvet.gpus.target import Target
@@ -13,10 +13,11 @@ from gpuvet.objects import labels as keys
 from gpuvet.objects.capability import NATIVE_FROM
 from gpuvet.planner.assignment import target_on
 from gpuvet.planner.node_view import NodeView
-from gpuvet.records.report import Entry, Report, State
+from gpuvet.records.report import Entry, ReplicaStatus, Report, State
 from gpuvet_controller.totals.metric_labels import Fallback, cause_label, fallbacks_of, pool_of
 
 T = TypeVar("T", bound=Hashable)
+Standing = Literal["out", "held", "allowed", "audit"]
 
 
 class LabelledHardware(NamedTuple):
@@ -40,6 +41,9 @@ class Detail(NamedTuple):
     replicas: tuple[str, ...]
     """Each one's verdict, or `unguarded`."""
     drifting: int
+    failing: tuple[Standing, ...]
+    """Where each replica stands whose guard has failed it, or would but for the breaker have taken it out."""
+    warnings: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +112,13 @@ def _detail(entry: Entry) -> Detail:
         entry.allowance.until.timestamp() if entry.allowance else None,
         tuple(sorted((r.verdict or "pending") if r.guarded else "unguarded" for r in entry.replicas or ())),
         sum(replica.drift is not None for replica in entry.replicas or ()),
+        tuple(sorted(_standing(r) for r in entry.replicas or () if r.verdict == "fail" or r.held)),
+        len(entry.last_verdict.evidence.warnings or ()) if entry.last_verdict else 0,
     )
+
+
+def _standing(status: ReplicaStatus) -> Standing:
+    return "audit" if status.audit else "allowed" if status.allowed else "held" if status.held else "out"
 
 
 def _judged_at(entry: Entry) -> float:

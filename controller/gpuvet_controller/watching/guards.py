@@ -14,8 +14,7 @@ _PATIENCE_SECONDS = 3.0
 _MOST_BYTES = 256 << 10
 _UNSETTLED_SECONDS = 5.0
 _SETTLED_SECONDS = 30.0
-_GATED_SECONDS = 600.0
-"""A guard that gates its pod announces the end of a pass through the pod's readiness."""
+"""Readiness announces most failures sooner, but not that of a replica that is held."""
 _MISSES_BEFORE_UNREACHABLE = 2
 
 
@@ -59,9 +58,7 @@ class Guards:
         if is_known and (identity not in self._said or self._said[identity] != said):
             self._said[identity] = said
             self._wake_node(replica.node)
-        if replica.guard.gates and replica.guard.ready and said and said.verdict == "pass":
-            self.queue.add_after(identity, _GATED_SECONDS)
-        elif said.verdict in ("pass", "fail") if said else misses > _MISSES_BEFORE_UNREACHABLE:
+        if said.verdict in ("pass", "fail") if said else misses > _MISSES_BEFORE_UNREACHABLE:
             self.queue.add_after(identity, _SETTLED_SECONDS)
         else:
             self.queue.add_after(identity, _UNSETTLED_SECONDS)
@@ -81,4 +78,4 @@ def _fetch(url: str) -> GuardVerdict | None:
         return None
     # Thousands are held, and a report keeps no more than this of one.
     kept = dict(said.evidence()) if said.verdict in ("pass", "fail") else {}
-    return GuardVerdict.model_validate(dict(said) | kept)
+    return GuardVerdict.model_validate(dict(said) | kept | {"warnings": kept.get("warnings") or ()})

@@ -107,6 +107,10 @@ class Client:
                 raise
             return None
 
+    def discover(self, api_version: str = "") -> Json:
+        """The kinds of one API version or, with none given, the API groups."""
+        return self._call("GET", "/api/v1" if api_version == "v1" else f"/apis/{api_version}".rstrip("/"))
+
     def proxy(self, resource: Resource, name: str, namespace: str, port: int, path: str) -> bytes:
         """The start of what a pod answers to a GET that the API server passes on."""
         url = f"{resource.path(namespace, name)}:{port}/proxy{path}"

@@ -66,7 +66,7 @@ def server_in(item: Json) -> Replica | None:
         engine=served.engine,
         name=metadata["name"],
         ready=condition(item, "Ready").get("status") == "True",
-        guard=_guard(watcher, states.get(watcher["name"], {})) if watcher else None,
+        guard=_guard(watcher, states.get(watcher["name"], {}), metadata) if watcher else None,
         has_claims=_has_claims(container),
     )
 
@@ -97,7 +97,7 @@ def _is_guard(container: Json) -> bool:
     return is_ours or container["name"] == guard.CONTAINER
 
 
-def _guard(container: Json, state: Json) -> GuardContainer:
+def _guard(container: Json, state: Json, metadata: Json) -> GuardContainer:
     flags = Flags(_words(container))
     # With no such probe, a container is ready as soon as it runs.
     is_probed = container.get("readinessProbe", {}).get("httpGet", {}).get("path") == "/readyz"
@@ -105,6 +105,8 @@ def _guard(container: Json, state: Json) -> GuardContainer:
         port=int(flags.number("--port") or guard.PORT),
         gates=is_probed and "--audit" not in flags,
         ready=state.get("ready", False),
+        reads_override="--allow-file" in flags,
+        override=(metadata.get("annotations") or {}).get(guard.ALLOW_ANNOTATION),
     )
 
 

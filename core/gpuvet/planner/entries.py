@@ -17,6 +17,12 @@ def record(entry: Entry, run: Run) -> Entry:
     whole = (old for old in (entry.last_verdict, entry.last_whole) if old and not old.is_light)
     kept = next(whole, None) if run.is_light and run.evidence.verdict == "pass" else None
     changes["last_whole"] = kept if kept and kept.evidence.verdict == "pass" else None
+    passed = (
+        old for old in (entry.last_verdict, entry.pass_before_guard) if old and old.evidence.verdict == "pass"
+    )
+    changes["pass_before_guard"] = (
+        next(passed, None) if run.by_guard and run.evidence.verdict == "fail" else None
+    )
     if run.replica is None:
         changes["failed_in_full"] = run.tested_on if run.evidence.verdict == "fail" else None
     return entry.model_copy(update=changes)
@@ -25,14 +31,17 @@ def record(entry: Entry, run: Run) -> Entry:
 def forget_outdated(entry: Entry, assignment: Assignment, hardware: HardwareState) -> Entry:
     """Drop the runs that say nothing about this assignment."""
     changes: dict[str, object] = {}
-    has_no_jobs = assignment.spec.test_by == "replica" and not (entry.awaits_follow_up or hardware.bad_gpu)
+    is_ordered = entry.awaits_follow_up or entry.doubted_by or hardware.bad_gpu
+    has_no_jobs = assignment.spec.test_by == "replica" and not is_ordered
     if entry.last_error and (has_no_jobs or assignment.binding.change_since(entry.last_error.tested_on)):
         changes |= {"last_error": None, "errors": None}
     if entry.last_verdict and not _still_counts(entry.last_verdict, assignment, hardware):
-        changes |= {"last_verdict": None, "last_whole": None}
+        changes |= {"last_verdict": None, "last_whole": None, "pass_before_guard": None}
     elif entry.last_verdict and (learned := _mig_learned(entry.last_verdict.tested_on, assignment.binding)):
         tested_on = entry.last_verdict.tested_on.model_copy(update=learned)
         changes["last_verdict"] = entry.last_verdict.model_copy(update={"tested_on": tested_on})
+    if entry.pass_before_guard and not _still_counts(entry.pass_before_guard, assignment, hardware):
+        changes["pass_before_guard"] = None
     if entry.failed_in_full and assignment.binding.change_since(entry.failed_in_full) is Change.SUBSTANCE:
         changes["failed_in_full"] = None
     return entry.model_copy(update=changes) if changes else entry

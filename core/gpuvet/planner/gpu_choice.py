@@ -84,9 +84,8 @@ class GpuChooser:
         if (is_too_big and not owed) or not self._can_reach(spec):
             return None
         # A guard does not know which GPU it failed on.
-        wanted = (
-            [one.uuid for one in self._present()] if entry.awaits_follow_up else self._unproven(assignment)
-        )
+        is_follow_up = entry.awaits_follow_up or entry.doubted_by
+        wanted = [one.uuid for one in self._present()] if is_follow_up else self._unproven(assignment)
         if spec.device_class_name:
             return self._claim(spec, wanted, owed)
         count = view.node.allocatable.get(spec.resource_name, 0)

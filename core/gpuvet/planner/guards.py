@@ -1,7 +1,8 @@
 """What the pods in a Preset's `servingPods` say about their node.
 
 Only a pod that matches the Preset speaks. Its guard's failure fails the node until a canary Job has judged
-it, and with `testBy: replica` its guard's pass earns the label.
+it or that guard passes again, and with `testBy: replica` its guard's pass earns the label. An audited guard
+changes no label: its failure only orders the Job.
 """
 
 from collections.abc import Sequence
@@ -44,11 +45,35 @@ def hear(
     entry = entry.model_copy(update={"replicas": tuple(s for _, s in heard[:_MOST_LISTED]) or None})
     if not (hardware.can_test and assignment.preset.is_resolved and assignment.is_worth_testing):
         return entry
-    for replica, status in heard[:_MOST_LISTED]:
-        said = _said(replica)
-        if said and not status.drift and not status.overruled and _is_news(said, entry, assignment):
+    speakers = [
+        (replica, said)
+        for replica, status in heard[:_MOST_LISTED]
+        if (said := _said(replica, status)) and not status.drift and not status.overruled
+    ]
+    for replica, said in speakers:
+        # A held replica is ready too, so readiness does not show that a failure is over.
+        if said.verdict == "pass" and said is not _READY:
+            entry = _acquitted(entry, replica)
+    audited = (replica for replica, said in speakers if said.audit and said.verdict == "fail")
+    if not entry.doubted_by and (doubter := next(audited, None)):
+        entry = entry.model_copy(update={"doubted_by": doubter.identity})
+    for replica, said in speakers:
+        if not said.audit and _is_news(said, entry, assignment):
             return record(entry, _run(replica, said, assignment, now))
     return entry
+
+
+def _acquitted(entry: Entry, replica: Replica) -> Entry:
+    """Without this replica's failure. It passes again only by whole suites, on the same GPUs."""
+    changes: dict[str, object] = {}
+    if entry.doubted_by == replica.identity:
+        changes["doubted_by"] = None
+    if entry.awaits_follow_up and entry.last_verdict and entry.last_verdict.replica == replica.identity:
+        changes |= {"last_verdict": entry.pass_before_guard, "pass_before_guard": None}
+    if changes and changes.get("last_verdict", entry.last_verdict):
+        # A follow-up that could not tell is no longer to be retried.
+        changes |= {"last_error": None, "errors": None}
+    return entry.model_copy(update=changes) if changes else entry
 
 
 def overrule(entry: Entry) -> Entry:
@@ -57,27 +82,30 @@ def overrule(entry: Entry) -> Entry:
         status.model_copy(update={"overruled": True}) if status.verdict == "fail" else status
         for status in entry.replicas or ()
     )
-    return entry.model_copy(update={"replicas": replicas or None})
+    return entry.model_copy(update={"replicas": replicas or None, "doubted_by": None})
 
 
 def _place(status: ReplicaStatus) -> tuple[object, ...]:
     return status.verdict != "fail", not status.drift, not status.whole, status.identity
 
 
-def _said(replica: Replica) -> GuardVerdict | None:
+def _said(replica: Replica, status: ReplicaStatus) -> GuardVerdict | None:
     """None with no guard, and until it has been asked."""
     guard = replica.guard
     if guard is None or not guard.is_unreachable:
         return guard.said if guard else None
     # Not being ready may mean loading, so readiness can show a pass and never a failure.
-    return _READY if guard.gates and guard.ready else _UNREACHED
+    # It outlasts an override by some seconds, so it shows nothing once there has been one.
+    return _READY if guard.gates and guard.ready and status.allowed is None else _UNREACHED
 
 
 def _status(
     replica: Replica, earlier: ReplicaStatus | None, assignment: Assignment, hardware: HardwareState
 ) -> ReplicaStatus:
     status = earlier or ReplicaStatus(pod=f"{replica.namespace}/{replica.name}", identity=replica.identity)
-    binding, said = assignment.binding, _said(replica)
+    if replica.guard and replica.guard.override is not None and status.allowed is None:
+        status = status.model_copy(update={"allowed": False})
+    binding, said = assignment.binding, _said(replica, status)
     hardware_hash = digest([binding.gpus, binding.mig, binding.driver]) if hardware.can_test else None
     drift = drift_of(replica, assignment)
     if hardware_hash and status.hardware not in (None, hardware_hash):
@@ -94,6 +122,10 @@ def _status(
             "reason": shorten(printable(said.reason), _REASON_WIDTH),
             "whole": said.whole or None,
             "audit": said.audit or None,
+            "held": (said.held and not (said.audit or said.allowed)) or None,
+            "allowed": None if status.allowed is None and not said.allowed else bool(said.allowed),
+            # A relapse is news again.
+            "overruled": None if said.verdict == "pass" and said is not _READY else status.overruled,
         }
     elif replica.guard:
         # A new controller has yet to ask, and has no reason to rewrite what the last one learned.

@@ -59,6 +59,8 @@ class _Candidate:
     due: datetime
     owed: Sequence[str]
     """The GPUs for whose sake alone it runs."""
+    is_follow_up: bool
+    """Whether it runs because a guard has failed."""
 
     @property
     def name(self) -> str:
@@ -91,7 +93,7 @@ class _Candidate:
     @cached_property
     def stand_in(self) -> _StandIn:
         """A guard's failure is followed up by a whole canary, and never by another replica."""
-        replicas = () if self.entry.awaits_follow_up else self.context.view.replicas
+        replicas = () if self.is_follow_up else self.context.view.replicas
         return _StandIn(*replica_to_ask(replicas, self.assignment, self.entry.failed_in_full is not None))
 
     @property
@@ -132,14 +134,22 @@ def _candidates(context: PlanContext, draft: DraftReport) -> list[_Candidate]:
     for name, assignment in context.assignments.items():
         entry = draft.entries[name]
         owed = chooser.owed(assignment, entry)
-        if due := _due_at(context, assignment, entry, is_owed=bool(owed)):
-            found.append(_Candidate(context, chooser, assignment, entry, due, owed))
+        is_ordered = bool(owed) or entry.awaits_follow_up
+        usual = _due_at(context, assignment, entry, is_ordered=is_ordered)
+        due = _due_at(context, assignment, entry, is_ordered=True) if entry.doubted_by else usual
+        # An audit must not keep the node from a light check that is due anyway.
+        is_for_audit = bool(entry.doubted_by) and (usual is None or usual > context.now)
+        if due:
+            is_follow_up = entry.awaits_follow_up or is_for_audit
+            found.append(_Candidate(context, chooser, assignment, entry, due, owed, is_follow_up))
     return sorted(found, key=lambda one: one.place_in_line)
 
 
-def _due_at(context: PlanContext, assignment: Assignment, entry: Entry, *, is_owed: bool) -> datetime | None:
+def _due_at(
+    context: PlanContext, assignment: Assignment, entry: Entry, *, is_ordered: bool
+) -> datetime | None:
     """When a canary should next run. None if none is called for."""
-    run, policy, is_ordered = entry.last_verdict, context.policy, is_owed or entry.awaits_follow_up
+    run, policy = entry.last_verdict, context.policy
     if not assignment.is_worth_testing or (assignment.spec.test_by == "replica" and not is_ordered):
         return None
     if entry.last_error:

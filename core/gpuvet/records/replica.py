@@ -12,10 +12,13 @@ from gpuvet.records.guard import GuardVerdict
 class GuardContainer:
     port: int
     gates: bool
-    """Whether its container is ready only while its verdict is `pass`."""
+    """Whether it decides if its container is ready, which it first is after a pass or by an override."""
     ready: bool
     said: GuardVerdict | None = None
     is_unreachable: bool = False
+    reads_override: bool = False
+    override: str | None = None
+    """Its pod's annotation, whether or not that is valid or has ended."""
 
 
 @dataclass(frozen=True, slots=True)

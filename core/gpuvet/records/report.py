@@ -64,6 +64,10 @@ class ReplicaStatus(Model):
     reason: str | None = Field(default=None, description="The same, as a sentence.")
     whole: bool | None = Field(default=None, description="Its guard ran the whole suite.")
     audit: bool | None = Field(default=None, description="Its guard only reports.")
+    held: bool | None = Field(default=None, description="Only its guard's breaker keeps it in service.")
+    allowed: bool | None = Field(
+        default=None, description="True while an operator overrides its guard, and false once one has."
+    )
     drift: str | None = Field(default=None, description="How it differs from the Preset, if it does.")
     overruled: bool | None = Field(default=None, description="A Job has judged the node since it failed.")
     hardware: str | None = Field(default=None, description="A hash of the GPUs and driver it started on.")
@@ -94,6 +98,12 @@ class Entry(Model):
     )
     last_verdict: Run | None = Field(default=None, description="The latest run that could tell.")
     last_whole: Run | None = Field(default=None, description="The whole pass that a light one followed.")
+    pass_before_guard: Run | None = Field(
+        default=None, description="The pass that a guard's failure replaced. It returns if that guard passes."
+    )
+    doubted_by: str | None = Field(
+        default=None, description="A replica whose audited guard has failed it, which orders a canary Job."
+    )
     last_error: Run | None = Field(default=None, description="A later run that could not.")
     failed_in_full: Binding | None = Field(
         default=None, description="What a whole canary last failed on. No live replica can overturn that."
@@ -112,8 +122,8 @@ class Entry(Model):
 
     @property
     def is_vacant(self) -> bool:
-        """Whether only a replica could give the node a verdict, and none is there."""
-        return self.wait == Cause.NO_REPLICA and not self.replicas
+        """Whether only a replica could give the node a verdict, and none is there but for an audit."""
+        return self.wait == Cause.NO_REPLICA and all(status.audit for status in self.replicas or ())
 
     @property
     def is_stopped(self) -> bool:

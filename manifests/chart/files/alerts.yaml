@@ -14,14 +14,35 @@ groups:
       runbook: docs/runbook.md#gpuvetwronganswers
   - alert: GpuvetReplicaFailing
     expr: |-
-      max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1
+      max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1 unless (max by (namespace, pod) (gpuvet_guard_audit) == 1 or max by (namespace, pod) (gpuvet_guard_allowed) == 1)
       or
-      max by (preset) (max_over_time(gpuvet_preset_replicas{verdict="fail"}[5m])) > 0 unless on () max by () (max_over_time(gpuvet_guard_verdict[5m]))
+      sum by (preset) (max by (preset, standing) (max_over_time(gpuvet_preset_failing_replicas{standing=~"out|held"}[5m]))) > 0 unless on () max by () (max_over_time(gpuvet_guard_verdict[5m]))
     labels:
       severity: critical
     annotations:
       summary: A guard has failed {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}{{ else }}{{ $value }} of the replicas of {{ $labels.preset }}{{ end }}.
       runbook: docs/runbook.md#gpuvetreplicafailing
+  - alert: GpuvetReplicaHeld
+    expr: |-
+      max by (namespace, pod) (gpuvet_guard_held) == 1 unless (max by (namespace, pod) (gpuvet_guard_audit) == 1 or max by (namespace, pod) (gpuvet_guard_allowed) == 1)
+      or
+      sum by (preset) (max by (preset, standing) (max_over_time(gpuvet_preset_failing_replicas{standing=~"held"}[5m]))) > 0 unless on () max by () (max_over_time(gpuvet_guard_verdict[5m]))
+    labels:
+      severity: critical
+    annotations:
+      summary: Only the breaker keeps {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}{{ else }}{{ $value }} of the replicas of {{ $labels.preset }}{{ end }} in service, since too few replicas
+        would be left.
+      runbook: docs/runbook.md#gpuvetreplicaheld
+  - alert: GpuvetAuditFailing
+    expr: |-
+      max by (namespace, pod) (gpuvet_guard_verdict{verdict="fail"}) == 1 and (max by (namespace, pod) (gpuvet_guard_audit) == 1 or max by (namespace, pod) (gpuvet_guard_allowed) == 1)
+      or
+      sum by (preset) (max by (preset, standing) (max_over_time(gpuvet_preset_failing_replicas{standing=~"audit|allowed"}[5m]))) > 0 unless on () max by () (max_over_time(gpuvet_guard_verdict[5m]))
+    labels:
+      severity: warning
+    annotations:
+      summary: A guard that only reports has failed {{ if $labels.pod }}{{ $labels.namespace }}/{{ $labels.pod }}{{ else }}{{ $value }} of the replicas of {{ $labels.preset }}{{ end }}.
+      runbook: docs/runbook.md#gpuvetauditfailing
   - alert: GpuvetReplicaDrift
     expr: |-
       max by (node, preset) (max_over_time(gpuvet_node_preset_drifting_replicas[5m]))
@@ -103,6 +124,13 @@ groups:
     annotations:
       summary: An operator lets {{ $labels.preset }} run on {{ if $labels.node }}{{ $labels.node }}{{ else }}{{ $value }} of the nodes{{ end }}, whatever the verdict.
       runbook: docs/runbook.md#gpuvetallowactive
+  - alert: GpuvetGuardAllowed
+    expr: max by (namespace, pod) (gpuvet_guard_allowed) == 1
+    labels:
+      severity: info
+    annotations:
+      summary: An operator keeps {{ $labels.namespace }}/{{ $labels.pod }} in service, whatever the verdict.
+      runbook: docs/runbook.md#gpuvetguardallowed
   - alert: GpuvetNoLeader
     expr: absent(gpuvet_controller_leader == 1 and gpuvet_controller_synced == 1 unless gpuvet_controller_can_work == 0)
     for: 5m

@@ -114,6 +114,15 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: The whole pass that a light one followed.
+                    passBeforeGuard:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The pass that a guard's failure replaced. It returns
+                        if that guard passes.
+                    doubtedBy:
+                      type: string
+                      description: A replica whose audited guard has failed it, which
+                        orders a canary Job.
                     lastError:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -248,6 +257,13 @@ spec:
                           audit:
                             type: boolean
                             description: Its guard only reports.
+                          held:
+                            type: boolean
+                            description: Only its guard's breaker keeps it in service.
+                          allowed:
+                            type: boolean
+                            description: True while an operator overrides its guard,
+                              and false once one has.
                           drift:
                             type: string
                             description: How it differs from the Preset, if it does.
