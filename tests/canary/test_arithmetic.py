@@ -10,7 +10,7 @@ from gpuvet.engines.flags import Flags
 from gpuvet.objects.preset import PresetSpec
 from gpuvet.records.order import Order
 from gpuvet_canary.engines.launch import python_of
-from gpuvet_canary.judge.arithmetic import Product, judge_products
+from gpuvet_canary.judge.arithmetic import MatrixProduct, judge_products
 from gpuvet_canary.probes import arithmetic
 from gpuvet_canary.run import run_canary
 from lab.tools import ROOT, VLLM_BIN, installed
@@ -22,7 +22,10 @@ WRONG = json.dumps({"device": "cuda:1", "format": "fp8", "wrong": 3})
 def on_the_cpu():
     command = [installed(VLLM_BIN / "python"), Path(__file__).with_name("faulty_matmul.py")]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": f"{ROOT}/core:{ROOT}/canary"})
-    return {name: judge_products([Product(**p) for p in found]) for name, found in json.loads(output).items()}
+    return {
+        name: judge_products([MatrixProduct(**p) for p in found])
+        for name, found in json.loads(output).items()
+    }
 
 
 @pytest.mark.parametrize(
