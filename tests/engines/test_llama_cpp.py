@@ -1,50 +1,34 @@
 """A real server that is neither vLLM nor SGLang gets the probes that it can take."""
 
 import json
-import subprocess
-import time
 
 import pytest
-import requests
 
-from gpuvet_canary.engines.process import free_port
 from lab.checkpoints import gguf_checkpoint
-from lab.tools import TOOLS_BIN, installed
+from tests.engines.servers import guard_beside, running
 
 pytestmark = pytest.mark.vllm
+
+
+def llama(*flags):
+    model = gguf_checkpoint() / "model-Q8_0.gguf"
+    return running("llama-server", "-m", model, "--alias", "smol", "-c", "2048", "-t", "1", *flags)
 
 
 @pytest.fixture
 def judge(run_gpuvet):
     def run(*flags):
-        port, model = free_port(), gguf_checkpoint() / "model-Q8_0.gguf"
-        command = [
-            installed(TOOLS_BIN / "llama-server"),
-            "-m",
-            model,
-            "--alias",
-            "smol",
-            "-c",
-            "2048",
-            *flags,
-        ]
-        with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port), "-t", "1"]) as server:
-            try:
-                while not is_up(url := f"http://127.0.0.1:{port}"):
-                    assert server.poll() is None
-                    time.sleep(0.2)
-                return json.loads(run_gpuvet("canary", "smol", "--url", url, "-o", "json").stdout)
-            finally:
-                server.kill()
+        with llama(*flags) as url:
+            return json.loads(run_gpuvet("canary", "smol", "--url", url, "-o", "json").stdout)
 
     return run
 
 
-def is_up(url):
-    try:
-        return requests.get(f"{url}/health", timeout=5).ok
-    except requests.RequestException:
-        return False
+def test_a_guard_passes_and_goes_on_passing(tmp_path):
+    with llama() as url, guard_beside(url, tmp_path) as guard:
+        assert (guard.verdict()["verdict"], guard.verdict()["whole"]) == ("pass", True), guard.log
+        guard.wait_for_checks(4)
+        assert (guard.is_ready(), guard.metric("bad_answers")) == (True, 0)
 
 
 def test_a_healthy_server_passes_what_it_offers_and_skips_the_rest(judge):
