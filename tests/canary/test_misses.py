@@ -171,3 +171,21 @@ def test_the_long_prompt_keeps_to_the_context_that_the_flags_give(examine):
     result = examine(engine := WordEngine(context=32_768), only=LONG, args=["--max-model-len=1k"])
     assert probes(result)["long-prompt"].outcome == "pass"
     assert 900 < max(len(request.get("prompt", ())) for request in engine.requests) < 1000
+
+
+@pytest.mark.parametrize(("make", "is_sent"), [("vllm", True), ("other", False)])
+def test_a_presence_penalty_goes_only_to_a_server_where_0_is_known_to_mean_none(examine, make, is_sent):
+    examine(engine := ToyEngine(make=make), only=["known-answer"])
+    assert ("presence_penalty" in engine.requests[0]) == is_sent
+
+
+def test_a_strict_server_that_names_no_field_gets_plain_requests(examine):
+    says = refusing(Refusal("Bad Request"), lambda request: "cache_salt" in request)
+    result = examine(ToyEngine(says=says), only=["known-answer", "decode", "conversation"])
+    assert ({probe.outcome for probe in result.probes}, result.warnings, says.refused) == ({"pass"}, None, 2)
+
+
+def test_a_server_with_no_list_of_models_is_asked_by_the_name_that_was_given(examine):
+    engine = ToyEngine()
+    engine.on_models = lambda: None
+    assert examine(engine, only=["known-answer"]).verdict == "pass"

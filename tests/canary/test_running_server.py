@@ -130,10 +130,10 @@ def test_a_thinking_model_gets_room_to_finish(judge):
 
 
 def test_a_model_with_no_chat_template_continues_a_text(judge):
-    # The chat is tried again without the option that turns thinking off.
+    # The chat is tried again without the option that turns thinking off, and then with no extras at all.
     no_template = rejects(400, "you must provide a chat template")
-    result = judge(no_template, no_template, says(" Paris.\nThe", "length"))
-    assert (result.verdict, judge.requests[2]["path"]) == ("pass", "/v1/completions")
+    result = judge(*[no_template] * 4, says(" Paris.\nThe", "length"))
+    assert (result.verdict, judge.requests[4]["path"]) == ("pass", "/v1/completions")
 
 
 @pytest.mark.parametrize(

@@ -68,3 +68,16 @@ def test_a_pass_with_no_reference_is_not_taken_over_by_a_guard_with_one(start_en
     engine = start_engine(ToyEngine(fault=lambda _: 2))
     start_guard(engine.url).wait_for("pass")
     assert start_guard(engine.url, pinned).step()["verdict"] == "fail"
+
+
+def test_an_engine_that_dies_of_any_score_is_not_kept_out_for_its_reference(engine, start_guard, pinned):
+    def dies(request):
+        if {"logprobs", "prompt_logprobs"} & request.keys():
+            engine.stop()
+            raise HangUp
+
+    guard = start_guard(engine.url, pinned)
+    for _ in range(3):
+        engine.restart(ToyEngine(says=dies))
+        said = guard.step()
+    assert (said["verdict"], "`logprobs`" in str(said["warnings"])) == ("pass", True)

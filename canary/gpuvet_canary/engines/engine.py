@@ -67,7 +67,7 @@ def connect(
 
     A server that names no engine may be a gateway before vLLM, so it is asked in vLLM's way.
     """
-    served = models_of(transport)
+    served = models_of(transport, model)
     engine = ENGINES.get(str(served[0].owned_by) if served else "", ENGINES["vllm"])
     server = engine.server(transport, served)
     if not server.names:

@@ -1,6 +1,7 @@
 """What an engine's /metrics page says, read once into plain values."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,11 @@ from prometheus_client.samples import Sample
 _IN_HAND = ("num_requests_running", "num_requests_waiting", "num_running_reqs", "num_queue_reqs")
 _CACHE_HITS = ("prefix_cache_hits_total", "gpu_prefix_cache_hits_total")
 _WORK = ("request_success_total", "num_requests_total", "generation_tokens_total", "prompt_tokens_total")
+_OTHERS = ("process_start_time_seconds", "cache_config_info", "engine_sleep_state", "spec_decode_")
+_WANTED = re.compile(
+    rf"^(?:\w+:)?(?:{'|'.join((*_IN_HAND, *_CACHE_HITS, *_WORK, *_OTHERS))}).*\n?", re.MULTILINE
+)
+"""A page is mostly histograms, which would take a guard's share of a core to parse."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ def read_metrics(page: str) -> EngineMetrics:
     """A page that does not parse counts as no metrics."""
     samples: defaultdict[str, list[Sample]] = defaultdict(list)
     try:
-        for family in text_string_to_metric_families(page):
+        for family in text_string_to_metric_families("".join(_WANTED.findall(page))):
             for sample in family.samples:
                 if math.isfinite(sample.value):
                     samples[sample.name.rpartition(":")[2]].append(sample)

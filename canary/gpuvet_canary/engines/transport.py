@@ -77,10 +77,20 @@ class Transport:
         """GET, or POST `body`, and return the JSON that comes back. `release` is its place in a burst."""
         return parse_json(path, self.text(path, body, release))
 
-    def text(self, path: str, body: Json | None = None, release: Release | None = None) -> str:
+    def text(
+        self,
+        path: str,
+        body: Json | None = None,
+        release: Release | None = None,
+        *,
+        within: float | None = None,
+    ) -> str:
+        """`within` is a deadline in seconds, in place of the usual patience."""
         # A socket's timeout restarts with every byte, and knows nothing of a dead engine.
         self._watch()
-        patience = self._patience and self._patience * (1 + _size_of(body or {}) / _PATIENT_TOKENS)
+        patience = within or (
+            self._patience and self._patience * (1 + _size_of(body or {}) / _PATIENT_TOKENS)
+        )
         start, reading = time.monotonic(), list[requests.Response]()
         reply = in_background(lambda: self._send(path, body, patience, reading, release))
         try:

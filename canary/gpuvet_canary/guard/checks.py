@@ -31,6 +31,7 @@ class Check:
     transport: Transport
     caution: Caution
     log: SafeLog
+    has_passed: bool
 
     def open(self, state: State) -> Session | CheckResult:
         """A session where the engine is up and serves the model."""
@@ -73,9 +74,6 @@ class Check:
         session.occasion = Occasion(beside_users=True, only=only, budget=BUDGET, last_run=last_run)
         self.transport.rank = rank if session.ranks > 1 else None
         result = self._concluded(session, lambda: run_suite(session))
-        if result.cause == Cause.INCONCLUSIVE and not session.is_settled:
-            # The text was sound, though no probe could ground a pass.
-            result = result.model_copy(update={"verdict": "pass", "cause": None})
         return self._result(session, result, whole=False)
 
     def _concluded(self, session: Session, run: Callable[[], None]) -> CanaryResult:
@@ -85,7 +83,11 @@ class Check:
         except Exception as error:
             probes = conclude(name, session.findings, clean).probes
             return undecided(name, as_undecided(error), clean).model_copy(update={"probes": probes})
-        return conclude(name, session.findings, clean)
+        result = conclude(name, session.findings, clean)
+        if self.has_passed and result.cause == Cause.INCONCLUSIVE and not session.is_settled:
+            # The text was sound, though no probe could ground a pass.
+            return result.model_copy(update={"verdict": "pass", "cause": None})
+        return result
 
     def _result(self, session: Session, result: CanaryResult, *, whole: bool) -> CheckResult:
         evidence = session.evidence(Engine())

@@ -120,7 +120,7 @@ class Guard:
 
     def _examine(self, purpose: Purpose, seen: Observation) -> CheckResult:
         transport = self._settings.transport(self._key.current, self._watch, self._state.patience(purpose))
-        check = Check(self._settings, transport, self._caution, self._quiet)
+        check = Check(self._settings, transport, self._caution, self._quiet, self._state.has_passed)
         if isinstance(session := check.open(self._state), CheckResult):
             return session
         if purpose == "first":

@@ -3,6 +3,7 @@
 from statistics import fmean
 
 from gpuvet.records.causes import Cause, Undecided
+from gpuvet_canary.engines import caution
 from gpuvet_canary.engines.errors import Unsupported, is_about_the_request
 from gpuvet_canary.judge.fingerprint import judge_fingerprint, judge_new_readings, judge_readings
 from gpuvet_canary.judge.fixed_text import LOGITS
@@ -35,6 +36,8 @@ def compare(session: Session, attempt: int) -> Measurement:
     try:
         scores = session.reading(in_chat=bool(reference.in_chat), again=attempt > 0)
     except Unsupported as reason:
+        # What is left out to spare an engine must not keep it out of service.
+        session.client.caution.refuse(caution.SCORES, caution.PROMPT_SCORES)
         return _uncompared(reason)
     except Undecided as error:
         if not is_about_the_request(error):

@@ -39,7 +39,10 @@ _CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
 
 # A checkpoint's generation_config.json sets penalties that would change greedy output, and hide a loop.
-GREEDY = {"temperature": 0, "repetition_penalty": 1.0, "presence_penalty": 0, "frequency_penalty": 0}
+_NO_PENALTY = {"repetition_penalty": 1.0}
+GREEDY = {"temperature": 0, **_NO_PENALTY, "presence_penalty": 0, "frequency_penalty": 0}
+_EXTRAS = ("cache_salt", *_NO_PENALTY)
+"""What every request carries beyond the OpenAI API."""
 
 _NO_TEMPLATE = re.compile(r"(?:provide|default|no) (?:a )?chat template|does not support Chat", re.IGNORECASE)
 _NO_TEXT = re.compile(r"does not support (?:Completions|generation)", re.IGNORECASE)
@@ -83,6 +86,7 @@ class ModelClient:
         self.cost = Cost()
         self.by_steps = False
         """Whether a text is scored by one ordinary request for each token, and not as a prompt."""
+        self._takes_extras: bool | None = server.is_known or None
         self._safe_log = safe_log
         self._salt = fresh_salt()
         """With a KV store that replicas share, production would otherwise read what this GPU computed."""
@@ -241,7 +245,23 @@ class ModelClient:
             return math.nan
 
     def _post(self, path: str, body: Json, release: Release | None = None) -> wire.Completion:
-        request = {"model": self.model, "cache_salt": self._salt, **GREEDY, **body}
+        # Some other servers make a strong penalty of a presence penalty of 0.
+        greedy = GREEDY if self.server.is_known else {"temperature": 0, **_NO_PENALTY}
+        request = {"model": self.model, "cache_salt": self._salt, **greedy, **body}
+        bare = {name: value for name, value in request.items() if name not in _EXTRAS}
+        try:
+            completion = self._post_as_taken(path, bare if self._takes_extras is False else request, release)
+        except Rejected as error:
+            # A strict server need not say which field it does not know.
+            if self._takes_extras is not None or error.no_route:
+                raise
+            completion = self._post_as_taken(path, bare, None)
+            self._takes_extras = False
+        self._takes_extras = self._takes_extras is not False
+        return completion
+
+    def _post_as_taken(self, path: str, request: Json, release: Release | None) -> wire.Completion:
+        """Leaves out each optional part that the server objects to."""
         while True:
             try:
                 with self.caution.sending(request, in_a_burst=release is not None):

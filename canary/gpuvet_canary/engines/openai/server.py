@@ -1,11 +1,11 @@
-"""What a server says about itself. Only the list of models is owed: a gateway may hide the rest."""
+"""What a server says about itself. A gateway may hide any of it."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from gpuvet.base.schema import Json
 from gpuvet.records.causes import Cause, Undecided
-from gpuvet_canary.engines.errors import Unanswered
+from gpuvet_canary.engines.errors import Rejected, Unanswered
 from gpuvet_canary.engines.metrics import EngineMetrics
 from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.transport import Transport
@@ -23,6 +23,8 @@ class ModelServer:
         self.names = [model.id for model in self._served]
         """The base model comes first, and its LoRA adapters after it."""
         self.version: str | None = None
+        self.is_known = False
+        """Whether it has positively shown which engine it is."""
 
     def context(self, model: str) -> int | None:
         return next((served.context for served in self._served if served.id == model), None)
@@ -36,7 +38,7 @@ class ModelServer:
 
     def promises(self, probe: str) -> bool:
         """Whether this server is positively known to behave as that probe expects."""
-        return False
+        return self.is_known
 
     def adapters(self, model: str) -> list[str]:
         """The LoRA adapters of `model`. They may know it by another of its served names."""
@@ -60,8 +62,14 @@ class ModelServer:
         return self.metrics().cache_is_off
 
 
-def models_of(transport: Transport) -> list[wire.ServedModel]:
-    return wire.call(transport, wire.Models, "/v1/models").data or []
+def models_of(transport: Transport, expected: str | None) -> list[wire.ServedModel]:
+    """A server that has no such list is taken to serve the `expected` model."""
+    try:
+        return wire.call(transport, wire.Models, "/v1/models").data or []
+    except Rejected as error:
+        if not (expected and error.no_route):
+            raise
+        return [wire.ServedModel(id=expected)]
 
 
 def if_offered(ask: Callable[[], _Value]) -> _Value | None:

@@ -35,6 +35,7 @@ class SglangServer(ModelServer):
         model = self._info(_ModelInfo, "model_info")
         self._settings = self._info(_ServerInfo, "server_info") or _ServerInfo()
         self.version = self._settings.version
+        self.is_known = self.version is not None
         self.has_native_api = model is not None
         """A gateway may pass on only the OpenAI routes."""
         self.writes_text = model is None or model.is_generation
@@ -46,7 +47,7 @@ class SglangServer(ModelServer):
 
     def promises(self, probe: str) -> bool:
         """With a reasoning parser, some versions apply a schema only after the end of a thought."""
-        return self.version is not None and not (probe == "json-schema" and self._settings.reasoning_parser)
+        return self.is_known and not (probe == "json-schema" and self._settings.reasoning_parser)
 
     def context(self, model: str) -> int | None:
         """SGLang starts with a KV cache that is too small for its context, and rejects what exceeds it."""

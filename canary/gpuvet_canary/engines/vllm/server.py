@@ -7,20 +7,23 @@ from gpuvet_canary.engines.openai import wire
 from gpuvet_canary.engines.openai.server import ModelServer, if_offered
 from gpuvet_canary.engines.transport import Transport
 
+_METRICS_SECONDS = 10
+
 
 class VllmServer(ModelServer):
     def __init__(self, transport: Transport, served: Sequence[wire.ServedModel]) -> None:
         super().__init__(transport, served)
         self.version = if_offered(lambda: wire.call(transport, wire.Version, "/version").version)
         # A gateway may pass on vLLM's list of models, and other servers answer with vLLM's fields.
-        self._is_vllm = bool(self.version and served and served[0].owned_by == "vllm")
+        self.is_known = bool(self.version and served and served[0].owned_by == "vllm")
         self._gives_metrics = True
-
-    def promises(self, probe: str) -> bool:
-        return self._is_vllm
 
     def metrics(self) -> EngineMetrics:
         """A page that could not be read once is not waited for again."""
-        page = if_offered(lambda: self.transport.text("/metrics")) if self._gives_metrics else None
+        page = (
+            if_offered(lambda: self.transport.text("/metrics", within=_METRICS_SECONDS))
+            if self._gives_metrics
+            else None
+        )
         self._gives_metrics = page is not None
         return read_metrics(page or "")
