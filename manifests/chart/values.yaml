@@ -164,7 +164,7 @@ guard:
     audit: false
     # Seconds between a guard's checks after a pass.
     interval: 60
-    # In place of the requests and limits that `gpuvet protect` gives.
+    # The guard's requests and limits, as with `gpuvet protect --resources`. By default they keep the pod's QoS class.
     resources: {}
     # Label selectors for pods that cannot be given the label.
     # For KAITO, [{matchExpressions: [{key: kaito.sh/workspace, operator: Exists}]}].

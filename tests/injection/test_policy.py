@@ -1,25 +1,26 @@
 """The chart's injection policy, on the real API server."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import requests
 
 from gpuvet import __version__
+from gpuvet.base.errors import BadInput
 from gpuvet.containers.servers import KINDS
 from gpuvet.records import guard
-from gpuvet_cli.protecting import documents
-from gpuvet_cli.protecting.api_key import ANNOTATION as KEY
+from gpuvet_cli.protecting import annotations, documents
 from gpuvet_cli.protecting.container import Options
 from gpuvet_cli.protecting.edits import protect_all
-from gpuvet_cli.protecting.obstacles import PORT_ANNOTATION as PORT
-from lab.cluster import Cluster
+from lab.cluster import Cluster, CommandError
 from lab.install import install_chart, preset
 from tests.cluster.scene import SCRIPTED_IMAGE, push_scripted_image
 
 pytestmark = pytest.mark.cluster
 
+PORT, SCHEME, KEY, PEERS = (annotation.name for annotation in annotations.ALL)
+LWS = "leaderworkerset.sigs.k8s.io"
 SKIPPED = "gpuvet.io/guard-skipped"
 WORKSPACE = {"kaito.sh/workspace": "chat"}
 GPU = {"limits": {"nvidia.com/gpu": "1"}}
@@ -50,13 +51,28 @@ def pod(*containers, labels=None, notes=None, **spec):
     }
 
 
+def leader(container):
+    return pod(
+        container, labels={guard.LABEL: "true", f"{LWS}/worker-index": "0"}, notes={f"{LWS}/size": "2"}
+    )
+
+
+def env(**values):
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
 def guard_of(stored):
     return next((c for c in stored["spec"]["containers"] if c["name"] == guard.CONTAINER), None)
 
 
-def protected(body, audit=False, interval=60):
+def protection(body, audit=False, interval=60, resources=None):
     read = documents.split(json.dumps(body), "pod")
-    ((result,),) = protect_all(read, Options(f"gpuvet:{__version__}", audit, interval))
+    ((result,),) = protect_all(read, Options(f"gpuvet:{__version__}", audit, interval, resources))
+    return result
+
+
+def protected(body, **options):
+    result = protection(body, **options)
     assert result.guarded == 1
     return documents.applied(body, result.edits)
 
@@ -93,7 +109,34 @@ def admit(cluster):
     return lambda body: cluster.api.create("pods", body)
 
 
+MULTI_NODE = script(f'if [ "$POD_INDEX" = "0" ]; then ray start; {KAITO}; else join --ray_address=chat-0; fi')
+PROFILE = {"seccompProfile": {"type": "RuntimeDefault"}}
 SERVING = {
+    "TLS by a flag": pod(engine("--ssl_certfile=/tls.crt", "--ssl-cert-reqs", "1")),
+    "TLS by a probe": pod(engine(livenessProbe={"httpGet": {"port": 8000, "scheme": "HTTPS"}})),
+    "TLS by an annotation": pod(notes={SCHEME: "https"}),
+    "TLS by a variable": pod(script("llama-server", env=env(LLAMA_ARG_SSL_CERT_FILE="/tls.crt"))),
+    "named peers": pod(notes={PEERS: "chat-peers.models"}),
+    "a prefix for the routes": pod(script("llama-server --api-prefix /llm/")),
+    "no prefix for the routes": pod(script("huggingfaceserver", env=env(KSERVE_OPENAI_ROUTE_PREFIX=""))),
+    "a context that slots share": pod(script("llama-server -m /m.gguf -c 8192 -np 4")),
+    "an input limit": pod(
+        script("text-generation-launcher --max-total-tokens 2048", env=env(MAX_INPUT_LENGTH="512"))
+    ),
+    "two flags for the context": pod(script("huggingfaceserver --max_length=9 --max-model-len=8")),
+    "a port for each rank": pod(engine("-dp", "2", "-dpm")),
+    "an embedder": pod(engine("--task=embed")),
+    "a connector that takes direct requests": pod(engine("--kv-transfer-config.kv_connector=NixlConnector")),
+    "a key in a ConfigMap": pod(
+        engine(env=[{"name": "VLLM_API_KEY", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}])
+    ),
+    "a seccomp profile of the engine": pod(engine(securityContext=PROFILE)),
+    "a seccomp profile of the pod": pod(securityContext=PROFILE),
+    "the first rank": pod(engine("--node-rank=0")),
+    "a leader that waits for its engine": leader(
+        engine("--node-rank=$(I)", readinessProbe={"tcpSocket": {"port": 8000}})
+    ),
+    "KAITO's leader": pod(MULTI_NODE, labels=WORKSPACE | {"apps.kubernetes.io/pod-index": "0"}),
     "the image's entrypoint": pod(),
     "no model named": pod(engine(args=[])),
     "a port flag": pod(engine("--port", "9000", ports=[{"containerPort": 9090}])),
@@ -208,22 +251,40 @@ def test_other_pods_are_left_alone(admit, body):
     assert "annotations" not in stored["metadata"]
 
 
-MULTI_NODE = script(f'if [ "$POD_INDEX" = "0" ]; then ray start; {KAITO}; else join --ray_address=chat-0; fi')
 OBSTACLES = [
     (pod(restartPolicy="Never", labels=WORKSPACE), "never exits"),
-    (pod(os={"name": "windows"}), "Windows"),
+    (pod(os={"name": "windows"}), "Linux"),
+    (pod(labels={guard.LABEL: "true", "ray.io/node-type": "head"}), "Ray"),
+    (pod(labels={guard.LABEL: "true", "serving.knative.dev/revision": "chat-1"}), "Knative"),
+    (pod(notes={SCHEME: "tls"}), SCHEME),
+    (pod(notes={PEERS: "$(POD_IP)"}), PEERS),
     (pod(volumes=[{"name": guard.CONTAINER, "emptyDir": {}}]), "volume"),
     *((pod(notes={PORT: port}), PORT) for port in ("http", "0", "65536")),
     *(
         (pod(notes={KEY: key}), KEY)
         for key in ("keys", "Keys/chat", "keys-/chat", "keys/..", "k" * 254 + "/a")
     ),
-    (pod({"name": "web", "image": "nginx:1"}), "no server"),
+    (
+        pod({"name": "web", "image": "nginx:1", "resources": GPU, "ports": [{"containerPort": 80}]}),
+        "no server",
+    ),
     (pod(engine("--headless")), "worker"),
     (pod(engine("--node-rank=1")), "worker"),
     (pod(notes={"leaderworkerset.sigs.k8s.io/leader-name": "chat-0"}), "worker"),
     (pod(MULTI_NODE, labels=WORKSPACE | {"apps.kubernetes.io/pod-index": "1"}), "worker"),
-    (pod(engine("--ssl-certfile", "/tls.crt")), "TLS"),
+    (pod(engine("--node-rank=$(INDEX)")), "worker"),
+    (pod(script("if x; then vllm serve a/b; else ray start --address=a:1 --block; fi")), "worker"),
+    (pod(script("if x; then vllm serve a/b; else vllm serve a/b --headless; fi")), "worker"),
+    (leader(engine(readinessProbe={"tcpSocket": {"port": 6379}})), "only once it is Ready"),
+    (pod(engine("--ssl-certfile", "/tls.crt", "--ssl_cert_reqs=2")), "client certificate"),
+    (pod(script("llama-server --host /run/llama.sock")), "Unix socket"),
+    (pod(script("sglang serve --disaggregation-mode decode")), "only decodes"),
+    (pod(engine("--kv-transfer-config", '{\n"kv_connector": "P2pNcclConnector"}')), "KV connector"),
+    (pod(engine("--task", "score")), "neither text"),
+    (pod(engine("--convert=classify")), "neither text"),
+    (pod(script("llama-server --reranking")), "neither text"),
+    (pod(script("huggingfaceserver --task=sequence_classification")), "neither text"),
+    (pod(script("llama-server --api-key-file /key")), KEY),
     (pod(engine("--grpc")), "gRPC"),
     (pod(script("vllm serve a/b --port $(cat /port)")), PORT),
     (pod(script('vllm serve a/b --api-key "$(cat /key)"')), KEY),
@@ -232,10 +293,17 @@ OBSTACLES = [
 
 
 @pytest.mark.parametrize(("body", "says"), OBSTACLES)
-def test_a_pod_that_a_guard_would_break_is_created_without_one_and_says_why(admit, body, says):
+def test_a_pod_that_protect_declines_is_created_without_a_guard_and_says_why(admit, body, says):
     stored = admit(body)
     assert guard_of(stored) is None
     assert says in stored["metadata"]["annotations"][SKIPPED]
+    try:
+        result = protection(body)
+        edits, said = result.edits, [*result.refusals, *result.warnings]
+    except BadInput as error:
+        edits, said = [], str(error)
+    assert not edits
+    assert says in str(said)
 
 
 def test_the_leader_of_a_multi_node_workspace_is_guarded(admit):
@@ -243,9 +311,58 @@ def test_the_leader_of_a_multi_node_workspace_is_guarded(admit):
     assert "http://$(POD_IP):5000" in guard_of(stored)["args"]
 
 
-def test_the_guard_shares_the_resources_of_a_pod_that_has_its_own(admit):
-    small = {"cpu": "10m", "memory": "32Mi"}
-    assert guard_of(admit(pod(resources={"requests": small, "limits": small})))["resources"] == {}
+WHOLE = {"cpu": "8", "memory": "32Gi"}
+FIXED = {"requests": WHOLE, "limits": WHOLE}
+ELASTIC = {"requests": {"cpu": "4", "memory": "16Gi"}, "limits": WHOLE}
+RANGE = {"type": "Container", "min": {"cpu": "100m"}, "maxLimitRequestRatio": {"cpu": "2", "memory": "2"}}
+CPU_QUOTA = ("resourcequotas", {"hard": {"limits.cpu": "1000", "requests.memory": "10Ti"}})
+FITTING = {
+    "guaranteed": (pod(engine(resources=FIXED)), None, "Guaranteed"),
+    "limits-alone": (pod(engine(resources={"limits": WHOLE})), None, "Guaranteed"),
+    "burstable": (pod(engine(resources={"requests": {"memory": "1Gi"}})), None, "Burstable"),
+    "sized-at-start": (
+        pod(initContainers=[{"name": "i", "image": "i", "resources": FIXED}]),
+        None,
+        "Burstable",
+    ),
+    "best-effort": (pod(engine(resources=GPU | {"requests": {"cpu": "0"}})), None, "BestEffort"),
+    "pod-level": (pod(engine(resources=FIXED), resources=FIXED), None, "Guaranteed"),
+    "pod-level-alone": (pod(resources={"requests": {"cpu": "10m"}}), None, "Burstable"),
+    "quota": (pod(engine(resources=ELASTIC)), CPU_QUOTA, "Burstable"),
+    "pod-level-quota": (pod(resources=FIXED), CPU_QUOTA, "Guaranteed"),
+    "range": (pod(engine(resources=ELASTIC)), ("limitranges", {"limits": [RANGE]}), "Burstable"),
+    "range-defaults": (pod(), ("limitranges", {"limits": [RANGE | {"default": WHOLE}]}), "Guaranteed"),
+}
+
+
+@pytest.mark.parametrize("name", FITTING)
+def test_a_guarded_pod_is_admitted_with_the_qos_class_that_it_had(cluster, name):
+    body, rule, qos = FITTING[name]
+    cluster.api.create("namespaces", {"metadata": {"name": name}})
+    cluster.wait_for("the service account", lambda: cluster.get("serviceaccounts", "default", name))
+
+    def create(body):
+        return cluster.api.create("pods", body, name)
+
+    def is_refused():
+        with suppress(CommandError):
+            tiny = pod(engine(resources={"requests": {"cpu": "20m"}}), labels={})
+            cluster.kubectl("create", "-n", name, "--dry-run=server", "-f", "-", stdin=json.dumps(tiny))
+            return False
+        return True
+
+    if rule:
+        kind, spec = rule
+        cluster.api.create(kind, {"metadata": {"name": "rule"}, "spec": spec}, name)
+        if "hard" in spec:
+            cluster.wait_for("the quota", lambda: cluster.get(kind, "rule", name)["status"].get("used"))
+        cluster.wait_for("the rule to refuse a pod", is_refused)
+    stored = [create(one) for one in (body | {"metadata": {"name": "plain"}}, body, protected(body))]
+    assert [(bool(guard_of(one)), one["status"]["qosClass"]) for one in stored] == [
+        (False, qos),
+        (True, qos),
+        (True, qos),
+    ]
 
 
 def test_a_pod_too_large_for_the_policy_to_read_is_still_created(admit):
@@ -257,9 +374,9 @@ def test_the_values_reach_the_guard(cluster, admit):
     resources = {"requests": {"cpu": 0.5}, "limits": {"cpu": 1, "memory": "1Gi"}}
     values = {"audit": True, "interval": 5, "resources": resources}
     with configured(cluster, lambda stored: not has_usual_guard(stored), **values):
-        injected = guard_of(admit(pod()))
-    assert injected["args"] == guard_of(protected(pod(), audit=True, interval=5))["args"]
-    assert injected["resources"]["requests"] == {"cpu": "500m", "memory": "1Gi"}
+        injected = admit(body := pod(notes={PEERS: "chat", KEY: "keys/chat"}))
+    assert injected["spec"] == admit(protected(body, **values))["spec"]
+    assert guard_of(injected)["resources"]["requests"] == {"cpu": "500m", "memory": "1Gi"}
 
 
 def test_a_request_above_its_limit_blocks_no_pod(cluster, admit):

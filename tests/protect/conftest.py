@@ -3,12 +3,19 @@ import json
 import pytest
 import yaml
 
+from gpuvet_cli.protecting.services import PEERS_LABEL
+from tests.protect.workloads import IMAGE
 from tests.stacks.conftest import gpuvet  # noqa: F401 (a fixture)
 
 
+def is_for_peers(item):
+    return bool(item) and item["kind"] == "Service" and PEERS_LABEL in item["spec"].get("selector", {})
+
+
 @pytest.fixture
-def protect(gpuvet, tmp_path):  # noqa: F811
+def protect(gpuvet, tmp_path, monkeypatch):  # noqa: F811
     """Protects objects, or a text. Every use also checks that a second run changes nothing."""
+    monkeypatch.setenv("GPUVET_IMAGE", IMAGE)
 
     def run(*given, options=()):
         path = tmp_path / "given.yaml"
@@ -19,7 +26,9 @@ def protect(gpuvet, tmp_path):  # noqa: F811
             path.write_text(done.out)
             again = gpuvet("protect", path, *options)
             assert (again.code, again.out) == (done.code, done.out)
-            done.objects = list(yaml.safe_load_all(done.out))
+            printed = list(yaml.safe_load_all(done.out))
+            done.objects = [item for item in printed if not is_for_peers(item)]
+            done.peers = list(filter(is_for_peers, printed))
         return done
 
     return run

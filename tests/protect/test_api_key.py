@@ -1,6 +1,6 @@
 import pytest
 
-from tests.protect.workloads import SECRET, pod, script, the_guard, variable, vllm
+from tests.protect.workloads import SECRET, key, pod, script, the_guard, vllm
 from tests.stacks.samples import config_map, thing
 
 ANNOTATION = "gpuvet.io/guard-api-key"
@@ -18,10 +18,6 @@ def mounted(engine, mount=MOUNT, **secret):
         engine | {"volumeMounts": [mount]},
         volumes=[{"name": "keys", "secret": {"secretName": "api", **secret}}],
     )
-
-
-def key(done):
-    return variable(the_guard(done), "VLLM_API_KEY")
 
 
 @pytest.mark.parametrize(

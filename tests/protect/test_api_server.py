@@ -36,6 +36,7 @@ def test_the_api_server_takes_the_result_at_the_restricted_level(protect, gpuvet
         install_chart(cluster)
         cluster.kubectl("create", "namespace", "models")
         assert "gpuvet-guard" in dry_run(protect(EXAMPLE.read_text()).out)
+        assert '"clusterIP": "None"' in dry_run(protect(deployment(name="7b." + "x" * 200)).out)
 
         levels = (f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn"))
         cluster.kubectl("label", "namespace", "default", *levels)

@@ -84,6 +84,8 @@ def test_a_changed_object_keeps_its_comments_and_spelling(protect):
 
 def test_replacing_a_guard_keeps_the_comments(protect):
     assert protect(protect(COMMENTED, options=["--audit"]).out).out == protect(COMMENTED).out
+    audited = protect(protect(COMMENTED).out, options=["--audit"])
+    assert audited.out == protect(COMMENTED, options=["--audit"]).out
 
 
 def test_the_example_only_gains_lines(protect):
@@ -119,13 +121,15 @@ def test_a_list_stays_a_list(protect, write):
 def test_files_and_standard_input_are_read_together(run_gpuvet, tmp_path):
     preset, workload = EXAMPLE.read_text().split("---\n")
     (tmp_path / "preset.yaml").write_text(preset, encoding="utf-16", newline="\r\n")
-    done = run_gpuvet("protect", "preset.yaml", "-", stdin=workload.rstrip())
-    assert (done.returncode, done.stdout) == (0, run_gpuvet("protect", EXAMPLE).stdout)
+    done = run_gpuvet("protect", "--image=mine", "preset.yaml", "-", stdin=workload.rstrip())
+    assert (done.returncode, done.stdout) == (0, run_gpuvet("protect", "--image=mine", EXAMPLE).stdout)
 
 
 def test_json_has_the_values_that_kubectl_would_read(gpuvet, tmp_path):
     (tmp_path / "f").write_text(f"{SETTINGS}---\n# Nothing.\n---\n{COMMENTED}")
-    settings, guarded = json.loads(gpuvet("protect", tmp_path / "f", "-o", "json").out)["items"]
+    settings, guarded = json.loads(gpuvet("protect", "--image=mine", tmp_path / "f", "-o", "json").out)[
+        "items"
+    ]
     assert settings["values"] == [
         True,
         "on",

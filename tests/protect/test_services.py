@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.protect.workloads import SECRET, guards, option, the_guard, told, variable, vllm, workload
+from tests.protect.workloads import SECRET, guards, key, option, the_guard, told, vllm, workload
 from tests.stacks.samples import converted, example, llm, ome, ome_model, ome_runtime, predictor, preset
 
 MODE = "serving.kserve.io/deploymentMode"
@@ -51,7 +51,7 @@ def test_a_serving_runtime_is_read_and_not_changed(protect):
     done = protect(shared, given)
     assert done.objects[0] == shared
     assert option(the_guard(done), "--url").endswith(":9000")
-    assert variable(the_guard(done), "VLLM_API_KEY") == {"valueFrom": SECRET}
+    assert key(done) == {"valueFrom": SECRET}
     assert "ServingRuntime mine is not in these files" in protect(given).err
 
 
@@ -63,7 +63,7 @@ def test_a_serving_runtime_is_read_and_not_changed(protect):
         (predictor() | {"status": {"deploymentMode": "Knative"}}, "Knative"),
         (in_mode("ModelMesh", predictor()), "deploymentMode"),
         (in_mode("Standard", predictor(args=["--task=fill_mask"])), "--task"),
-        (llm(main={"env": [{"name": "VLLM_ADDITIONAL_ARGS", "value": "--ssl-certfile /c"}]}), "TLS"),
+        (llm(main={"env": [{"name": "VLLM_ADDITIONAL_ARGS", "value": "--ssl-cert-reqs 2"}]}), "client cert"),
         (ome("InferenceService", "chat", predictor={"model": {"baseModel": "base"}}), "spec.predictor"),
     ],
 )
@@ -80,15 +80,34 @@ def test_what_the_clusters_settings_decide_gets_a_warning(protect, given, says):
     assert says in done.err
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        llm(main={"env": [{"name": "VLLM_ADDITIONAL_ARGS", "value": "--ssl-certfile /c"}]}),
+        llm(main={"livenessProbe": {"httpGet": {"port": 8000, "scheme": "HTTPS"}}}),
+        llm(annotations={"gpuvet.io/guard-engine-scheme": "https"}),
+    ],
+)
+def test_an_llm_service_that_shows_tls_is_asked_over_it(protect, given):
+    done = protect(given)
+    assert (option(the_guard(done), "--url"), done.err) == ("https://$(POD_IP):8000", "")
+
+
+def test_the_guard_fits_what_kserve_will_add_to_its_pod(protect):
+    assert "seccompProfile" in the_guard(protect(llm()))["securityContext"]
+    resources = the_guard(protect(predictor()))["resources"]
+    assert resources["requests"] == resources["limits"]
+
+
 def test_a_predictor_that_is_no_language_model_is_left_alone(protect):
     assert protect(predictor("sklearn")).objects == [predictor("sklearn")]
 
 
 def test_the_flags_that_kserve_pastes_are_read(protect):
     flags = {"name": "VLLM_ADDITIONAL_ARGS", "value": "--max-model-len 64 --api-key $(K)"}
-    guard = the_guard(protect(llm(main={"env": [{"name": "K", "valueFrom": SECRET}, flags]})))
-    assert told(guard) == {"model": "hf://org/plain", "args": ["--max-model-len", "64"]}
-    assert variable(guard, "VLLM_API_KEY") == {"valueFrom": SECRET}
+    done = protect(llm(main={"env": [{"name": "K", "valueFrom": SECRET}, flags]}))
+    assert told(the_guard(done)) == {"model": "hf://org/plain", "args": ["--max-model-len", "64"]}
+    assert key(done) == {"valueFrom": SECRET}
 
 
 def test_an_llm_service_keeps_main_first_and_is_asked_past_its_routing_sidecar(protect):
@@ -118,11 +137,13 @@ def test_an_llm_service_keeps_main_first_and_is_asked_past_its_routing_sidecar(p
 )
 def test_omes_engine_stays_the_first_container(protect, shared, where):
     done = protect(shared, ome_model(), service())
-    assert (done.err, done.objects[0], list(guards(done.objects[2]))) == ("", shared, [where])
+    assert (done.objects[0], list(guards(done.objects[2]))) == (shared, [where])
+    # OME gives a component's labels to its workers too.
+    assert "counts as the only one" in done.err if where.endswith("leader") else done.err == ""
     engine = done.objects[2]["spec"]["engine"]
     assert engine.get("leader", engine)["containers"] == [{"name": "vllm"}, the_guard(done)]
     assert option(the_guard(done), "--url").endswith(":81")
-    assert variable(the_guard(done), "VLLM_API_KEY") == {"valueFrom": SECRET}
+    assert key(done) == {"valueFrom": SECRET}
 
 
 def test_without_omes_runtime_its_conventions_are_assumed_and_named(protect):

@@ -60,6 +60,12 @@ def test_a_flag_that_counts_whatever_its_value_is_told_without_one_that_is_not_k
     assert (facts.alters_logits, facts.parallelism.ranks) == (True, 1)
 
 
+def test_with_a_port_for_each_rank_a_server_has_one_rank_and_the_pod_all_the_gpus(protect):
+    flags = ["-dp=4", "-dpm"]
+    assert Flags(told(the_guard(protect(pod(vllm(*flags)))))["args"]).facts.parallelism.ranks == 1
+    assert Flags(flags).facts.parallelism.gpus == 4
+
+
 @pytest.mark.parametrize(
     ("plugin", "verdict"), [(["--logits-processors", "acme:Bias"], "pass"), ([], "fail")]
 )

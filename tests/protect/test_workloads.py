@@ -2,15 +2,18 @@
 
 import pytest
 
-from gpuvet.records.guard import LABEL
+from gpuvet.records.guard import ALLOW_ANNOTATION, LABEL
+from gpuvet_cli.protecting.services import PEERS_LABEL
 from tests.protect.workloads import (
     deployment,
     guards,
+    mounted_at,
     option,
     pod,
     script,
     template,
     the_guard,
+    told,
     vllm,
     workload,
 )
@@ -20,8 +23,14 @@ WEB = {"name": "web", "image": "nginx", "ports": [{"containerPort": 8091}]}
 PORT = "gpuvet.io/guard-engine-port"
 
 
-def group(**fields):
-    return workload("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", leaderWorkerTemplate=fields)
+def group(policy="LeaderCreated", **fields):
+    version = "leaderworkerset.x-k8s.io/v1"
+    return workload(version, "LeaderWorkerSet", startupPolicy=policy, leaderWorkerTemplate=fields)
+
+
+def rolled_out(**spec):
+    made = deployment()
+    return made | {"spec": made["spec"] | spec}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +49,7 @@ def group(**fields):
         ),
     ],
 )
-def test_a_template_gains_a_guard_a_volume_and_a_label_and_nothing_else(protect, given, where):
+def test_a_template_gains_a_guard_with_its_volumes_and_labels_and_nothing_else(protect, given, where):
     done = protect(given)
     (result,) = done.objects
     assert (done.code, done.err, list(guards(result))) == (0, "", [where])
@@ -48,7 +57,10 @@ def test_a_template_gains_a_guard_a_volume_and_a_label_and_nothing_else(protect,
     for step in where.split(".")[:-1]:
         holder = holder[int(step) if step.isdigit() else step]
     assert holder["metadata"]["labels"].pop(LABEL) == "true"
-    assert holder["spec"].pop("volumes") == [{"name": "gpuvet-guard", "emptyDir": {}}]
+    for service in done.peers:
+        assert service["spec"]["selector"] == {PEERS_LABEL: holder["metadata"]["labels"].pop(PEERS_LABEL)}
+    assert len(done.peers) == (given["kind"] != "Pod")
+    assert [one["name"] for one in holder["spec"].pop("volumes")] == ["gpuvet-guard", "gpuvet-guard-allow"]
     assert holder["spec"]["containers"].pop()["name"] == "gpuvet-guard"
     assert result == given
 
@@ -68,9 +80,10 @@ def test_a_leader_that_shared_the_workers_template_gets_its_own(protect):
 
 
 def test_the_guard_is_small_and_unprivileged(protect):
-    guard = the_guard(protect(pod()))
-    assert guard["resources"]["requests"] == {"cpu": "20m", "memory": "64Mi"}
-    assert "nvidia.com/gpu" not in guard["resources"]["limits"]
+    guard = the_guard(protect(pod(vllm(resources={"limits": {"nvidia.com/gpu": 1, "memory": "9Gi"}}))))
+    assert (
+        guard["resources"]["requests"] == guard["resources"]["limits"] == {"cpu": "200m", "memory": "256Mi"}
+    )
     assert (
         guard["securityContext"]["runAsNonRoot"] is guard["securityContext"]["readOnlyRootFilesystem"] is True
     )
@@ -80,6 +93,46 @@ def test_the_guard_is_small_and_unprivileged(protect):
 
 def test_in_a_pod_that_runs_as_root_the_guard_has_its_own_user(protect):
     assert the_guard(protect(pod(securityContext={"runAsUser": 0})))["securityContext"]["runAsUser"] == 65532
+
+
+def test_a_guard_that_gates_can_be_overridden_while_it_runs(protect):
+    _, item = mounted_at(protect(pod()), "--allow-file")
+    assert item["fieldRef"] == {"fieldPath": f"metadata.annotations['{ALLOW_ANNOTATION}']"}
+
+
+def test_an_audit_has_no_say_in_readiness_and_adds_no_object(protect):
+    done = protect(deployment(), options=["--audit"])
+    assert ("readinessProbe" in the_guard(done), done.peers) == (False, [])
+
+
+def test_an_image_is_needed_until_the_guard_has_one(protect, monkeypatch):
+    first = protect(deployment(), options=["--image=mine:1"])
+    monkeypatch.delenv("GPUVET_IMAGE")
+    assert protect(first.out).out == first.out
+    assert the_guard(protect(first.out, options=["--audit"]))["image"] == "mine:1"
+    refused = protect(deployment())
+    assert (refused.code, refused.out, "GPUVET_IMAGE" in refused.err) == (2, "", True)
+
+
+def test_a_guard_that_is_now_declined_is_named_for_removal(protect):
+    (guarded,) = protect(group(size=2, workerTemplate=template())).objects
+    guarded["spec"]["startupPolicy"] = "LeaderReady"
+    assert "Remove the guard" in protect(guarded).err
+
+
+@pytest.mark.parametrize(
+    ("engine", "context"),
+    [
+        (script("text-generation-launcher --max-input-length 1562 --max-total-tokens 2048"), "1562"),
+        (script("text-generation-launcher", env=[{"name": "MAX_INPUT_TOKENS", "value": "512"}]), "512"),
+        (script("llama-server -m /m.gguf -c 8192 --parallel 4"), "2048"),
+        (script("trtllm-serve m --max_num_tokens 1024 --max_seq_len 4096"), "1024"),
+        (script("llama-server --model /m.gguf -c 0"), None),
+    ],
+)
+def test_the_guard_is_told_the_context_that_another_server_states(protect, engine, context):
+    args = told(the_guard(protect(pod(engine)))).get("args")
+    assert args == (context and ["--max-model-len", context])
 
 
 def test_other_options_replace_the_guard(protect):
@@ -105,12 +158,25 @@ def test_other_options_replace_the_guard(protect):
             vllm(image="llama.cpp:server", args=[], env=[{"name": "LLAMA_ARG_PORT", "value": "82"}]),
             "$(POD_IP):82",
         ),
+        (script("llama-server --api-prefix /llm"), "$(POD_IP):8080/llm"),
         (vllm(image="ollama/ollama", args=[]), "$(POD_IP):11434"),
         (vllm(image="mine", args=["--model", "m"], ports=[{"containerPort": 83}]), "$(POD_IP):83"),
     ],
 )
 def test_the_guard_asks_where_the_engine_listens(protect, engine, url):
     assert option(the_guard(protect(pod(engine))), "--url") == f"http://{url}"
+
+
+@pytest.mark.parametrize(
+    "engine",
+    [
+        vllm("--ssl_certfile=/tls.crt"),
+        vllm(readinessProbe={"httpGet": {"port": 8000, "scheme": "HTTPS"}}),
+        script("llama-server --port 8000 --ssl-cert-file /tls.crt"),
+    ],
+)
+def test_an_engine_with_tls_is_asked_over_it(protect, engine):
+    assert option(the_guard(protect(pod(engine))), "--url") == "https://$(POD_IP):8000"
 
 
 def test_the_guard_takes_no_port_of_the_engine_or_a_sidecar(protect):
@@ -151,8 +217,9 @@ def test_what_answers_no_request_is_left_alone(protect, given):
         (workload("batch/v1", "Job", template=template()), "never complete"),
         (workload("serving.knative.dev/v1", "Service", template=template()), "Knative"),
         (workload("ray.io/v1", "RayCluster", headGroupSpec={"template": template()}), "Ray"),
-        (pod(vllm("--ssl_certfile=/tls.crt")), "TLS"),
-        (pod(vllm(readinessProbe={"httpGet": {"port": 8000, "scheme": "HTTPS"}})), "TLS"),
+        (pod(vllm("--ssl_certfile=/tls.crt", "--ssl-cert-reqs=2")), "client certificate"),
+        (group("LeaderReady", size=2, workerTemplate=template()), "LeaderReady"),
+        (deployment(script("if x; then vllm serve m; else ray start --address=a; fi")), "share one template"),
         (pod(vllm("--port=$(UNSEEN)")), PORT),
         (pod(script("sglang serve --disaggregation-mode prefill")), "only prefills"),
         (deployment(script("vllm serve m --node-rank $INDEX"), kind="StatefulSet"), "share one template"),
@@ -166,7 +233,14 @@ def test_a_guard_that_would_break_a_workload_is_refused_and_the_rest_go_on(prote
 
 
 @pytest.mark.parametrize(
-    ("given", "says"), [(pod(vllm("--config=/c.yaml")), "--config"), (pod(hostNetwork=True), "hostNetwork")]
+    ("given", "says"),
+    [
+        (pod(vllm("--config=/c.yaml")), "--config"),
+        (pod(hostNetwork=True), "hostNetwork"),
+        (pod(vllm("-dp=2", "-dpm")), "only the first, 8000"),
+        (rolled_out(strategy={"type": "Recreate"}), "Recreate"),
+        (rolled_out(replicas=2, strategy={"rollingUpdate": {"maxUnavailable": 2}}), "bad rollout"),
+    ],
 )
 def test_what_may_hinder_a_guard_gets_a_warning(protect, given, says):
     done = protect(given)

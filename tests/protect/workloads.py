@@ -1,11 +1,14 @@
 """Small workloads, and ways to read the guards that they are given."""
 
 import json
+from pathlib import PurePosixPath
 
+from gpuvet.engines.flags import Flags
 from gpuvet.records.guard import CONTAINER, SPEC_VARIABLE
 from tests.stacks.samples import ONE_GPU, ROOT
 
 EXAMPLE = ROOT / "manifests/examples/guard/chat.yaml"
+IMAGE = "registry.example.com/gpuvet:1"
 SECRET = {"secretKeyRef": {"name": "api", "key": "token"}}
 
 
@@ -58,7 +61,36 @@ def the_guard(done):
 
 
 def option(guard, name):
-    return guard["args"][guard["args"].index(name) + 1]
+    return Flags(guard["args"]).value(name)
+
+
+def mounted_at(done, flag):
+    """The volume, less its name, and the item of it that is the file which a flag of the guard names."""
+    guard = the_guard(done)
+    path = PurePosixPath(option(guard, flag))
+    (mount,) = (one for one in guard["volumeMounts"] if one["mountPath"] == str(path.parent))
+    assert "subPath" not in mount
+    (place,) = guards(done.objects)
+    spec = done.objects
+    for step in place.split("."):
+        spec = spec[int(step) if step.isdigit() else step]
+    (volume,) = (one for one in spec["volumes"] if one["name"] == mount["name"])
+    source = volume.get("secret") or volume["downwardAPI"]
+    (item,) = source["items"]
+    assert item["path"] == path.name
+    return source, item
+
+
+def key(done):
+    """Where the guard's API key comes from, in the form of a variable. A Secret's is always in a file."""
+    given = variable(the_guard(done), "VLLM_API_KEY")
+    if not option(the_guard(done), "--api-key-file"):
+        assert "secretKeyRef" not in str(given)
+        return given
+    assert given is None
+    source, item = mounted_at(done, "--api-key-file")
+    optional = {name: source[name] for name in source.keys() & {"optional"}}
+    return {"valueFrom": {"secretKeyRef": {"name": source["secretName"], "key": item["key"], **optional}}}
 
 
 def variable(guard, name):

@@ -7,14 +7,12 @@ from pathlib import PurePosixPath
 from gpuvet.base.schema import Json
 from gpuvet.containers.environment import UNKNOWN
 from gpuvet.containers.served import Served
-from gpuvet.objects.labels import GROUP
 from gpuvet_cli.files.manifests import CORE, Manifests
+from gpuvet_cli.protecting import annotations
 from gpuvet_cli.stacks.templates import Template
 
-ANNOTATION = f"{GROUP}/guard-api-key"
-
-_LLAMA_CPP_KEY_FILE = "--api-key-file"
-_NAME_IT = f"name it with the pod annotation {ANNOTATION}: SECRET/KEY"
+LLAMA_CPP_KEY_FILE = "--api-key-file"
+_NAME_IT = f"name it with the pod annotation {annotations.API_KEY.name}: SECRET/KEY"
 _LITERAL = "its API key is written in the manifest, and is copied to the guard; a Secret would be safer"
 
 
@@ -26,16 +24,16 @@ class Key:
     refusal: str = ""
 
 
-_NOT_FOUND = Key(refusal=f"could not find its API key, and a guard cannot pass without it; {_NAME_IT}")
+NO_KEY = f"could not find its API key, and a guard cannot pass without it; {_NAME_IT}"
+_NOT_FOUND = Key(refusal=NO_KEY)
 
 
 def key_of(engine: Served, template: Template, files: Manifests) -> Key:
-    if (given := template.metadata["annotations"][ANNOTATION]).word():
-        if not (match := re.fullmatch(r"([a-z0-9][a-z0-9.-]*)/([\w.-]+)", given.word())):
-            raise given.wrong("should be SECRET/KEY")
-        return Key({"valueFrom": {"secretKeyRef": {"name": match[1], "key": match[2]}}})
+    if given := annotations.API_KEY.of(template):
+        secret, key = given.split("/")
+        return Key({"valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
     variable, flags = engine.server.key_variable, engine.flags
-    if path := flags.value(_LLAMA_CPP_KEY_FILE):
+    if path := flags.value(LLAMA_CPP_KEY_FILE):
         return _from_file(PurePosixPath(path), engine, template)
     if flags.names.api_key in flags:
         text = flags.facts.api_key or UNKNOWN

@@ -29,6 +29,8 @@ class Edit:
     """What is missing on the way is made. An index one past the end appends."""
     value: object = None
     copy_of: Place = ()
+    removes: bool = False
+    """Whether the item of a list that is at the place goes."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,11 @@ def joined(texts: Sequence[str]) -> str:
 
 def applied(tree: Any, edits: Sequence[Edit]) -> Any:
     for edit in edits:
-        tree = _put(tree, edit.place, _get(tree, edit.copy_of) if edit.copy_of else edit.value)
+        if edit.removes:
+            items = enumerate(_get(tree, edit.place[:-1]))
+            tree = _put(tree, edit.place[:-1], [item for at, item in items if at != edit.place[-1]])
+        else:
+            tree = _put(tree, edit.place, _get(tree, edit.copy_of) if edit.copy_of else edit.value)
     return tree
 
 

@@ -1,31 +1,37 @@
 """The changes that give one object's serving pods a guard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from gpuvet.base.errors import BadInput
 from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, parse
-from gpuvet.containers.resources import declared_ports, gpu_resources, port_in
+from gpuvet.containers.resources import declared_ports, gpu_resources
 from gpuvet.containers.served import Served
 from gpuvet.objects.labels import GROUP
 from gpuvet.objects.preset import Preset
 from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
-from gpuvet_cli.files.manifests import Manifest, Manifests
-from gpuvet_cli.protecting import exam, obstacles
+from gpuvet_cli.files.manifests import CORE, Manifest, Manifests
+from gpuvet_cli.protecting import annotations, exam, obstacles, services
 from gpuvet_cli.protecting.api_key import key_of
-from gpuvet_cli.protecting.container import VOLUME, Options, Watched, guard_container, unprivileged
+from gpuvet_cli.protecting.container import VOLUME_NAMES, Options, Watched, guard_for
 from gpuvet_cli.protecting.documents import Document, Edit
-from gpuvet_cli.stacks.templates import Place, Template, labels_of, served_in, templates_of
+from gpuvet_cli.protecting.resources import resources_for
+from gpuvet_cli.stacks.templates import Place, Template, containers_of, labels_of, served_in, templates_of
 
 
 @dataclass
 class Protection:
     owner: Manifest
     edits: list[Edit] = field(default_factory=list)
+    added: list[Json] = field(default_factory=list)
+    """New objects, which go after it."""
     engines: list[tuple[Template, Served]] = field(default_factory=list)
     guarded: int = 0
+    peers: list[Json] = field(default_factory=list)
+    """The Services that its guards need, whether the files have them or not."""
     carried: set[str] = field(default_factory=set)
     """The names of the Presets whose questions its guards ask."""
     warnings: list[str] = field(default_factory=list)
@@ -50,6 +56,7 @@ def protect_all(documents: Sequence[Document], options: Options) -> list[list[Pr
         for template, engine in result.engines:
             fitting = exam.presets_for(template, engine, presets, is_alone=len(serving) == 1)
             _guard(result, template, engine, fitting, files, options)
+    _place_peers(every)
     unused = {preset.name for preset in presets if exam.asked_by(preset)}
     unused -= {name for result in serving for name in result.carried}
     for result in every:
@@ -66,17 +73,24 @@ def _survey(owner: Manifest, files: Manifests) -> Protection:
     for template in templates_of(owner, files):
         if labels_of(template).get(guard.LABEL) == "false":
             continue
-        engine = served_in(template, files, guard.CONTAINER, is_certain=bool(_stated_port(template)))
-        if engine and not engine.flags.facts.reach.is_follower:
-            result.engines.append(
-                (template, replace(engine, model=template.model or exam.named_model(engine)))
-            )
-        elif not engine and any(gpu_resources(c) and c["ports"] for c in template.spec["containers"].each()):
-            result.warnings.append(
-                "it has a GPU and a port, and no server that gpuvet knows; if it serves the OpenAI API, "
-                f"give the port in the pod annotation {obstacles.PORT_ANNOTATION}"
-            )
+        stated_port = annotations.PORT.of(template)
+        engine = served_in(template, files, guard.CONTAINER, is_certain=bool(stated_port))
+        if engine and (reason := obstacles.needless(template, engine)):
+            result.warnings.append(reason)
+        elif engine:
+            port = int(stated_port or services.engine_port(template, engine, files))
+            model = template.model or exam.named_model(engine)
+            result.engines.append((template, replace(engine, model=model, port=port)))
+        elif _may_serve(template, files):
+            result.warnings.append(obstacles.NO_SERVER)
     return result
+
+
+def _may_serve(template: Template, files: Manifests) -> bool:
+    with_gpus = [
+        c for c in template.spec["containers"].each() if gpu_resources(c) or c.at("resources.claims")
+    ]
+    return any(c["ports"] or c["readinessProbe"] or services.selecting(template, files) for c in with_gpus)
 
 
 def _guard(
@@ -87,15 +101,20 @@ def _guard(
     files: Manifests,
     options: Options,
 ) -> None:
-    port, key = _stated_port(template) or engine.port, key_of(engine, template, files)
-    if refusal := obstacles.obstacle(template, engine, port) or key.refusal:
-        result.refusals.append(refusal)
+    key, present = key_of(engine, template, files), _present_guard(template)
+    if refusal := obstacles.obstacle(template, engine) or key.refusal:
+        result.refusals.append(refusal + (". Remove the guard that it has" if present else ""))
         return
+    if not (image := options.image or present["image"].word()):
+        raise BadInput(
+            f"{result.owner} needs an image for its guard, and gpuvet publishes none",
+            fix="build and push gpuvet's image, and name it with --image or GPUVET_IMAGE",
+        )
     if any(exam.asked_by(preset) != exam.asked_by(presets[0]) for preset in presets):
         names = ", ".join(preset.name for preset in presets)
         result.warnings.append(f"the Presets {names} all fit it, so none is carried; set servingPods on one")
         presets = []
-    if not presets and _had_questions(template):
+    if not presets and _had_questions(present):
         result.warnings.append("its guard loses the questions that it had; give their Preset to keep them")
     result.warnings += [
         f"its guard has no reference, and will be reported as drift: {preset.name} has `referenceFrom: cpu`, "
@@ -105,38 +124,72 @@ def _guard(
         and labels_of(template).get(guard.REFERENCE_LABEL) != preset.name
     ]
     result.carried |= {preset.name for preset in presets}
-    spec = exam.spec_text(engine, next(iter(presets), None))
-    watched = Watched(port, engine.host, _ports(template, engine), key.source, spec, engine.path)
-    result.edits += _edits(template, guard_container(watched, options))
+    port = _free_port(template, engine)
+    peers = services.Peers() if options.audit else services.peers_of(template, port)
+    watched = Watched(
+        engine=engine,
+        speaks_tls=_speaks_tls(template, engine),
+        key=key.source,
+        spec=exam.spec_text(engine, next(iter(presets), None)),
+        peers=peers.host,
+        runs_as_root=template.spec.at("securityContext.runAsUser").word() == "0",
+        sets_seccomp=_sets_seccomp(template, engine),
+    )
+    resources = resources_for(template, engine, options.resources)
+    container, volumes = guard_for(watched, port, replace(options, image=image, resources=resources))
+    result.edits += _edits(template, container, volumes, peers.labels)
+    result.peers += [peers.service] if peers.service else []
     result.guarded += 1
-    result.warnings += filter(None, (key.warning, *obstacles.caveats(template, engine, port)))
+    caveats = obstacles.caveats(template, engine, files)
+    result.warnings += filter(None, (key.warning, peers.warning, *caveats))
 
 
-def _had_questions(template: Template) -> bool:
+def _place_peers(every: Sequence[Protection]) -> None:
+    """A Service that an earlier run wrote stays where it is, and follows its guard's port."""
+    written = {
+        (result.owner.namespace, result.owner.name): result
+        for result in every
+        if (result.owner.group, result.owner.kind) == (CORE, "Service")
+    }
+    wanted = {(r.owner.namespace, one["metadata"]["name"]): (r, one) for r in every for one in r.peers}
+    for name, (result, service) in wanted.items():
+        if name not in written:
+            result.added.append(service)
+        elif services.targets_of(written[name].owner) != [service["spec"]["ports"][0]["port"]]:
+            written[name].edits.append(Edit(("spec", "ports"), service["spec"]["ports"]))
+
+
+def _present_guard(template: Template) -> Fields:
+    found = (c for c in template.spec["containers"].each() if c["name"].word() == guard.CONTAINER)
+    return next(found, Fields(None, template.spec.source))
+
+
+def _had_questions(container: Fields) -> bool:
     return any(
         exam.has_questions(variable["value"].text())
-        for container in template.spec["containers"].each()
         for variable in container["env"].each()
         if variable["name"].word() == guard.SPEC_VARIABLE
     )
 
 
-def _stated_port(template: Template) -> int:
-    given = template.metadata["annotations"][obstacles.PORT_ANNOTATION]
-    if given and not port_in(given.word()):
-        raise given.wrong("should be a port number")
-    return port_in(given.word())
+def _speaks_tls(template: Template, engine: Served) -> bool:
+    scheme = annotations.SCHEME.of(template)
+    return scheme == "https" if scheme else engine.speaks_tls
 
 
-def _ports(template: Template, engine: Served) -> set[int]:
-    others = [*template.spec["initContainers"].each(), *template.spec["containers"].each(), engine.container]
-    return {port for c in others if c["name"].word() != guard.CONTAINER for port in declared_ports(c)}
+def _sets_seccomp(template: Template, engine: Served) -> bool:
+    # KServe's own template for such a service gives the engine a profile.
+    is_implied = template.owner.kind == "LLMInferenceService"
+    return is_implied or bool(engine.container.at("securityContext.seccompProfile"))
 
 
-def _edits(template: Template, container: Json) -> Iterator[Edit]:
+def _free_port(template: Template, engine: Served) -> int:
+    taken = {port for c in (*containers_of(template), engine.container) for port in declared_ports(c)}
+    return next(port for port in count(guard.PORT) if port != engine.port and port not in taken)
+
+
+def _edits(template: Template, container: Json, volumes: Sequence[Json], labels: Json) -> Iterator[Edit]:
     spec = template.spec
-    if spec.at("securityContext.runAsUser").word() == "0":
-        container = unprivileged(container)
     if template.copy_of:
         yield Edit(template.spec_at[:-1], copy_of=template.copy_of)
     containers = [container]
@@ -144,13 +197,18 @@ def _edits(template: Template, container: Json) -> Iterator[Edit]:
         # KServe and OME take a pod's first container for the engine, and point its Service at that.
         containers.insert(0, {"name": template.merges_into})
     yield from _listed(spec["containers"], (*template.spec_at, "containers"), containers)
-    yield from _listed(spec["volumes"], (*template.spec_at, "volumes"), [VOLUME])
-    if guard.LABEL not in template.metadata["labels"].entries():
-        yield Edit((*template.metadata_at, "labels", guard.LABEL), "true")
+    unused = set(VOLUME_NAMES) - {volume["name"] for volume in volumes}
+    yield from _listed(spec["volumes"], (*template.spec_at, "volumes"), volumes, unused)
+    present = template.metadata["labels"].text_map()
+    for key, value in ({guard.LABEL: present.get(guard.LABEL, "true")} | labels).items():
+        if present.get(key) != value:
+            yield Edit((*template.metadata_at, "labels", key), value)
 
 
-def _listed(items: Fields, place: Place, wanted: Sequence[Json]) -> Iterator[Edit]:
-    """Each goes in place of the item of its name, or else at the end."""
+def _listed(
+    items: Fields, place: Place, wanted: Sequence[Json], unwanted: Collection[str] = ()
+) -> Iterator[Edit]:
+    """Each goes in place of the item of its name, or else at the end. Those of unwanted names go."""
     items.each()
     present = items.value if isinstance(items.value, list) else []
     names = [Fields(item, items.source, items.path)["name"].word() for item in present]
@@ -159,3 +217,6 @@ def _listed(items: Fields, place: Place, wanted: Sequence[Json]) -> Iterator[Edi
             names.append(item["name"])
         if item not in present:
             yield Edit((*place, names.index(item["name"])), item)
+    yield from (
+        Edit((*place, at), removes=True) for at in reversed(range(len(names))) if names[at] in unwanted
+    )

@@ -18,6 +18,9 @@ from gpuvet.records import guard
 from gpuvet.records.preset_status import spec_with_reference
 from gpuvet_cli.stacks.templates import Template, labels_of
 
+UNNAMED_MODEL = "/served"
+"""A spec needs a model. A path says nothing about which one it is."""
+
 _ASKED = {"prompts", "reference", "tolerance", "suite"}
 _MOST_BYTES = 2**17 - len(f"{guard.SPEC_VARIABLE}=\0")
 """Linux starts no program with a longer variable."""
@@ -88,12 +91,16 @@ def told_flags(flags: Flags) -> list[str]:
 
 def spec_text(engine: Served, preset: Preset | None) -> str | None:
     """None where there is nothing to tell, not even the model."""
+    dialect, args = engine.flags.dialect, told_flags(engine.flags)
+    if engine.context and dialect.names.context not in args:
+        args += [dialect.names.context, str(engine.context)]
     # A reference is matched by this name, and the engine may know the same weights by a path.
-    if not (model := preset.spec.model if preset and not _differ(engine, preset) else engine.model):
+    model = preset.spec.model if preset and not _differ(engine, preset) else engine.model
+    if not model and not args:
         return None
-    dialect = engine.flags.dialect
-    args = told_flags(engine.flags)
-    spec: Json = {"model": model} | ({} if dialect.name == VLLM.engine else {"engine": dialect.name})
+    spec: Json = {"model": model or UNNAMED_MODEL} | (
+        {} if dialect.name == VLLM.engine else {"engine": dialect.name}
+    )
     spec |= ({"args": args} if args else {}) | (asked_by(preset) if preset else {})
     text = json.dumps(spec, separators=(",", ":"), ensure_ascii=False)
     # The kubelet would expand $(NAME) and halve $$, and KServe and Helm take {{ for a template.

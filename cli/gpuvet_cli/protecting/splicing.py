@@ -35,6 +35,9 @@ def _splices(lines: Sequence[str], node: Any, old: Any, new: Any) -> Iterator[_S
         added = new[len(old) :]
     following = [*(line for _, line, _ in entries[1:]), node.end_mark.line]
     for (step, line, child), next_line in zip(entries, following, strict=True):
+        if isinstance(step, int) and step >= len(new):
+            yield line, _end(lines, next_line, column), ""
+            continue
         if step == "<<" or new[step] is old[step]:
             continue
         is_own = child.start_mark.line >= line

@@ -14,6 +14,8 @@ from gpuvet_cli.files.go_templates import filled
 from gpuvet_cli.files.manifests import Manifest, Manifests, merged
 
 GROUP = "serving.kserve.io"
+PREDICTOR = (GROUP, "InferenceService")
+"""The group and the kind of the object that has one."""
 MOUNT = "/mnt/models"
 LLM_LAUNCH = Launch(servers.VLLM.entrypoint, pastes=MORE_FLAGS)
 """What KServe's own script does for an LLMInferenceService."""

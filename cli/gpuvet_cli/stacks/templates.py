@@ -7,6 +7,7 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json, mapping
 from gpuvet.containers.resources import gpu_resources
 from gpuvet.containers.served import Launch, Served, read_container
+from gpuvet.records import guard
 from gpuvet_cli.drafting import pods
 from gpuvet_cli.files.go_templates import filled
 from gpuvet_cli.files.manifests import Manifest, Manifests, merged
@@ -41,6 +42,8 @@ class Template:
     """The name of the container that the stack fills in. Where it is not listed, it comes last."""
     unseen: str = ""
     """What also describes the engine, and is not in the files."""
+    labels_workers: bool = False
+    """Whether the stack may give its labels to the workers of a multi-node replica too."""
 
     @property
     def spec(self) -> Fields:
@@ -98,6 +101,12 @@ def served_in(template: Template, files: Manifests, ignored: str, is_certain: bo
     return found or (read(containers[0]) if is_certain and containers else None)
 
 
+def containers_of(template: Template) -> list[Fields]:
+    """All that it lists, but for a guard that gpuvet added."""
+    listed = (*template.spec["initContainers"].each(), *template.spec["containers"].each())
+    return [container for container in listed if container["name"].word() != guard.CONTAINER]
+
+
 def _plain(owner: Manifest, place: Place) -> Template:
     return Template(owner, (*place, "spec"), (*place, "metadata"))
 
@@ -127,19 +136,20 @@ def _leader(owner: Manifest) -> Template:
 def _predictor(owner: Manifest, files: Manifests) -> list[Template]:
     place, predictor = ("spec", "predictor"), owner.spec["predictor"]
     model = predictor["model"] or predictor["huggingface"]
+    plain = Template(owner, place, place, labels_workers="workerSpec" in predictor)
     if not model:
-        return [Template(owner, place, place)]
+        return [plain]
     name = "huggingface" if "huggingface" in predictor else model.at("modelFormat.name").word().lower()
     if name not in _LLM_FORMATS:
         return []
     wanted, uri = model["runtime"].word(), model["storageUri"].word()
     if runtime := kserve.runtime_for(files, wanted, name, owner.namespace, "workerSpec" in predictor):
         engine = filled(kserve.runtime_container(runtime, model), kserve.identity_of(owner))
-        return [Template(owner, place, place, engine, _SERVICE_PORT, uri)]
+        return [replace(plain, engine=engine, port=_SERVICE_PORT, model=uri)]
     server = kserve.shipped_server(wanted, name)
     engine = merged(Fields({"command": list(server)}, model.source), model)
     unseen = "" if server else f"its ServingRuntime {wanted}".strip()
-    return [Template(owner, place, place, engine, _SERVICE_PORT, uri, unseen=unseen)]
+    return [replace(plain, engine=engine, port=_SERVICE_PORT, model=uri, unseen=unseen)]
 
 
 def _llm_service(owner: Manifest, files: Manifests) -> list[Template]:
@@ -150,9 +160,8 @@ def _llm_service(owner: Manifest, files: Manifests) -> list[Template]:
     def part(place: Place, fields: Fields, port: int) -> Template:
         named = (c for c in fields.at("template.containers").each() if c["name"].word() == "main")
         engine = next(named, Fields({"name": "main"}, owner.fields.source))
-        return Template(
-            owner, (*place, "template"), place, engine, port, uri, merges_into="main", unseen=unseen
-        )
+        template = Template(owner, (*place, "template"), place, engine, port, uri)
+        return replace(template, merges_into="main", unseen=unseen, labels_workers="worker" in fields)
 
     if "prefill" not in spec:
         return [part(("spec",), spec, _LLM_SERVICE_PORT)]
@@ -175,7 +184,7 @@ def _ome_service(owner: Manifest, files: Manifests) -> list[Template]:
         pod = whole["leader"] if is_multi_node else whole
         engine = pod["runner"] or _ome_container(pod, runtime)
         spec_at = (*place, "leader") if is_multi_node else place
-        template = Template(owner, spec_at, place, engine, _SERVICE_PORT, uri)
+        template = Template(owner, spec_at, place, engine, _SERVICE_PORT, uri, labels_workers=is_multi_node)
         runner = engine["name"].word() or _OME_CONTAINER
         found.append(replace(template, merges_into=runner, unseen="" if service.runtime else "its runtime"))
     return found

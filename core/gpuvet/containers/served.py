@@ -62,6 +62,8 @@ class Served:
     """As it is named, which may be by a variable. Empty where it is not."""
     port: int
     """0 where the manifest does not tell."""
+    shows_port: bool
+    """Whether the container itself gives the port, which is otherwise the usual one."""
     environment: Environment
     variables: Mapping[str, str]
     """Their values once its script has run. One that only the cluster knows is `$(NAME)`, or `$(<FILE)`."""
@@ -88,8 +90,27 @@ class Served:
     @property
     def path(self) -> str:
         """What comes before `/v1` in its routes."""
-        prefix = self.variables.get(self.server.path_variable, self.server.path).strip("/")
+        prefix = next(self._settings(self.server.path_settings), self.server.path).strip("/")
         return f"/{prefix}" if prefix else ""
+
+    @property
+    def speaks_tls(self) -> bool:
+        schemes = (self.container[probe].at("httpGet.scheme").word() for probe in servers.PROBES)
+        return any(self._settings(self.server.tls_settings)) or "HTTPS" in schemes
+
+    @property
+    def context(self) -> int | None:
+        """The most tokens in a request, where a server states that in settings of its own."""
+        limits, slots = (
+            [int(text) for text in self._settings(names) if re.fullmatch(servers.COUNT, text)]
+            for names in (self.server.context_settings, self.server.slot_settings)
+        )
+        return min(limits) // next(iter(slots), 1) if limits else None
+
+    def _settings(self, names: Sequence[str]) -> Iterator[str]:
+        """The values of those of these flags and variables that are set."""
+        values = (self.flags.value(n) if n.startswith("-") else self.variables.get(n) for n in names)
+        return (value for value in values if value is not None)
 
     @property
     def wrapper(self) -> str:
@@ -146,6 +167,7 @@ def read_container(container: Fields, environment: Environment, launch: Launch) 
         words=start.rest[bool(start.positional) :],
         model=next(filter(None, map(flags.value, servers.MODEL_FLAGS)), start.positional),
         port=port_of(container, given, launch.port or kind.port),
+        shows_port=bool(port_of(container, given, 0)),
         environment=environment,
         variables=script.variables,
         exported={n: value for n, value in script.exported.items() if value != environment.values.get(n)},

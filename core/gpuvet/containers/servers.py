@@ -24,8 +24,14 @@ class Kind:
     key_variable: str = "VLLM_API_KEY"
     port_variable: str = ""
     path: str = ""
-    """What comes before `/v1` in its routes, unless `path_variable` says otherwise."""
-    path_variable: str = ""
+    """What comes before `/v1` in its routes, unless one of `path_settings` says otherwise."""
+    path_settings: tuple[str, ...] = ()
+    """Flags and variables, as in the fields below. The first that is set counts."""
+    tls_settings: tuple[str, ...] = ("--ssl-certfile",)
+    context_settings: tuple[str, ...] = ()
+    """Each limits the tokens of a request, in a server whose flags are not an engine's."""
+    slot_settings: tuple[str, ...] = ()
+    """How many requests share that limit."""
 
     def flags(self, args: Sequence[str]) -> Flags:
         """Other servers spell their address and their key as vLLM does."""
@@ -57,7 +63,8 @@ KSERVES_OWN = Kind(
     "vllm",
     ("python3", "-m", "huggingfaceserver"),
     path="/openai",
-    path_variable="KSERVE_OPENAI_ROUTE_PREFIX",
+    path_settings=("KSERVE_OPENAI_ROUTE_PREFIX",),
+    context_settings=("--max-length",),
 )
 KINDS = (
     VLLM,
@@ -71,6 +78,10 @@ KINDS = (
         8080,
         key_variable="LLAMA_API_KEY",
         port_variable="LLAMA_ARG_PORT",
+        path_settings=("--api-prefix", "LLAMA_ARG_API_PREFIX"),
+        tls_settings=("--ssl-cert-file", "LLAMA_ARG_SSL_CERT_FILE"),
+        context_settings=("--ctx-size", "-c", "LLAMA_ARG_CTX_SIZE"),
+        slot_settings=("--parallel", "-np", "LLAMA_ARG_N_PARALLEL"),
     ),
     Kind(
         "Text Generation Inference",
@@ -79,9 +90,20 @@ KINDS = (
         80,
         key_variable="API_KEY",
         port_variable="PORT",
+        context_settings=(
+            *("--max-input-tokens", "--max-input-length", "--max-total-tokens"),
+            *("MAX_INPUT_TOKENS", "MAX_INPUT_LENGTH", "MAX_TOTAL_TOKENS"),
+        ),
     ),
-    Kind("TensorRT-LLM", "trtllm-serve", "^$", 8000, host="localhost"),
-    Kind("Ollama", "ollama serve", "^ollama$", 11434),
+    Kind(
+        "TensorRT-LLM",
+        "trtllm-serve",
+        "^$",
+        8000,
+        host="localhost",
+        context_settings=("--max-seq-len", "--max-num-tokens"),
+    ),
+    Kind("Ollama", "ollama serve", "^ollama$", 11434, context_settings=("OLLAMA_CONTEXT_LENGTH",)),
 )
 OTHER = Kind("", "", "", 0)
 MODEL_FLAGS = (*(dialect.names.model for dialect in DIALECTS.values()), "--model-id", "--model-dir")
@@ -90,6 +112,9 @@ MORE_FLAGS = "VLLM_ADDITIONAL_ARGS"
 """What KServe's script for an LLMInferenceService pastes before the container's args."""
 PORT_FLAG = "--http-port"
 """Where KServe's server listens."""
+COUNT = r"^[1-9][0-9]{0,8}$"
+"""A setting that plainly states a number."""
+PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 
 _STARTS = [(kind, re.compile(rf"(^|[ /])({kind.command})$")) for kind in KINDS]
 BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")

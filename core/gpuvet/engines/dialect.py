@@ -155,16 +155,14 @@ def offloaded_gib(words: Words) -> float | None:
     return words.number("--cpu-offload-gb") if "--cpu-offload-gb" in words else 0
 
 
-def reach(words: Words, not_http: tuple[str, ...], split_by: str | None, answers_alone: bool) -> Reach:
+def reach(words: Words, split_by: str | None) -> Reach:
     rank = words.number("--node-rank")
     return Reach(
         host=words.value("--host"),
         port=words.value("--port"),
-        is_plain_http=not any(flag in words for flag in ("--ssl-certfile", *not_http)),
         is_follower="--headless" in words or bool(rank),
         may_follow="--node-rank" in words and rank is None,
         split_by=split_by,
-        answers_alone=answers_alone,
     )
 
 

@@ -44,14 +44,12 @@ class Reach:
 
     host: str | None
     port: str | None
-    is_plain_http: bool
     is_follower: bool
     """Whether it is a later node of a multi-node replica, which answers no request."""
     may_follow: bool
     """Whether that is settled only as its pod starts."""
     split_by: str | None
     """The flag that gives it only the prefill or only the decode of each request."""
-    answers_alone: bool
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ _FLAGS = (
     Flag("--enable-dp-attention", "parallelism.ranks"),
     Flag("--ep-size", aliases=("--expert-parallel-size", "--ep")),
     Flag("--dist-init-addr", aliases=("--nccl-init-addr",)),
-    *(Flag(name, "reach") for name in (*ADDRESS, *_NOT_HTTP, "--ssl-certfile", "--node-rank")),
+    *(Flag(name, "reach") for name in (*ADDRESS, "--node-rank")),
+    *map(Flag, (*_NOT_HTTP, "--ssl-certfile")),
     Flag("--disaggregation-mode", "reach"),
 )
 _INCIDENTAL = (
@@ -72,7 +73,7 @@ _INCIDENTAL_VARIABLES = ("SGLANG_HOST_IP", "SGLANG_LOGGING", "SGLANG_CACHE_DIR",
 
 def _reach(words: Words) -> Reach:
     is_split = words.value("--disaggregation-mode") in ("prefill", "decode")
-    return reach(words, _NOT_HTTP, "--disaggregation-mode" if is_split else None, not is_split)
+    return reach(words, "--disaggregation-mode" if is_split else None)
 
 
 def _rewrites(words: Words) -> dict[str, str]:

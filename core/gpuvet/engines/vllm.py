@@ -19,6 +19,7 @@ from gpuvet.engines.loaders import LOADERS
 from gpuvet.engines.words import Words
 
 _NOT_HTTP = ("--uds", "--grpc")
+PORT_FOR_EACH_RANK = "--data-parallel-multi-port-external-lb"
 _FLAGS = (
     Flag("--model", "model"),
     Flag("--revision", "revision"),
@@ -72,10 +73,11 @@ _FLAGS = (
     Flag("--data-parallel-size", "parallelism.ranks", aliases=("-dp",), role="data"),
     Flag("--data-parallel-size-local", "parallelism.ranks", aliases=("-dpl",)),
     Flag("--data-parallel-rank", "parallelism.ranks", aliases=("-dpn",), counts_bare=True),
-    Flag("--data-parallel-start-rank", "parallelism.ranks", counts_bare=True),
+    Flag("--data-parallel-start-rank", "parallelism.ranks", aliases=("-dpr",), counts_bare=True),
     Flag("--data-parallel-external-lb", "parallelism.ranks", aliases=("-dpe",)),
-    Flag("--data-parallel-hybrid-lb", "parallelism.ranks"),
-    *(Flag(name, "reach") for name in (*ADDRESS, *_NOT_HTTP, "--ssl-certfile", "--headless", "--node-rank")),
+    Flag("--data-parallel-hybrid-lb", "parallelism.ranks", aliases=("-dph",)),
+    Flag(PORT_FOR_EACH_RANK, "parallelism.ranks", aliases=("-dpm",)),
+    *(Flag(name, "reach") for name in (*ADDRESS, "--headless", "--node-rank")),
     Flag("--kv-transfer-config", "reach"),
 )
 _INCIDENTAL = (
@@ -100,7 +102,7 @@ _INCIDENTAL_VARIABLES = (
 def _reach(words: Words) -> Reach:
     # llm-d and AIBrix give both halves of a split the role kv_both.
     is_split = re.search(r"kv_(producer|consumer)|NixlConnector", words.mentioning("--kv-transfer-config"))
-    return reach(words, _NOT_HTTP, "--kv-transfer-config" if is_split else None, answers_alone=True)
+    return reach(words, "--kv-transfer-config" if is_split else None)
 
 
 def _host_tables(words: Words) -> tuple[TableKind, ...]:
@@ -125,7 +127,7 @@ def _parallelism(words: Words) -> Parallelism:
         replicas=replicas,
         local_replicas=local if "--data-parallel-size-local" in words else at_most,
         nodes=words.size("--nnodes"),
-        ranks=1 if is_one_rank else local if balances_locally else replicas,
+        ranks=1 if is_one_rank or PORT_FOR_EACH_RANK in words else local if balances_locally else replicas,
         cache_shards=words.size("--decode-context-parallel-size"),
         is_known=not words.has_variable(*sizes, "--nnodes") and not uses_ray(words),
         nodes_are_known=not words.has_variable("--nnodes"),

@@ -6,6 +6,11 @@ servers:
   host: ''
   port: 8000
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings: []
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 - command: sglang\.launch_server|sglang serve
@@ -14,6 +19,11 @@ servers:
   host: 127.0.0.1
   port: 30000
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings: []
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 - command: huggingfaceserver
@@ -22,6 +32,13 @@ servers:
   host: ''
   port: 8080
   path: /openai
+  pathSettings:
+  - KSERVE_OPENAI_ROUTE_PREFIX
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings:
+  - --max-length
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 - command: vllm/inference_api\.py
@@ -30,6 +47,11 @@ servers:
   host: ''
   port: 5000
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings: []
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 - command: llama-server
@@ -38,6 +60,20 @@ servers:
   host: ''
   port: 8080
   path: ''
+  pathSettings:
+  - --api-prefix
+  - LLAMA_ARG_API_PREFIX
+  tlsSettings:
+  - --ssl-cert-file
+  - LLAMA_ARG_SSL_CERT_FILE
+  contextSettings:
+  - --ctx-size
+  - -c
+  - LLAMA_ARG_CTX_SIZE
+  slotSettings:
+  - --parallel
+  - -np
+  - LLAMA_ARG_N_PARALLEL
   portVariable: LLAMA_ARG_PORT
   keyVariable: LLAMA_API_KEY
 - command: text-generation-launcher
@@ -46,6 +82,17 @@ servers:
   host: ''
   port: 80
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings:
+  - --max-input-tokens
+  - --max-input-length
+  - --max-total-tokens
+  - MAX_INPUT_TOKENS
+  - MAX_INPUT_LENGTH
+  - MAX_TOTAL_TOKENS
+  slotSettings: []
   portVariable: PORT
   keyVariable: API_KEY
 - command: trtllm-serve
@@ -54,6 +101,13 @@ servers:
   host: localhost
   port: 8000
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings:
+  - --max-seq-len
+  - --max-num-tokens
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 - command: ollama serve
@@ -62,6 +116,12 @@ servers:
   host: ''
   port: 11434
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings:
+  - OLLAMA_CONTEXT_LENGTH
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 otherServer:
@@ -71,6 +131,11 @@ otherServer:
   host: ''
   port: 0
   path: ''
+  pathSettings: []
+  tlsSettings:
+  - --ssl-certfile
+  contextSettings: []
+  slotSettings: []
   portVariable: ''
   keyVariable: VLLM_API_KEY
 besideAnEngine: rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag
@@ -80,12 +145,97 @@ modelFlags:
 - --model-id
 - --model-dir
 portFlag: --http-port
-notHttp:
-- --grpc
-- --grpc-mode
-- --smg-grpc-mode
-- --ssl-certfile
-- --uds
+keyFileFlag: --api-key-file
+count: ^[1-9][0-9]{0,8}$
+unnamedModel: /served
+annotations:
+  gpuvet.io/guard-engine-port:
+    name: gpuvet.io/guard-engine-port
+    pattern: ^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+    wanted: a port number
+  gpuvet.io/guard-engine-scheme:
+    name: gpuvet.io/guard-engine-scheme
+    pattern: ^https?$
+    wanted: http or https
+  gpuvet.io/guard-api-key:
+    name: gpuvet.io/guard-api-key
+    pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?([.][a-z0-9]([a-z0-9-]*[a-z0-9])?)*/[.]?[\w-][\w.-]*$
+    wanted: SECRET/KEY
+  gpuvet.io/guard-peers:
+    name: gpuvet.io/guard-peers
+    pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?([.][a-z0-9]([a-z0-9-]*[a-z0-9])?)*$
+    wanted: the name of a headless Service
+longestAnnotation: 253
+guard:
+  loopback:
+    127.0.0.1: 127.0.0.1
+    localhost: 127.0.0.1
+    ::1: '[::1]'
+  files: /var/run
+  file: value
+  scratch:
+    name: gpuvet-guard
+    emptyDir:
+      medium: Memory
+      sizeLimit: 16Mi
+  allow:
+    name: gpuvet-guard-allow
+    downwardAPI:
+      items:
+      - path: value
+        fieldRef:
+          fieldPath: metadata.annotations['gpuvet.io/guard-allow']
+  keyVolume: gpuvet-guard-key
+  volumeNames:
+  - gpuvet-guard
+  - gpuvet-guard-key
+  - gpuvet-guard-allow
+  resources:
+    requests:
+      cpu: 200m
+      memory: 256Mi
+    limits:
+      cpu: 200m
+      memory: 256Mi
+obstacles:
+  finishes: a guard never exits, so the pod would never complete
+  notLinux: a guard runs only on Linux
+  volumeTaken: one of its volumes has a name that the guard needs, such as gpuvet-guard
+  worker: it is a worker of a multi-node replica, so it answers no request and needs
+    no guard
+  mayBeWorker: its leader and its workers share one template, and a worker answers
+    no request
+  mayDeadlock: its readiness does not yet wait for its engine, so its workers may
+    start only once it is Ready; give the LeaderWorkerSet itself to `gpuvet protect`
+  noPort: could not tell its engine's port; give it in the pod annotation gpuvet.io/guard-engine-port
+  noServer: it has no server that gpuvet knows; if it serves the OpenAI API, give
+    the port in the pod annotation gpuvet.io/guard-engine-port
+  noKey: 'could not find its API key, and a guard cannot pass without it; name it
+    with the pod annotation gpuvet.io/guard-api-key: SECRET/KEY'
+  byMark:
+    ray.io/node-type: Ray decides which of its pods answer requests
+    serving.knative.dev/revision: Knative allows a second container neither a port
+      nor, by default, a readiness probe
+    kubernetes.io/config.mirror: a static pod is made from a file on its node
+  byFlag:
+    (?m)^--(uds|(smg-)?grpc(-mode)?)( |$)|^--host .*[.]sock$: its engine listens with
+      gRPC or on a Unix socket, and a guard asks over HTTP
+    (?m)^--ssl-cert-reqs [^01]: its engine demands a client certificate, and a guard
+      has none
+    (?m)^--disaggregation-mode (prefill|decode)$|^--(mm-)?encoder-only$: its engine
+      only prefills, only decodes or only encodes, so it answers no request by itself
+    \b(P2pNccl|PyNccl|DecodeBench)Connector\b: its KV connector cannot serve a direct
+      request
+    ? (?m)^--(task|convert) (score|classify|reward|transcription|fill_mask|\w+_classification)$|^--(rerank(ing)?|pooling
+      rank|skip-tokenizer-init)$|For(Sequence|Token)Classification
+    : by its --task or a like flag, its engine gives neither text nor embeddings
+  joinsALeader: (?s)--headless|--ray_address|ray start.*--address|--node.rank[ =][1-9]
+  leaders:
+  - leaderworkerset.sigs.k8s.io/worker-index: '0'
+  - apps.kubernetes.io/pod-index: '0'
+    kaito.sh/workspace: ''
+  leaderName: leaderworkerset.sigs.k8s.io/leader-name
+  groupSize: leaderworkerset.sigs.k8s.io/size
 told:
   vllm:
     --served-model-name:
@@ -132,6 +282,8 @@ told:
       countsBare: false
     --data-parallel-hybrid-lb:
       countsBare: false
+    --data-parallel-multi-port-external-lb:
+      countsBare: false
   sglang:
     --served-model-name:
       countsBare: false
@@ -169,7 +321,10 @@ spellings:
     -dp: --data-parallel-size
     -dpl: --data-parallel-size-local
     -dpn: --data-parallel-rank
+    -dpr: --data-parallel-start-rank
     -dpe: --data-parallel-external-lb
+    -dph: --data-parallel-hybrid-lb
+    -dpm: --data-parallel-multi-port-external-lb
   sglang:
     --se: --served-model-name
     --ser: --served-model-name

@@ -23,7 +23,7 @@
 
 {{- /* The API server would refuse every pod that was given a malformed amount, whatever failurePolicy says. */}}
 {{- $resources := dict }}
-{{- range $part, $amounts := $values.resources | default (fromYaml "{requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 256Mi}}") }}
+{{- range $part, $amounts := $values.resources }}
 {{- if not (and (has $part (list "requests" "limits")) (kindIs "map" $amounts)) }}
 {{- fail (printf "guard.injection.resources.%s should be a map named requests or limits" $part) }}
 {{- end }}
@@ -42,11 +42,13 @@
 {{- if $values.audit }}{{ $options = append $options "--audit" }}{{ end }}
 
 {{- $tables := .Files.Get "files/injection.yaml" | fromYaml }}
+{{- $own := $tables.guard }}
+{{- $why := $tables.obstacles }}
 {{- $engines := $tables.servers }}
 {{- $commands := list }}
 {{- range $engines }}{{ $commands = append $commands .command }}{{ end }}
 {{- $starts := printf "(^|[ /])(%s)( |$)" (join "|" $commands) | toJson }}
-{{- $isPort := "r'^([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$'" }}
+{{- $isPort := (get $tables.annotations "gpuvet.io/guard-engine-port").pattern | toJson }}
 {{- $isVariable := `r'^\$(\([\w.-]+\)|\{\w+\}|\w+)$'` }}
 {{- $quoted := `'[^']*'|"(\\.|[^"\\])*"|\\.` }}
 # It makes the container that `gpuvet protect` makes, and a test holds the two together.
@@ -159,6 +161,13 @@ spec:
         variables.given.transformMapEntry(at, flag,
           !variables.given.exists(later, other, later > at && other[0] == flag[0]), {string(flag[0]): flag})
 
+    # The values of those of a server's own flags and variables that are set.
+    - name: settings
+      expression: >-
+        ['pathSettings', 'tlsSettings', 'contextSettings', 'slotSettings'].transformMapEntry(at, field, {field:
+          variables.kind[field].map(name, variables.flags[?string(name)][?1].or(variables.env[?string(name)].optMap(v, v.?value.orValue(has(v.valueFrom) ? '$()' : ''))))
+            .filter(value, value.hasValue()).map(value, string(value.value()))})
+
     - name: ports
       expression: variables.engine.?ports.orValue([])
     - name: port
@@ -173,10 +182,19 @@ spec:
               + variables.ports.map(p, string(p.containerPort))
               + [flag == '' ? string(variables.kind.port) : '']
             ).filter(text, text.matches({{ $isPort }}))[?0].orValue(''))[0])[0]
-    - name: host
+    - name: scheme
       expression: >-
-        {'127.0.0.1': '127.0.0.1', 'localhost': '127.0.0.1', '::1': '[::1]'}[
-          ?variables.flags[?'--host'][?1].orValue(variables.kind.host)].orValue('$(POD_IP)')
+        variables.notes[?'gpuvet.io/guard-engine-scheme'].orValue('') != '' ? string(variables.notes['gpuvet.io/guard-engine-scheme'])
+        : variables.settings.tlsSettings.exists(value, value != '') ||
+          [variables.engine.?readinessProbe, variables.engine.?livenessProbe, variables.engine.?startupProbe]
+            .exists(probe, probe.?httpGet.?scheme.orValue('') == 'HTTPS') ? 'https' : 'http'
+    - name: url
+      expression: >-
+        variables.scheme + '://'
+        + {{ toJson $own.loopback }}[?variables.flags[?'--host'][?1].orValue(variables.kind.host)].orValue('$(POD_IP)')
+        + ':' + variables.port
+        + [variables.settings.pathSettings[?0].orValue(string(variables.kind.path)).find('[^/](.*[^/])?')]
+          .map(path, path == '' ? '' : '/' + path)[0]
     - name: ownPort
       expression: >-
         {{ untilStep 8091 8155 1 | toJson }}.filter(port, string(port) != variables.port &&
@@ -187,7 +205,8 @@ spec:
     - {name: keyName, expression: string(variables.kind.keyVariable)}
     - name: keyText
       expression: >-
-        '--api-key' in variables.flags ? string(variables.flags['--api-key'][?1].orValue('$()'))
+        {{ toJson $tables.keyFileFlag }} in variables.flags ? '$()'
+        : '--api-key' in variables.flags ? string(variables.flags['--api-key'][?1].orValue('$()'))
         : variables.script.matches(r'\b' + variables.keyName + '=') ? '$()'
         : has(variables.env[?variables.keyName].orValue({'valueFrom': 0}).valueFrom) ? '$(' + variables.keyName + ')'
         : string(variables.env[variables.keyName].?value.orValue(''))
@@ -219,6 +238,8 @@ spec:
       expression: >-
         variables.keyText != '' &&
           ('--api-key' in variables.flags || variables.keyName in variables.env || variables.keyVariable == '')
+    - name: secrets
+      expression: variables.key.filter(source, source.?valueFrom.?secretKeyRef.hasValue()).map(source, source.valueFrom.secretKeyRef)
 
     # What the guard is told of the model. The flags are listed, so that none with a secret is copied.
     - name: model
@@ -229,83 +250,118 @@ spec:
               : variables.chosen.runsEntrypoint ? variables.line.find('^(\x1fserve)?\x1f[^\x1f]*') : ''
             ).find('[^\x1f]*$')]
         ).filter(name, name != '')[?0].orValue('')
+    - name: context
+      expression: >-
+        [[variables.settings.contextSettings, variables.settings.slotSettings].map(values,
+          values.filter(value, value.matches({{ toJson $tables.count }})).map(value, int(value)))].map(counts,
+            size(counts[0]) == 0 || '--max-model-len' in variables.flags ? 0 : counts[0].min() / counts[1][?0].orValue(1))[0]
     - name: bearing
       expression: >-
-        variables.given.transformList(at, flag,
+        (variables.given.transformList(at, flag,
           !variables.given.exists(earlier, other, earlier < at && other[0] == flag[0]) &&
           flag[0].find('^[^.]*') in variables.told,
           [variables.flags[flag[0]].join('\x1f')].map(text, !text.matches(r'[$`\x00-\x08\x0b-\x1e]|[{][{]') ? text
             : variables.told[flag[0].find('^[^.]*')].countsBare ? string(flag[0]) : '')[0]
+        ) + [variables.context == 0 ? '' : '--max-model-len\x1f' + string(variables.context)]
         ).filter(text, text != '').join('\x1f')
+    - {name: isNamed, expression: '!variables.model.matches(r"^$|^-|[$`\x00-\x1f]")'}
     - name: exam
       expression: >-
-        variables.model.matches(r'^$|^-|[$`\x00-\x1f]') ? [] : [
-          [[variables.model, variables.bearing].map(text, '"' + text.replace('\\', r'\\').replace('"', r'\"')
+        !variables.isNamed && variables.bearing == '' ? [] : [
+          [[variables.isNamed ? variables.model : {{ toJson $tables.unnamedModel }}, variables.bearing].map(text,
+            '"' + text.replace('\\', r'\\').replace('"', r'\"')
             .replace('\n', r'\n').replace('\t', r'\t').replace('\x1f', '","') + '"')].map(json,
             '{"model":' + json[0] + (variables.kind.engine != {{ toJson $tables.otherServer.engine }} ? ',"engine":"' + string(variables.kind.engine) + '"' : '')
               + (variables.bearing == '' ? '' : ',"args":[' + json[1] + ']') + '}')[0]]
 
-    - {name: resources, expression: {{ include "gpuvet.cel" $resources | printf "dyn(%s)" | quote }}}
-    # Why a guard would break this pod, or make the API server refuse it.
+    - {name: resources, expression: {{ include "gpuvet.cel" ($resources | default $own.resources) | printf "dyn(%s)" | quote }}}
+    # Whether the pod itself, and then each of its containers, has an amount that counts towards a QoS class.
+    - name: sized
+      expression: >-
+        ([dyn(object.spec)] + object.spec.containers + object.spec.?initContainers.orValue([])).map(one,
+          [one.?resources.?requests, one.?resources.?limits].exists(amounts,
+            string(amounts.?cpu.orValue('0')) != '0' || string(amounts.?memory.orValue('0')) != '0'))
+    - {name: flagLines, expression: "variables.flags.map(name, variables.flags[name].join(' ')).join('\\n')"}
+
+    # Why a guard would break this pod, could never pass, or would make the API server refuse the pod.
     - name: obstacle
       expression: >-
-        object.spec.?restartPolicy.orValue('Always') != 'Always'
-          ? 'its restartPolicy lets it finish, and a guard never exits'
-        : object.spec.?os.?name.orValue('linux') != 'linux' || 'kubernetes.io/config.mirror' in variables.notes
-          ? 'a Windows pod or a static pod cannot be given a guard'
-        : object.spec.?volumes.orValue([]).exists(volume, volume.name == 'gpuvet-guard')
-          ? 'it already has a volume named gpuvet-guard'
-        : variables.statedPort != '' && !variables.statedPort.matches({{ $isPort }})
-          ? 'the annotation gpuvet.io/guard-engine-port should be a port number'
-        : variables.statedKey != '' && !(
-            variables.statedKey.matches(r'^[a-z0-9]([a-z0-9-]*[a-z0-9])?([.][a-z0-9]([a-z0-9-]*[a-z0-9])?)*/[.]?[\w-][\w.-]*$') &&
-            variables.statedKey.split('/').all(part, size(part) <= 253))
-          ? 'the annotation gpuvet.io/guard-api-key should be SECRET/KEY'
-        : size(variables.found) == 0 && variables.statedPort == ''
-          ? 'it has no server that gpuvet knows; give the port in the annotation gpuvet.io/guard-engine-port'
-        : '--headless' in variables.flags || variables.flags[?'--node-rank'][?1].orValue('').matches('^[1-9]') ||
-          'leaderworkerset.sigs.k8s.io/leader-name' in variables.notes ||
-          (variables.script.contains('--ray_address') && variables.labels[?'apps.kubernetes.io/pod-index'].orValue('0') != '0')
-          ? 'it is a worker of a multi-node replica, and answers no request'
-        : {{ toJson $tables.notHttp }}.exists(name, name in variables.flags)
-          ? 'its engine listens with TLS, with gRPC or on a Unix socket, and a guard asks over plain HTTP'
-        : variables.port == ''
-          ? 'the port of its engine is not known; give it in the annotation gpuvet.io/guard-engine-port'
-        : size(variables.key) == 0 && variables.needsKey
-          ? 'the source of its API key is not known; give SECRET/KEY in the annotation gpuvet.io/guard-api-key'
+        object.spec.?restartPolicy.orValue('Always') != 'Always' ? {{ toJson $why.finishes }}
+        : object.spec.?os.?name.orValue('linux') != 'linux' ? {{ toJson $why.notLinux }}
+        : object.spec.?volumes.orValue([]).exists(volume, volume.name in {{ toJson $own.volumeNames }}) ? {{ toJson $why.volumeTaken }}
+        {{- range $mark, $reason := $why.byMark }}
+        : {{ toJson $mark }} in variables.labels || {{ toJson $mark }} in variables.notes ? {{ toJson $reason }}
+        {{- end }}
+        {{- range $tables.annotations }}
+        : [variables.notes[?{{ toJson .name }}].orValue('')].exists(text,
+            text != '' && (size(text) > {{ $tables.longestAnnotation }} || !text.matches({{ toJson .pattern }})))
+          ? {{ printf "the annotation %s should be %s" .name .wanted | toJson }}
+        {{- end }}
+        : size(variables.found) == 0 && variables.statedPort == '' ? {{ toJson $why.noServer }}
+        : {{ toJson $why.leaderName }} in variables.notes || variables.flagLines.matches('(?m)^--(headless$|node-rank [1-9])')
+          ? {{ toJson $why.worker }}
+        : !{{ toJson $why.leaders }}.exists(own,
+            own.all(key, key in variables.labels && (own[key] == '' || own[key] == variables.labels[key]))) &&
+          (variables.flags[?'--node-rank'][?1].orValue('0') != '0' ||
+            variables.containers[variables.chosen.at].words.join(' ').matches({{ toJson $why.joinsALeader }}))
+          ? {{ toJson $why.mayBeWorker }}
+        : variables.notes[?{{ toJson $why.groupSize }}].orValue('1') != '1' && !variables.engine.?readinessProbe.?httpGet.hasValue() &&
+          string(variables.engine.?readinessProbe.?tcpSocket.?port.orValue('')) != variables.port
+          ? {{ toJson $why.mayDeadlock }}
+        {{- range $pattern, $reason := $why.byFlag }}
+        : variables.flagLines.matches({{ toJson $pattern }}) ? {{ toJson $reason }}
+        {{- end }}
+        : variables.port == '' ? {{ toJson $why.noPort }}
+        : size(variables.key) == 0 && variables.needsKey ? {{ toJson $why.noKey }}
         : variables.resources.?requests.orValue({}).exists(name, variables.resources.?limits[?name].hasValue() &&
             quantity(variables.resources.requests[name]).isGreaterThan(quantity(variables.resources.limits[name])))
           ? 'the chart value guard.injection.resources requests more than its limit'
         : ''
 
-    # Containers may not ask for more than a pod's own resources, so in such a pod the guard shares those.
+    # The volumes that each hold one file for the guard.
+    - name: files
+      expression: >-
+        variables.secrets.map(secret, dyn({'name': dyn({{ toJson $own.keyVolume }}), 'secret': dyn({
+          'secretName': dyn(secret.name),
+          'items': dyn([{'key': dyn(secret.key), 'path': dyn({{ toJson $own.file }})}]),
+          ?'optional': secret.?optional.orValue(false) ? optional.of(dyn(true)) : optional.none()})}))
+        {{- if not $values.audit }}
+        + [dyn({{ include "gpuvet.cel" $own.allow }})]
+        {{- end }}
     - name: guard
       expression: >-
         {
           'name': dyn('gpuvet-guard'),
           'image': dyn({{ include "gpuvet.image" (list . .Values.image) | toJson }}),
-          'args': dyn(['guard', '--url', 'http://' + variables.host + ':' + variables.port
-            + string(variables.kind.path),
-            '--host', '$(POD_IP)', '--port', string(variables.ownPort)] + {{ toJson $options }}),
+          'args': dyn(['guard', '--url', string(variables.url), '--host', '$(POD_IP)', '--port', string(variables.ownPort)]
+            + variables.files.map(volume,
+              (has(volume.secret) ? '--api-key-file' : '--allow-file') + '={{ $own.files }}/' + string(volume.name) + '/{{ $own.file }}')
+            {{- if not $values.audit }}
+            + [variables.notes[?'gpuvet.io/guard-peers'].orValue('')].map(host, host != '', '--peers=' + string(host))
+            {{- end }}
+            + {{ toJson $options }}),
           'env': dyn([
               dyn({'name': dyn('POD_IP'), 'valueFrom': dyn({'fieldRef': {'fieldPath': 'status.podIP'}})}),
               dyn({'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'void'})]
-            + variables.key.map(source, dyn({
+            + variables.key.map(source, size(variables.secrets) == 0, dyn({
               'name': dyn('VLLM_API_KEY'), ?'value': source.?value, ?'valueFrom': source.?valueFrom}))
             + variables.exam.map(text, dyn({'name': 'GPUVET_GUARD_SPEC', 'value': text}))),
           'ports': dyn([{'name': dyn('gpuvet-guard'), 'containerPort': dyn(variables.ownPort), 'protocol': dyn('TCP')}]),
+          {{- if not $values.audit }}
           'readinessProbe': dyn({
             'httpGet': dyn({'path': dyn('/readyz'), 'port': dyn(variables.ownPort)}),
             'periodSeconds': dyn(2), 'timeoutSeconds': dyn(10), 'failureThreshold': dyn(4)}),
-          'resources': has(object.spec.resources) ? dyn({}) : variables.resources,
+          {{- end }}
+          'resources': variables.sized[0]{{ if not $resources }} || !(true in variables.sized){{ end }} ? dyn({}) : variables.resources,
           'securityContext': dyn({
             'runAsNonRoot': dyn(true),
             ?'runAsUser': object.spec.?securityContext.?runAsUser.orValue(-1) == 0 ? optional.of(dyn(65532)) : optional.none(),
             'allowPrivilegeEscalation': dyn(false),
             'readOnlyRootFilesystem': dyn(true),
             'capabilities': dyn({'drop': ['ALL']}),
-            'seccompProfile': dyn({'type': 'RuntimeDefault'})}),
-          'volumeMounts': dyn([{'name': 'gpuvet-guard', 'mountPath': '/tmp'}])
+            ?'seccompProfile': variables.engine.?securityContext.?seccompProfile.optMap(profile, dyn({'type': 'RuntimeDefault'}))}),
+          'volumeMounts': dyn([{'name': 'gpuvet-guard', 'mountPath': '/tmp'}]
+            + variables.files.map(volume, {'name': string(volume.name), 'mountPath': '{{ $own.files }}/' + string(volume.name)}))
         }
   mutations:
     - patchType: JSONPatch
@@ -316,9 +372,10 @@ spec:
             + [JSONPatch{op: 'add', path: '/metadata/annotations/gpuvet.io~1guard-skipped', value: variables.obstacle}]
           : (has(object.spec.volumes) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes', value: []}])
             + (has(object.metadata.labels) ? [] : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}])
+            + ([dyn({{ include "gpuvet.cel" $own.scratch }})] + variables.files).map(volume,
+              JSONPatch{op: 'add', path: '/spec/volumes/-', value: volume})
             + [
               JSONPatch{op: 'add', path: '/spec/containers/-', value: variables.guard},
-              JSONPatch{op: 'add', path: '/spec/volumes/-', value: {'name': dyn('gpuvet-guard'), 'emptyDir': dyn({})}},
               JSONPatch{op: 'add', path: '/metadata/labels/gpuvet.io~1guard',
                 value: variables.labels[?'gpuvet.io/guard'].orValue('true')}]
 {{- $labelled := fromYaml "matchExpressions: [{key: gpuvet.io/guard, operator: Exists}]" }}
