@@ -114,6 +114,8 @@ PROFILE = {"seccompProfile": {"type": "RuntimeDefault"}}
 SERVING = {
     "TLS by a flag": pod(engine("--ssl_certfile=/tls.crt", "--ssl-cert-reqs", "1")),
     "TLS by a probe": pod(engine(livenessProbe={"httpGet": {"port": 8000, "scheme": "HTTPS"}})),
+    "TLS by a probe of a named port": pod(engine(startupProbe={"httpGet": {"port": "a", "scheme": "HTTPS"}})),
+    "TLS in a proxy": pod(engine(livenessProbe={"httpGet": {"port": 8443, "scheme": "HTTPS"}})),
     "TLS by an annotation": pod(notes={SCHEME: "https"}),
     "TLS by a variable": pod(script("llama-server", env=env(LLAMA_ARG_SSL_CERT_FILE="/tls.crt"))),
     "named peers": pod(notes={PEERS: "chat-peers.models"}),

@@ -93,6 +93,11 @@ def test_an_llm_service_that_shows_tls_is_asked_over_it(protect, given):
     assert (option(the_guard(done), "--url"), done.err) == ("https://$(POD_IP):8000", "")
 
 
+def test_tls_on_the_routing_sidecar_shows_that_the_engine_behind_it_has_tls(protect):
+    done = protect(llm(main={"livenessProbe": {"httpGet": {"port": 8000, "scheme": "HTTPS"}}}, prefill={}))
+    assert option(guards(done.objects[0])["spec.template"], "--url") == "https://$(POD_IP):8001"
+
+
 def test_the_guard_fits_what_kserve_will_add_to_its_pod(protect):
     assert "seccompProfile" in the_guard(protect(llm()))["securityContext"]
     resources = the_guard(protect(predictor()))["resources"]

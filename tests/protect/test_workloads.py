@@ -159,6 +159,7 @@ def test_other_options_replace_the_guard(protect):
             "$(POD_IP):82",
         ),
         (script("llama-server --api-prefix /llm"), "$(POD_IP):8080/llm"),
+        (vllm(livenessProbe={"httpGet": {"port": 8443, "scheme": "HTTPS"}}), "$(POD_IP):8000"),
         (vllm(image="ollama/ollama", args=[]), "$(POD_IP):11434"),
         (vllm(image="mine", args=["--model", "m"], ports=[{"containerPort": 83}]), "$(POD_IP):83"),
     ],

@@ -37,7 +37,7 @@ class Options:
 @dataclass(frozen=True)
 class Watched:
     engine: Served
-    speaks_tls: bool
+    scheme: str
     key: Json | None
     """The `value` or `valueFrom` of the engine's API key."""
     spec: str | None
@@ -52,7 +52,7 @@ def guard_for(pod: Watched, port: int, options: Options) -> tuple[Json, list[Jso
     """The container, and the volumes that it mounts."""
     engine, secret = pod.engine, (pod.key or {}).get("valueFrom", {}).get("secretKeyRef")
     host = LOOPBACK.get(engine.host, "$(POD_IP)")
-    url = f"{'https' if pod.speaks_tls else 'http'}://{host}:{engine.port}{engine.path}"
+    url = f"{pod.scheme}://{host}:{engine.port}{engine.path}"
     files = {"--api-key-file": _key_volume(secret)} if secret else {}
     files |= {} if options.audit else {"--allow-file": ALLOW}
     # A 503 comes at once, so four take 8 s. A starved guard has 40 s before it counts as unready.

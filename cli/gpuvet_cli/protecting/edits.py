@@ -128,7 +128,7 @@ def _guard(
     peers = services.Peers() if options.audit else services.peers_of(template, port)
     watched = Watched(
         engine=engine,
-        speaks_tls=_speaks_tls(template, engine),
+        scheme=obstacles.scheme_of(template, engine) or "http",
         key=key.source,
         spec=exam.spec_text(engine, next(iter(presets), None)),
         peers=peers.host,
@@ -170,11 +170,6 @@ def _had_questions(container: Fields) -> bool:
         for variable in container["env"].each()
         if variable["name"].word() == guard.SPEC_VARIABLE
     )
-
-
-def _speaks_tls(template: Template, engine: Served) -> bool:
-    scheme = annotations.SCHEME.of(template)
-    return scheme == "https" if scheme else engine.speaks_tls
 
 
 def _sets_seccomp(template: Template, engine: Served) -> bool:

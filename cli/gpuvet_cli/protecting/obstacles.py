@@ -6,6 +6,7 @@ The public patterns and reasons are also the injection policy's, so each is a pa
 import re
 from collections.abc import Iterator
 
+from gpuvet.containers.resources import https_probe_ports
 from gpuvet.containers.served import Served
 from gpuvet.engines.vllm import PORT_FOR_EACH_RANK
 from gpuvet.records import guard
@@ -89,6 +90,18 @@ def obstacle(template: Template, engine: Served) -> str | None:
     )
 
 
+def scheme_of(template: Template, engine: Served) -> str | None:
+    """None where the cluster's settings decide."""
+    if stated := annotations.SCHEME.of(template):
+        return stated
+    if engine.speaks_tls:
+        return "https"
+    if template.owner.kind == "LLMInferenceService" and not engine.container["command"]:
+        # One setting of KServe's gives TLS both to the engine and to the routing sidecar before it.
+        return "https" if https_probe_ports(engine.container) else None
+    return "http"
+
+
 def caveats(template: Template, engine: Served, files: Manifests) -> Iterator[str]:
     """What may keep a guard from passing, and what keeps its verdict from protecting users."""
     owner = template.owner
@@ -97,8 +110,7 @@ def caveats(template: Template, engine: Served, files: Manifests) -> Iterator[st
             f"it names no {kserve.GROUP}/deploymentMode; the guard needs Standard (RawDeployment), "
             f"since {_NOT_KNATIVE}"
         )
-    shows_scheme = engine.container["command"] or engine.speaks_tls or annotations.SCHEME.of(template)
-    if owner.kind == "LLMInferenceService" and not shows_scheme:
+    if not scheme_of(template, engine):
         yield (
             "its guard asks over plain HTTP; if KServe is set to start its engines with TLS, "
             f"add the pod annotation {annotations.SCHEME.name}: https"

@@ -21,6 +21,12 @@ def declared_ports(container: Fields) -> list[int]:
     return [port["containerPort"].count() for port in container["ports"].each()]
 
 
+def https_probe_ports(container: Fields) -> list[int]:
+    """0 stands for a port that is given by its name, and so is the container's own."""
+    probes = (container[f"{kind}Probe"]["httpGet"] for kind in ("readiness", "liveness", "startup"))
+    return [port_in(probe["port"].word()) for probe in probes if probe["scheme"].word() == "HTTPS"]
+
+
 def port_of(container: Fields, given: str | None, usual: int) -> int:
     """`given` is what its server is told, and `usual` is where that listens otherwise. 0 if none can tell."""
     if port := port_in(given):

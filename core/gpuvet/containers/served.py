@@ -12,7 +12,7 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.containers import servers, wrappers
 from gpuvet.containers.environment import UNKNOWN, Environment, expanded
-from gpuvet.containers.resources import gpu_resources, port_of
+from gpuvet.containers.resources import gpu_resources, https_probe_ports, port_of
 from gpuvet.containers.servers import Kind, Start, program, start_in
 from gpuvet.containers.shell import COMPUTED, Script, split_flags
 from gpuvet.engines.dialect import ADDRESS
@@ -95,8 +95,9 @@ class Served:
 
     @property
     def speaks_tls(self) -> bool:
-        schemes = (self.container[probe].at("httpGet.scheme").word() for probe in servers.PROBES)
-        return any(self._settings(self.server.tls_settings)) or "HTTPS" in schemes
+        """A probe of another port may go to a proxy in front of it."""
+        is_probed_so = any(port in (0, self.port) for port in https_probe_ports(self.container))
+        return any(self._settings(self.server.tls_settings)) or is_probed_so
 
     @property
     def context(self) -> int | None:

@@ -114,7 +114,6 @@ PORT_FLAG = "--http-port"
 """Where KServe's server listens."""
 COUNT = r"^[1-9][0-9]{0,8}$"
 """A setting that plainly states a number."""
-PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 
 _STARTS = [(kind, re.compile(rf"(^|[ /])({kind.command})$")) for kind in KINDS]
 BESIDE_AN_ENGINE = re.compile(r"rout|schedul|sidecar|proxy|operator|controller|gateway|bench|exporter|rag")

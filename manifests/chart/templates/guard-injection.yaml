@@ -187,7 +187,8 @@ spec:
         variables.notes[?'gpuvet.io/guard-engine-scheme'].orValue('') != '' ? string(variables.notes['gpuvet.io/guard-engine-scheme'])
         : variables.settings.tlsSettings.exists(value, value != '') ||
           [variables.engine.?readinessProbe, variables.engine.?livenessProbe, variables.engine.?startupProbe]
-            .exists(probe, probe.?httpGet.?scheme.orValue('') == 'HTTPS') ? 'https' : 'http'
+            .exists(probe, probe.?httpGet.?scheme.orValue('') == 'HTTPS' &&
+              string(probe.value().httpGet.port).matches('[a-z]|^' + variables.port + '$')) ? 'https' : 'http'
     - name: url
       expression: >-
         variables.scheme + '://'
