@@ -143,6 +143,7 @@ SERVING = {
     "no model named": pod(engine(args=[])),
     "a port flag": pod(engine("--port", "9000", ports=[{"containerPort": 9090}])),
     "the last port flag": pod(engine("--port=1", "--port=9000")),
+    "only a metrics port": pod(engine(ports=[{"name": "http-metrics", "containerPort": 9400}])),
     "a port in a variable": pod(engine("--port=$(PORT)", env=[{"name": "PORT", "value": "9000"}])),
     "the usual port among others": pod(engine(ports=[{"containerPort": 9090}, {"containerPort": 8000}])),
     "a probed port": pod(

@@ -67,6 +67,8 @@ OLD = "cat > /tmp/notes <<EOF\nvllm serve org/old --port 7000\nEOF\n"
         (script("vllm serve org/model --port $((8000+1000))"), 0, False),
         (script(f"{OLD}exec vllm serve org/model --port 9000"), 9000, True),
         (script("cat <<'EOF'\nit's old\nEOF\nvllm serve org/model"), 8000, True),
+        (script("exec bash <<EOF\nvllm serve org/model --port 9000\nEOF"), 9000, True),
+        (vllm(ports=[{"name": "metrics", "containerPort": 9400}]), 8000, True),
         (script("vllm serve org/model >/tmp/log --port 9000 2>&1"), 9000, True),
         (script("if x; then y; fi; P=9000; env A=1 vllm serve org/model --port=$P"), 9000, True),
         (script("for P in 1 2; do vllm serve org/model --port $P; done", **DECLARED), 9000, False),

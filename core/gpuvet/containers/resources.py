@@ -36,4 +36,6 @@ def port_of(container: Fields, given: str | None, usual: int) -> int:
         return usual
     by_name = {port["name"].word(): port["containerPort"].count() for port in container["ports"].each()}
     probed = container.at("readinessProbe.httpGet.port").word()
-    return port_in(probed) or by_name.get(probed) or next(iter(declared), 0 if given else usual)
+    ports = container["ports"].each()
+    likely = (port["containerPort"].count() for port in ports if "metrics" not in port["name"].word())
+    return port_in(probed) or by_name.get(probed) or next(likely, 0 if given else usual)

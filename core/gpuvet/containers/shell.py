@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from gpuvet.containers.environment import MOST_CHARACTERS, UNKNOWN
+from gpuvet.containers.servers import is_shell
 
 COMPUTED = re.compile(rf"{UNKNOWN}|\$\(<[^)]*\)")
 """Matches what only running the script would tell. `$(<FILE)` stands for what a file holds."""
@@ -91,7 +92,9 @@ class Script:
                 break
             self.is_whole &= not token["stray"]
             if token["delimiter"]:
-                delimiters.append(token["delimiter"])
+                # What a here-document holds is data, unless a shell reads it.
+                program = next((word for word in commands[-1] if word not in _PREFIXES), "")
+                delimiters += [] if is_shell(program) else [token["delimiter"]]
             elif word and text.startswith("(", position) and _ASSIGNMENT.fullmatch(word):
                 commands[-1].append(f"{word}(")
                 position, is_in_array = position + 1, True
@@ -101,7 +104,6 @@ class Script:
                 commands.append([])
                 is_in_array = False
             while end == "\n" and delimiters:
-                # What a here-document holds is data.
                 last_line = re.compile(rf"^\t*{re.escape(delimiters.pop(0))}$|\Z", re.MULTILINE)
                 position = next(last_line.finditer(text, position)).end()
         return [command for command in commands if command]

@@ -179,7 +179,7 @@ spec:
               + variables.ports.filter(p, flag == '' && p.containerPort == variables.kind.port).map(p, string(p.containerPort))
               + [probed]
               + variables.ports.filter(p, probed != '' && p.?name.orValue('') == probed).map(p, string(p.containerPort))
-              + variables.ports.map(p, string(p.containerPort))
+              + variables.ports.filter(p, !p.?name.orValue('').contains('metrics')).map(p, string(p.containerPort))
               + [flag == '' ? string(variables.kind.port) : '']
             ).filter(text, text.matches({{ $isPort }}))[?0].orValue(''))[0])[0]
     - name: scheme
