@@ -67,9 +67,13 @@ class Scene:
         pod = {"nodeSelector": selector, "containers": [container], **spec}
         workload = guarded.deployment(name, replicas, pod)
         workload["spec"]["template"]["metadata"]["labels"] = {"app": name, **self.selector}
+        self.protect(workload, namespace, *options)
+        return name
+
+    def protect(self, workload, namespace, *options):
+        """Create the workload with guards that check every second, and their Service."""
         for each in guarded.protect(workload, 1, *options):
             self.create(f"{each['kind'].lower()}s", each, namespace)
-        return name
 
     def judged(self, app, verdict):
         """Wait until the guard of its one pod says so and the pod's readiness agrees. Returns the pod."""

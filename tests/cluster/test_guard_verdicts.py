@@ -5,6 +5,7 @@ import json
 import pytest
 
 from gpuvet.records.causes import Cause
+from lab import guarded
 from lab.install import NAMESPACE
 from lab.nvml import L4
 
@@ -79,6 +80,30 @@ def test_a_failing_guard_fails_the_node_until_a_job_has_judged_it(scene, cluster
     gate.touch()
     assert "replica" not in scene.expect(node, name, "eligible")["lastVerdict"]
     assert scene.history(node, name) == ["pending", "eligible", "failed", "eligible"]
+
+
+def test_a_held_replica_fails_its_full_node_only_until_its_guard_passes_again(scene, cluster):
+    node, name = scene.eligible_node(servingPods={"matchLabels": scene.selector})
+    switch, engine = scene.switch()
+    pod = scene.judged(scene.guarded(node, engine=engine), "pass")
+
+    before = jobs_created(cluster)
+    switch.write_text("flaky")
+    assert [replica.get("held") for replica in scene.expect(node, name, "failed")["replicas"]] == [True]
+    assert guarded.is_ready(cluster.get("pods", pod["metadata"]["name"], NAMESPACE))
+    switch.unlink()
+    cluster.wait_for("the label's return", lambda: scene.state(node, name) == "eligible", timeout=180)
+    assert jobs_created(cluster) == before
+
+
+def test_an_audited_failure_orders_a_canary_and_changes_no_label(scene, cluster):
+    node, name = scene.eligible_node([L4, L4], servingPods={"matchLabels": scene.selector})
+    before = jobs_created(cluster)
+    app = scene.guarded(node, engine={"SCRIPTED_VLLM": "gibberish"}, options=["--audit"])
+    scene.wait("the Job's verdict", lambda: [r.get("overruled") for r in listed(scene, node, name)] == [True])
+    assert jobs_created(cluster) == before + 1
+    assert scene.history(node, name) == ["pending", "eligible"]
+    assert guarded.is_ready(*guarded.pods_of(cluster, app))
 
 
 def test_the_verdict_of_the_job_stands_beside_the_replica_that_still_fails(scene):
