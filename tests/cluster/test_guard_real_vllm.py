@@ -98,7 +98,7 @@ def test_a_replica_that_goes_bad_leaves_the_endpoints_and_a_saturated_one_stays(
             user.result()
 
     assert guarded.verdict_of(cluster, faulty)["verdict"] == "fail"
-    assert later_checks(cluster, faulty, outcome="fail") == 3
+    assert total(cluster, faulty, guarded.GUARD_PORT, "gpuvet_guard_bad_answers") == 3
     # Only a check that was under way when the kernel broke may still have passed.
     assert later_checks(cluster, faulty, outcome="pass") <= passed + 1
     assert endpoints(cluster) == {name_of(loaded), name_of(idle)}
