@@ -103,6 +103,12 @@ def test_wrong_text_fails_any_server_in_any_probe(examine):
     assert failure(result) == ("fail", "tool-call", "Gibberish")
 
 
+@pytest.mark.parametrize(("probe", "option"), [("stop-string", "stop"), ("json-schema", "response_format")])
+def test_garbage_is_no_mere_miss_in_behaviour(examine, probe, option):
+    engine = faulty(written=lambda right, _, request: "!" * 26 if option in request else right)(make="other")
+    assert failure(examine(engine, only=[probe])) == ("fail", probe, "Gibberish")
+
+
 def refusing(error, applies, afterwards=None):
     def says(request):
         if applies(request):

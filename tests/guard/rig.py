@@ -135,17 +135,23 @@ class SteppedGuard(_Watched):
         spec = PresetSpec.model_validate({"model": "served"} | (spec or {}))
         reference = parse_reference(spec.reference, "the test") if spec.reference else None
         self._lines, self._now = [], 0
+        self.while_it_waits = lambda: None
         self._guard = Guard(
             GuardSettings(url, spec, reference=reference, **settings),
             Redactor({}, []),
             self._lines.append,
             lambda: self._now,
+            self._sleep,
         )
         self._guard.resume()
 
     @property
     def log(self):
         return "\n".join(self._lines)
+
+    def _sleep(self, seconds):
+        self._now += seconds
+        self.while_it_waits()
 
     def get(self, path):
         status, _, body = page(self._guard.status, path)

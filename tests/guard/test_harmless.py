@@ -11,9 +11,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gpuvet_canary.engines.errors import Unanswered
+from gpuvet_canary.engines.caution import Caution
+from gpuvet_canary.engines.errors import Unanswered, Unsupported
 from gpuvet_canary.engines.transport import Transport
 from gpuvet_canary.guard import state
+from gpuvet_canary.guard.breaker import Breaker
 from lab.stand_in import JsonHandler, listening
 from tests.canary.toy_engine import Refusal, ToyEngine, by_meaning
 from tests.canary.word_engine import WordEngine, faulty
@@ -38,6 +40,7 @@ def one_in_three():
     [
         (lambda request: request.get("top_k", 0) > 0, "`top_k`"),
         (lambda request: "response_format" in request, "`response_format`"),
+        (lambda request: "return_token_ids" in request, "`return_token_ids`"),
         (lambda request: "guest house" in str(request), "the probe `conversation`"),
     ],
 )
@@ -58,12 +61,82 @@ def test_what_kills_an_engine_is_not_sent_to_it_again(start_engine, start_guard,
             engine.restart(Fragile())
     said, count = guard.wait_for("pass"), len(deaths)
     assert f"the engine once died during {left_out}, which is now left out" in said["warnings"]
-    assert outcomes(said)["long-prompt"] == "pass"
+    assert outcomes(said)["long-prompt"] == ("skipped" if "token_ids" in left_out else "pass")
 
     engine.restart(Fragile())
     guard = start_guard(engine.url)
     assert guard.step(3)["verdict"] == "pass"
     assert (len(deaths), guard.metric("warnings")) == (count, len(said["warnings"]))
+
+
+def test_an_engine_that_dies_a_while_after_an_answer_is_spared_that_kind_alone(start_engine, start_guard):
+    def is_doomed():
+        return any("stop" in request for request in engine.toy.requests)
+
+    engine = start_engine(WordEngine())
+    guard = start_guard(engine.url)
+    guard.while_it_waits = lambda: is_doomed() and engine.stop()
+    assert (guard.step()["verdict"], is_doomed()) == ("pass", True)
+    engine.restart(WordEngine())
+    assert guard.step(2, seconds=2)["verdict"] == "pending"
+    engine.restart(WordEngine())
+    said = guard.wait_for("pass")
+    assert said["warnings"] == ["the engine once died during `stop`, which is now left out"]
+    assert not is_doomed()
+
+
+@pytest.mark.parametrize(
+    ("body", "at_once", "smaller"),
+    [
+        ({"prompt": "The"}, 32, ({"prompt": "The"}, 7)),
+        ({"prompt": [1] * 30_000}, 1, ({"prompt": [1] * 8226}, 1)),
+    ],
+    ids=["burst", "prompt"],
+)
+def test_a_size_that_kills_an_engine_is_left_out_of_every_probe(body, at_once, smaller):
+    def send(caution, body, at_once):
+        with caution.sending(body, at_once=at_once):
+            pass
+
+    first = Caution()
+    for request in (smaller, smaller, (body, at_once)):
+        send(first, *request)
+    send(second := Caution(first.suspects), *smaller)
+    with pytest.raises(Unsupported):
+        send(second, body, at_once)
+
+
+def test_a_probe_that_the_server_turns_down_does_not_spoil_the_later_checks(start_engine, start_guard):
+    def says(request):
+        if "guest house" in str(request):
+            raise Refusal("The reply was cut off, and cannot be parsed.", 500)
+
+    guard = start_guard(start_engine(small(says=says)).url)
+    guard.wait_for("pass")
+    guard.step(3)
+    assert guard.metric("checks_total", suite="light", outcome="pass") == 3
+
+
+def test_routes_that_were_gone_for_a_while_are_asked_again(start_engine, start_guard):
+    engine = start_engine(small())
+    guard = start_guard(engine.url, peers=ANOTHER_REPLICA)
+    guard.wait_for("pass")
+    engine.toy.on_completion = lambda _: None
+    assert guard.step(2)["verdict"] == "pass"
+    engine.toy = small(says=lambda _: COMMAS)
+    guard.wait_until(lambda: not guard.is_ready())
+
+    def breaks_the_parser(request):
+        if "messages" in request:
+            raise Refusal("The reply cannot be parsed.", 500)
+        return COMMAS
+
+    engine.toy = small(says=breaks_the_parser)
+    guard.step(10)
+    engine.toy = small()
+    guard.step(seconds=1800)
+    assert "messages" in engine.toy.requests[0]
+    guard.wait_for("pass")
 
 
 def test_a_restart_between_checks_leaves_nothing_out(start_engine, start_guard):
@@ -143,6 +216,30 @@ def test_an_engine_that_falls_asleep_during_its_first_suite_is_not_judged(start_
     assert "bicycle" not in str(engine.toy.requests)
 
 
+def test_an_engine_that_falls_asleep_during_a_later_check_is_asked_no_more(start_engine, start_guard):
+    def says(_request):
+        engine.metrics = 'vllm:engine_sleep_state{sleep_state="awake"} 0\n'
+
+    engine = start_engine(small())
+    guard = start_guard(engine.url)
+    first = guard.wait_for("pass")
+    engine.toy = small(says=says)
+    assert (guard.step(3), len(engine.toy.requests)) == (first, 1)
+
+
+def test_a_page_of_metrics_that_is_not_given_is_not_waited_for_at_each_probe(start_engine, start_guard):
+    def gate(path):
+        if path == "/metrics":
+            raise Refusal("not now", 503)
+
+    engine = start_engine(small(), up=False)
+    guard, engine.gate = start_guard(engine.url), gate
+    engine.start()
+    said = guard.wait_for("pass")
+    assert said["whole"]
+    assert engine.paths.count("/metrics") < len(said["probes"]) / 2
+
+
 def test_of_several_models_it_tests_one_that_writes_text(start_engine, start_guard):
     class Several(ToyEngine):
         def on_models(self):
@@ -194,6 +291,24 @@ def test_the_only_replica_is_held_and_gets_no_request_that_could_hurt_its_users(
     assert "bicycle" not in str(engine.toy.requests)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "is_held"), [(["Spain"], True), (["Peru"], True), (["Spain", "Peru"], False)]
+)
+def test_one_wrong_answer_of_several_does_not_escape_the_breaker(start_engine, start_guard, wrong, is_held):
+    engine = start_engine(small(says=lambda request: "Yes" if "a country?" in str(request) else None))
+    prompts = [{"prompt": f"Is {land} a country?", "expect": "yes"} for land in ("Spain", "Peru")]
+    guard, right = start_guard(engine.url, {"prompts": prompts}), engine.toy.says
+    guard.wait_for("pass")
+
+    def says(request):
+        is_wrong = any(land in str(request) for land in wrong)
+        return {"content": "No", "finish_reason": "stop"} if is_wrong else right(request)
+
+    engine.toy.says = says
+    guard.wait_for("fail")
+    assert all(guard.step()["held"] for _ in range(12)) == is_held
+
+
 def test_a_replica_that_has_left_returns_when_too_few_stay_and_leaves_again_later(
     start_engine, start_guard, monkeypatch
 ):
@@ -228,6 +343,19 @@ def test_a_peer_that_has_left_counts_as_gone_before_dns_says_so(start_engine, st
     engine.toy.says = one_in_three()
     assert guard.wait_for("fail")["held"]
     assert peer.paths[-1] == "/readyz"
+
+
+@pytest.mark.parametrize(("replicas", "healthy"), [(2, 0), (3, 0), (4, 0), (4, 1), (5, 2), (9, 3), (4, 3)])
+def test_replicas_that_cannot_ask_each_other_leave_in_turns(monkeypatch, replicas, healthy):
+    """DNS is 38 s behind, and all but the healthy ones fail at the same moment."""
+    everyone = [f"10.0.0.{number}" for number in range(replicas)]
+    history = [everyone] * 38
+    monkeypatch.setattr(Breaker, "_is_ready", lambda *_: None)
+    monkeypatch.setattr(Breaker, "_look_up", lambda own: [one for one in history[-38] if one != own._host])
+    breakers = {one: Breaker("peers", one, 8091, lambda: len(history)) for one in everyone[healthy:]}
+    for _ in range(200):
+        history.append([one for one in everyone if one not in breakers or breakers[one].holds()])
+    assert min(map(len, history)) == len(history[-1]) == max(healthy, (replicas + 1) // 2)
 
 
 def test_a_behaviour_that_passed_at_first_must_be_back_before_the_replica_is(start_engine, start_guard):
@@ -297,6 +425,13 @@ def test_it_keeps_the_old_key_until_the_engine_takes_the_new_one(start_engine, s
     engine.restart(small(key="third-key"))
     assert guard.step(4)["cause"] == "AccessDenied"
     file.write_text("third-key")
+    guard.wait_for("pass")
+    assert "-key" not in guard.log
+
+
+def test_each_line_of_a_key_file_is_a_key(start_engine, start_guard, tmp_path):
+    (file := tmp_path / "keys").write_bytes(b"# ours\r\nfirst-key\r\nsecond-key\r\n")
+    guard = start_guard(start_engine(small(key="second-key")).url, api_key_file=file)
     guard.wait_for("pass")
     assert "-key" not in guard.log
 

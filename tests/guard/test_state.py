@@ -20,6 +20,7 @@ from gpuvet_canary.guard.state import (
     checked,
     next_check,
     observed,
+    postponed,
     resumed,
 )
 
@@ -142,7 +143,7 @@ def test_a_right_plain_answer_puts_it_back_under_the_breaker():
 
 
 def test_an_error_between_wrong_plain_answers_does_not_end_the_asking():
-    assert not Life(GOOD, WRONG, WRONG, WRONG, BUSY, WRONG).state.is_under_the_breaker
+    assert not Life(GOOD, WRONG, WRONG, WRONG, BUSY, WRONG, WRONG).state.is_under_the_breaker
 
 
 @pytest.mark.parametrize(("replicas", "fewest"), [(1, 1), (2, 1), (3, 2), (4, 2), (9, 5)])
@@ -218,6 +219,11 @@ def test_what_an_engine_died_of_is_left_out_for_good():
     for seen in (ENGINE, None, SUCCESSOR, NAMELESS):
         state = resumed(observed(state, seen).memory, seen, 60)
         assert state.memory.left_out == {"`stop`"}
+
+
+def test_a_restart_in_its_sleep_leaves_nothing_out():
+    state = postponed(after(replace(BUSY, in_hand=frozenset({"`stop`"}))), 0, 2)
+    assert not observed(state, None).memory.left_out
 
 
 def test_an_error_that_the_engine_outlived_leaves_nothing_out():

@@ -241,6 +241,7 @@ def test_a_guard_that_would_break_a_workload_is_refused_and_the_rest_go_on(prote
         (pod(vllm("-dp=2", "-dpm")), "only the first, 8000"),
         (rolled_out(strategy={"type": "Recreate"}), "Recreate"),
         (rolled_out(replicas=2, strategy={"rollingUpdate": {"maxUnavailable": 2}}), "bad rollout"),
+        (rolled_out(replicas=2, strategy={"rollingUpdate": {"maxUnavailable": 5}}), "bad rollout"),
     ],
 )
 def test_what_may_hinder_a_guard_gets_a_warning(protect, given, says):

@@ -1,7 +1,7 @@
 """Keeping track of the kinds of request that an engine has survived, so that none kills it twice."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gpuvet.base.schema import Json, mapping
@@ -11,8 +11,14 @@ from gpuvet_canary.engines.errors import Busy, Rejected, Unsupported
 SCORES = "`logprobs`"
 PROMPT_SCORES = "`prompt_logprobs`"
 
-_OPTIONS = ("stream", "stop", "response_format", "tools", "allowed_token_ids", "ignore_eos", "temperature")
-_LONG_TOKENS, _LONG_CHARACTERS = 1024, 4096
+_OPTIONS = (
+    *("stream", "stop", "response_format", "tools", "temperature"),
+    *("allowed_token_ids", "ignore_eos", "return_token_ids"),
+)
+_CHARACTERS_A_TOKEN = 4
+_LONG_TOKENS, _VERY_LONG_TOKENS = 1024, 8320
+"""Only the deep suite goes beyond the second."""
+_LARGE_BURST = 8
 
 
 class Caution:
@@ -22,9 +28,17 @@ class Caution:
     that began after its answer has been answered too.
     """
 
-    def __init__(self, left_out: frozenset[str] = frozenset()) -> None:
-        """`left_out` names the kinds of request, and the probes, during which an earlier run died."""
+    def __init__(
+        self,
+        left_out: frozenset[str] = frozenset(),
+        after_new_kinds: Callable[[set[str]], None] = lambda _: None,
+    ) -> None:
+        """`left_out` names the kinds of request, and the probes, during which an earlier run died.
+
+        `after_new_kinds` is called when this run has first answered some. It may wait, or raise.
+        """
         self.left_out = left_out
+        self._after_new_kinds = after_new_kinds
         self._sent: set[str] = set()
         self._answered: set[str] = set()
         self._survived: set[str] = set()
@@ -41,8 +55,9 @@ class Caution:
             raise Unsupported(f"the engine once died during {deadly[0]}")
 
     @contextmanager
-    def sending(self, body: Json, *, in_a_burst: bool) -> Iterator[None]:
-        kinds = _kinds_of(body) | ({"several requests at once"} if in_a_burst else set())
+    def sending(self, body: Json, *, at_once: int) -> Iterator[None]:
+        """`at_once` is the size of the burst that the request is in."""
+        kinds = _kinds_of(body, at_once)
         self.refuse(*kinds)
         with self._lock:
             # What is sent to an engine that is already dying is not the cause.
@@ -63,17 +78,23 @@ class Caution:
             self._sent |= kinds
             self._survived |= earlier
             self._answered |= kinds
+        if kinds - earlier:
+            self._after_new_kinds(kinds - earlier)
 
 
-def _kinds_of(body: Json) -> set[str]:
+def _kinds_of(body: Json, at_once: int) -> set[str]:
     """Of a request in the OpenAI-style API, or in SGLang's own."""
     body = body | mapping(body.get("sampling_params"))
     prompt = body.get("prompt") or body.get("input_ids") or body.get("text") or ""
+    tokens = len(prompt) / (_CHARACTERS_A_TOKEN if isinstance(prompt, str) else 1)
     kinds = {f"`{option}`": body.get(option) for option in _OPTIONS} | {
         "`top_k`": body.get("top_k", 0) > 0,
         "`top_p`": body.get("top_p", 1) < 1,
         SCORES: body.get("logprobs") or body.get("top_logprobs_num"),
         PROMPT_SCORES: "prompt_logprobs" in body or "logprob_start_len" in body,
-        "a long prompt": len(prompt) > (_LONG_CHARACTERS if isinstance(prompt, str) else _LONG_TOKENS),
+        "a long prompt": tokens > _LONG_TOKENS,
+        "a very long prompt": tokens > _VERY_LONG_TOKENS,
+        "several requests at once": at_once > 1,
+        f"over {_LARGE_BURST} requests at once": at_once > _LARGE_BURST,
     }
     return {kind for kind, is_used in kinds.items() if is_used}

@@ -26,10 +26,12 @@ class ApiKey:
     def _read(self) -> None:
         # An optional Secret need not exist.
         with suppress(OSError, UnicodeError):
-            key = self._file.read_text().strip() if self._file else ""
-            if key and key not in self._known and is_sendable(key):
-                self._log.hide(key)
-                self._known.insert(0, key)
+            # llama.cpp's file has a key on each line.
+            lines = self._file.read_text().splitlines() if self._file else []
+            for key in map(str.strip, reversed(lines)):
+                if key and key not in self._known and is_sendable(key):
+                    self._log.hide(key)
+                    self._known.insert(0, key)
 
 
 def is_sendable(key: str) -> bool:

@@ -2,7 +2,8 @@
 
 One engine bug can strike every replica, and a few bad answers are better than none at all. DNS learns of a
 replica that has left only after the kubelet has, so each peer is also asked itself. Two that leave at once
-then find out, and one is back, before either has lost any traffic.
+then find out, and one is back, before either has lost any traffic. Where the peers cannot be asked, the
+replicas take turns instead, since they would otherwise all leave and return in step.
 """
 
 import random
@@ -10,6 +11,7 @@ import socket
 from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
+from math import ceil
 
 from gpuvet.base.background import in_background
 from gpuvet.records.causes import Undecided
@@ -21,6 +23,8 @@ _QUIET_SECONDS = 30
 _PEER_SECONDS = 1
 _PEERS_A_SECOND = 10
 _LONGEST_WAIT_SECONDS = 4
+_TURN_SECONDS = 45
+"""The kubelet takes 8 s to mark a replica unready, and a cluster's DNS may keep an answer for 30 s."""
 
 
 def may_leave(others_ready: int, most_replicas: int) -> bool:
@@ -33,24 +37,43 @@ class Breaker:
         self._peers, self._host, self._port, self._clock = peers, host.strip("[]"), port, clock
         self._last_seen: dict[int, float] = {}
         self._others = 0
+        self._waits_since: float | None = None
+        """Since when DNS has said that it may leave."""
+        self._has_left = False
 
-    def count(self) -> list[str]:
-        """Notes how many replicas there are, and gives the addresses of the others."""
-        others = self._look_up()
-        self._others, self._last_seen[len(others) + 1] = len(others), self._clock()
-        return others
+    def rest(self) -> None:
+        """For a replica that has no cause to leave."""
+        self._waits_since, self._has_left = None, False
+        self._count()
 
     def holds(self) -> bool:
         """Whether this replica has to stay."""
-        answers = [in_background(partial(self._is_ready, address)) for address in self.count()]
-        since = self._clock() - _MEMORY_SECONDS
+        others = self._count()
+        asked = [in_background(partial(self._is_ready, address)) for address in others]
+        answers, now = [answer.result() for answer in asked], self._clock()
+        since = now - _MEMORY_SECONDS
         most = max(replicas for replicas, seen in self._last_seen.items() if seen >= since)
-        return not may_leave(sum(answer.result() for answer in answers), most)
+        ready = len(answers) - answers.count(False)
+        if not may_leave(ready, most):
+            self._waits_since, self._has_left = None, False
+        elif not self._has_left:
+            self._waits_since = now if self._waits_since is None else self._waits_since
+            # Each turn is for as many replicas as may leave together.
+            turn = sum(address < self._host for address in others) // (ready + 1 - ceil(most / 2))
+            is_sure = may_leave(answers.count(True), most)
+            self._has_left = is_sure or now - self._waits_since >= turn * _TURN_SECONDS
+        return not self._has_left
 
     def wait(self, *, is_failing: bool) -> float:
         """Seconds until it should look again. They are random, so that replicas do not move in step."""
         usual = min(max(1, self._others / _PEERS_A_SECOND), _LONGEST_WAIT_SECONDS)
         return random.uniform(0.5, 1.5) * (usual if is_failing else _QUIET_SECONDS)
+
+    def _count(self) -> list[str]:
+        """Notes how many replicas there are, and gives the addresses of the others."""
+        others = self._look_up()
+        self._others, self._last_seen[len(others) + 1] = len(others), self._clock()
+        return others
 
     def _look_up(self) -> list[str]:
         """With no answer there are no others."""
@@ -71,11 +94,11 @@ class Breaker:
             return is_own_address(address)
         return is_own_address(address) if host.is_unspecified else host == ip_address(address)
 
-    def _is_ready(self, address: str) -> bool:
-        """A peer that cannot be asked, as behind a NetworkPolicy, is taken to be as DNS says."""
+    def _is_ready(self, address: str) -> bool | None:
+        """None for a peer that cannot be asked, as behind a NetworkPolicy."""
         url = f"http://[{address}]:{self._port}" if ":" in address else f"http://{address}:{self._port}"
         try:
             Transport(url, None, lambda: None, direct=True, patience=_PEER_SECONDS).text("/readyz")
         except (Undecided, NotANumber) as error:
-            return not isinstance(error, Busy)
+            return False if isinstance(error, Busy) else None
         return True

@@ -64,16 +64,20 @@ class Check:
         result = result.model_copy(update={"reason": "; ".join([result.reason, *notes])})
         return self._result(session, result, whole=not session.has_users)
 
-    def ask(self, session: Session, state: State, purpose: Purpose) -> CheckResult:
-        """A few short questions, one at a time. Data-parallel ranks take turns."""
+    def ask(
+        self, session: Session, state: State, purpose: Purpose, between: Callable[[], None]
+    ) -> CheckResult:
+        """A few short questions, one at a time. Data-parallel ranks take turns. `between` may end it."""
         suspect, its_rank = state.memory.suspect or ("", 0)
         rank = state.turn % session.ranks if purpose == "routine" else its_rank
-        is_plain = purpose == "plain" and not suspect.startswith("known-answer")
-        only = None if purpose == "routine" else PLAIN if is_plain else frozenset([suspect])
+        only = None if purpose == "routine" else PLAIN if purpose == "plain" else frozenset([suspect])
         last_run = {title: turn for (title, asked), turn in state.last_run.items() if asked == rank}
+        if purpose == "plain":
+            # One of several questions that is answered wrongly does not show that it serves nothing of use.
+            last_run[suspect] = state.turn + 1
         session.occasion = Occasion(beside_users=True, only=only, budget=BUDGET, last_run=last_run)
         self.transport.rank = rank if session.ranks > 1 else None
-        result = self._concluded(session, lambda: run_suite(session))
+        result = self._concluded(session, lambda: run_suite(session, between=between))
         return self._result(session, result, whole=False)
 
     def _concluded(self, session: Session, run: Callable[[], None]) -> CanaryResult:

@@ -27,6 +27,8 @@ from gpuvet_canary.safe_log import SafeLog, Sink
 _PEEK_SECONDS = 0.25
 _LOOK_SECONDS = 5
 _ASLEEP_SECONDS = 2
+_LATE_DEATH_SECONDS = 4
+"""An engine may go on answering for so long after the request that kills it."""
 
 
 class Guard:
@@ -38,8 +40,9 @@ class Guard:
         redactor: Redactor,
         log: Sink,
         clock: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        self._clock = clock
+        self._clock, self._sleep = clock, sleep
         self._settings = settings
         self._quiet = SafeLog(redactor, lambda _: None, None)
         self._log = SafeLog(redactor, lambda line: log(self._quiet.clean(line)), None).progress
@@ -48,7 +51,10 @@ class Guard:
         self._breaker = Breaker(settings.peers, settings.host, settings.port, clock)
         self._has_failed = threading.Event()
         self._store = Store(settings, self._log)
-        self._caution = Caution()
+        self._caution = Caution(after_new_kinds=self._after_new_kinds)
+        self._first_answered: dict[str, float] = {}
+        self._doubted: set[str] = set()
+        """The kinds of request that the engine's last run first answered shortly before it stopped."""
         self._looked = self._peeked = -inf
         self._was_held = False
         self.status = Status(
@@ -64,7 +70,7 @@ class Guard:
         start_thread("peers", self._watch_peers)
         while True:
             if not decide.next_check(self._state, self._clock()):
-                time.sleep(_PEEK_SECONDS)
+                self._sleep(_PEEK_SECONDS)
             self.step()
 
     def resume(self) -> None:
@@ -83,7 +89,7 @@ class Guard:
     def consult_peers(self) -> None:
         if not self._state.is_under_the_breaker:
             self.status.breaker_holds, self._was_held = True, False
-            self._breaker.count()
+            self._breaker.rest()
             return
         self.status.breaker_holds = is_held = self._breaker.holds()
         if is_held != self._was_held:
@@ -128,21 +134,33 @@ class Guard:
             return check.run_suite(session, self._has_users, is_light=self._state.memory.suite == "light")
         if purpose == "retest":
             return check.run_suite(session, self._has_users, is_light=False)
-        return check.ask(session, self._state, purpose)
+        return check.ask(session, self._state, purpose, self._stop_if_asleep)
 
     def _has_users(self) -> bool:
-        """Asked between the probes of a suite. It ends the suite where the engine has fallen asleep."""
-        seen = self._observer.look()
-        if seen and self._observer.is_asleep(seen):
+        """Asked between the probes of a suite."""
+        self._stop_if_asleep()
+        if not is_ready(self.status.verdict):
+            return False
+        return self._state.has_passed or bool((seen := self._observer.look()) and seen.has_users)
+
+    def _stop_if_asleep(self) -> None:
+        if self._observer.has_fallen_asleep():
             raise Undecided(Cause.INTERRUPTED, "the engine fell asleep")
-        return is_ready(self.status.verdict) and (self._state.has_passed or bool(seen and seen.has_users))
+
+    def _after_new_kinds(self, kinds: set[str]) -> None:
+        """Waits after a doubted kind, so that if the engine dies of it again, nothing else is blamed."""
+        self._first_answered.update(dict.fromkeys(kinds, self._clock()))
+        if kinds & self._doubted:
+            self._sleep(_LATE_DEATH_SECONDS)
+            self._watch()
 
     def _watch(self) -> None:
         """It changes no state, since what a stop means depends on the request that it cut short."""
         if self._clock() - self._peeked >= _PEEK_SECONDS:
-            seen, self._peeked = self._observer.peek(), self._clock()
-            if decide.observed(self._state, seen).run != self._state.run:
+            if decide.observed(self._state, self._observer.peek()).run != self._state.run:
                 raise Undecided(Cause.ENGINE_DIED, "the engine stopped")
+            # Only now, or the next request would go unwatched to the engine's successor.
+            self._peeked = self._clock()
 
     def _look(self) -> Observation | None:
         seen, self._looked = self._observer.look(), self._clock()
@@ -158,8 +176,12 @@ class Guard:
         self.status.state = state
         if state.is_under_the_breaker and not old.is_under_the_breaker:
             self._has_failed.set()
+        if state.run != old.run:
+            since = self._clock() - 2 * _LATE_DEATH_SECONDS
+            self._doubted = {kind for kind, at in self._first_answered.items() if at >= since}
+            self._first_answered = {}
         if state.run != old.run or memory.left_out != self._caution.left_out:
-            self._caution = Caution(memory.left_out)
+            self._caution = Caution(memory.left_out, self._after_new_kinds)
         if memory.said != old.memory.said:
             self._log(memory.said.log_line())
             for warning in self.status.verdict.warnings if state.is_passing else ():

@@ -34,6 +34,7 @@ class Observer:
     def __init__(self, settings: GuardSettings, key: ApiKey) -> None:
         self._settings, self._key = settings, key
         self._cannot_sleep: Identity | None = None
+        self._was_swamped = False
         # A wrong address is bad input, and is found here.
         self._transport()
         parts = urlsplit(settings.url)
@@ -60,13 +61,14 @@ class Observer:
         """Also reads the engine's /metrics."""
         if (seen := self.peek()) is None:
             return None
+        self._was_swamped = False
         try:
             return observation_of(seen.identity.listeners, self._transport().text("/metrics"))
         except (Undecided, NotANumber) as error:
-            is_swamped = isinstance(error, Busy) or (
+            self._was_swamped = isinstance(error, Busy) or (
                 isinstance(error, Undecided) and error.cause == Cause.TIMEOUT
             )
-            return Observation(seen.identity, has_users=is_swamped)
+            return Observation(seen.identity, has_users=self._was_swamped)
 
     def is_asleep(self, seen: Observation) -> bool:
         """An older vLLM has no metric for it, and has a route wherever it can be put to sleep."""
@@ -79,6 +81,13 @@ class Observer:
         except (Undecided, NotANumber) as error:
             self._cannot_sleep = seen.identity if isinstance(error, Rejected) else None
             return False
+
+    def has_fallen_asleep(self) -> bool:
+        """For the middle of a check, which must not wait for a /metrics that hangs at each of its probes."""
+        if self._cannot_sleep and self._was_swamped:
+            return False
+        seen = self.look()
+        return bool(seen and self.is_asleep(seen))
 
     def _transport(self) -> Transport:
         return self._settings.transport(self._key.current, lambda: None, _METRICS_SECONDS)

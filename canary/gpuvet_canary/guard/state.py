@@ -162,6 +162,8 @@ def next_check(state: State, now: float) -> Purpose | None:
 
 
 def postponed(state: State, now: float, seconds: float) -> State:
+    """For an engine that is asleep, and so has outlived whatever it was last asked."""
+    state = _remember(state, in_hand=frozenset())
     return replace(state, due=max(state.due, now + seconds), plain_due=max(state.plain_due, now + seconds))
 
 
@@ -263,10 +265,16 @@ def _while_failed(state: State, purpose: Purpose, result: CheckResult, now: floa
 
 
 def _after_plain_answers(state: State, purpose: Purpose, result: CheckResult, now: float) -> State:
-    """A replica that has failed is asked each second, until it is right or has been wrong for long enough."""
+    """A replica that has failed is asked each second, until it is right or has been wrong for long enough.
+
+    A Preset's questions take turns, and one right answer to any of them keeps it under the breaker.
+    """
     plain = [probe for probe in result.said.probes if probe.name.rstrip("-0123456789") in PLAIN]
     outcomes = {probe.outcome for probe in plain}
-    if "fail" not in outcomes:
+    if purpose == "plain":
+        just_run = {(probe.name, result.rank): state.turn + 1 for probe in plain}
+        state = replace(state, turn=state.turn + 1, last_run={**state.last_run, **just_run})
+    if "fail" not in outcomes or "pass" in outcomes:
         state = replace(state, plain_due=inf) if purpose == "plain" else state
         if not outcomes - {"error"}:
             return state
@@ -275,7 +283,8 @@ def _after_plain_answers(state: State, purpose: Purpose, result: CheckResult, no
     state = replace(state, plain_misses=misses)
     if state.is_passing:
         return state
-    if state.memory.is_plainly_wrong or (len(misses) >= STRIKES and now - misses[0] >= PLAINLY_WRONG_SECONDS):
+    has_lasted = len(misses) >= STRIKES and now - misses[0] >= PLAINLY_WRONG_SECONDS
+    if state.memory.is_plainly_wrong or (has_lasted and purpose == "plain"):
         return replace(_remember(state, is_plainly_wrong=True), plain_due=inf)
     return replace(state, plain_due=now + 1)
 

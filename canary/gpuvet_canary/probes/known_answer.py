@@ -90,7 +90,9 @@ def _in_any_form(
             refusal = error
     try:
         finding = _continuation(session, question, limit)
-    except WritesNoText:
+    except WritesNoText as error:
+        if _has_answered(session):
+            raise refusal or Undecided(Cause.SERVER_ERROR, f"{error}, though it once did") from None
         if refusal and (session.learned.passed or not isinstance(refusal, Rejected)):
             raise refusal from None
         session.learn(writes_text=False)
@@ -101,11 +103,16 @@ def _in_any_form(
         session.learn(writes_text=False)
         raise WritesNoText("the model writes no text") from None
     if refusal and not session.occasion.budget:
-        session.learn(takes_chats=False)
+        # An engine that has answered in a chat may be failing only for now.
+        session.learn(takes_chats=session.learned.takes_chats and _has_answered(session))
         session.warn(
             f"the known question was asked as a completion, since a chat ends in an error: {refusal}"
         )
     return finding
+
+
+def _has_answered(session: Session) -> bool:
+    return any(title.startswith(PROBE) for title in session.learned.passed)
 
 
 def _ask_with_room(session: Session, question: Question) -> Finding:

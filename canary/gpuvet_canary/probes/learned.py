@@ -21,6 +21,8 @@ class Learned(Model):
     """Whether the scores of a prompt have proved unusable, so that only those of generated tokens count."""
     passed: frozenset[str] = frozenset()
     """The titles of the probes that it has passed."""
+    turned_down: frozenset[str] = frozenset()
+    """The titles of those that were skipped, since they kept meeting errors."""
     adapters: tuple[str, ...] | None = None
     """Those that it had when it was first tested."""
     first_answers: dict[str, Scores] = {}  # noqa: RUF012 (pydantic copies it)

@@ -90,7 +90,10 @@ def _generated(session: Session, doubt: Doubt) -> float:
 def _despite_errors(probe: ProbeSpec[Session], session: Session, find: Callable[[], Finding]) -> Finding:
     """Two errors, or one request that is never answered, skip a probe if the known answer is still right."""
     if probe.is_essential or session.occasion.budget:
+        if probe.title in session.learned.turned_down:
+            raise Unsupported("the server does not take the request")
         return find()
+    session.learn(turned_down=session.learned.turned_down - {probe.title})
     for is_last in (False, True):
         try:
             return find()
@@ -110,5 +113,7 @@ def _skipped(probe: ProbeSpec[Session], session: Session, error: Undecided) -> F
         raise error from None
     if finding.outcome == "fail":
         return replace(finding, detail=f"{finding.detail}, after an error", miss=Miss.TEXT)
+    if not isinstance(error, Busy | Unanswered):
+        session.learn(turned_down=session.learned.turned_down | {probe.title})
     session.warn(f"{probe.title} was skipped: {error}")
     return Finding("skipped", f"the server does not take the request: {error}")

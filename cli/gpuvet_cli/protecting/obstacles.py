@@ -138,7 +138,10 @@ def caveats(template: Template, engine: Served, files: Manifests) -> Iterator[st
 def _replaces_all_at_once(template: Template) -> bool:
     spec = template.owner.spec
     most, replicas = spec.at("strategy.rollingUpdate.maxUnavailable").word(), spec["replicas"].word()
-    return spec.at("strategy.type").word() == "Recreate" or most in ("100%", replicas or "100%")
+    takes_all = most == "100%" or (
+        most.isdecimal() and replicas.isdecimal() and int(most) >= int(replicas) > 0
+    )
+    return spec.at("strategy.type").word() == "Recreate" or takes_all
 
 
 def _of_the_workload(template: Template) -> str | None:

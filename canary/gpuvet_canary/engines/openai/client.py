@@ -87,6 +87,8 @@ class ModelClient:
         self.by_steps = False
         """Whether a text is scored by one ordinary request for each token, and not as a prompt."""
         self._takes_extras: bool | None = server.is_known or None
+        self._burst = 1
+        """The size of the latest one."""
         self._safe_log = safe_log
         self._salt = fresh_salt()
         """With a KV store that replicas share, production would otherwise read what this GPU computed."""
@@ -131,6 +133,7 @@ class ModelClient:
 
     def ask_together(self, requests: Sequence[Request]) -> list[Future[Generation]]:
         """Send them at the same moment, in this order, and wait for all. Each has its own reply or error."""
+        self._burst = len(requests)
         outcomes = [
             in_background(partial(self._ask, request, release if len(requests) > 1 else None))
             for request, release in zip(requests, releases(len(requests)), strict=True)
@@ -264,7 +267,7 @@ class ModelClient:
         """Leaves out each optional part that the server objects to."""
         while True:
             try:
-                with self.caution.sending(request, in_a_burst=release is not None):
+                with self.caution.sending(request, at_once=self._burst if release else 1):
                     if request.get("stream"):
                         return stream.call(self.server.transport, path, request, release)
                     return wire.call(self.server.transport, wire.Completion, path, request, release)

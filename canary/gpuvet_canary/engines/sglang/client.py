@@ -126,7 +126,7 @@ class SglangClient(ModelClient):
             **scoring,
             **({} if transport.rank is None else ranks),
         }
-        with self.caution.sending(body, in_a_burst=release is not None):
+        with self.caution.sending(body, at_once=self._burst if release else 1):
             generated = wire.call(transport, _Generated, "/generate", body, release)
         if (ending := generated.meta_info.finish_reason) and ending.type == "abort":
             raise Undecided(Cause.SERVER_ERROR, f"the server ended the reply with `abort`: {ending.message}")

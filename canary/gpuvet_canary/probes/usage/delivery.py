@@ -140,7 +140,9 @@ def stop_string(session: Session, attempt: int) -> Finding:
     outcomes = exchange.session.client.ask_together([request, replace(request, stream=True)])
 
     def judge(outcome: Future[Generation]) -> Finding:
-        return judge_stop(plain, _delivered(outcome.result()), stop)
+        stopped = outcome.result()
+        finding = judge_stop(plain, _delivered(stopped), stop)
+        return _unless_garbage(session, finding, stopped, "before a stop string")
 
     return gravest(session, (partial(judge, outcome) for outcome in outcomes))
 
@@ -151,7 +153,11 @@ def json_schema(session: Session, attempt: int) -> Finding:
 
 def _held_to(exchange: _Exchange, name: str, fields: Fields) -> Finding:
     def judge(reply: Callable[[], Generation]) -> Finding:
-        return judge_schema(reply().reply, fields, thinks=exchange.thinks())
+        finding = judge_schema(reply().reply, fields, thinks=exchange.thinks())
+        # A schema forces text too, and lets it be padded with any amount of white space.
+        if reply().reply.content.lstrip()[:1] in ("{", ""):
+            return finding
+        return _unless_garbage(exchange.session, finding, reply(), "when it was given a schema")
 
     return gravest(exchange.session, (partial(judge, reply) for reply in exchange.pair(name)))
 
@@ -187,6 +193,13 @@ def _word(exchange: _Exchange) -> Finding:
         "fail": "garbled text outside ASCII that a schema dictated",
     }
     return replace(finding, detail=details.get(finding.outcome, finding.detail))
+
+
+def _unless_garbage(session: Session, finding: Finding, generation: Generation, situation: str) -> Finding:
+    """A reply that is not the one that was due may be wrong text, which no server is excused."""
+    if finding.outcome == "pass" or session.is_lost_in_plain_text():
+        return finding
+    return judge_flaws(generation.reply, situation, may_loop=True) or finding
 
 
 def _delivered(generation: Generation) -> Delivered:
