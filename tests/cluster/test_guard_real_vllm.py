@@ -15,6 +15,7 @@ from lab import guarded, rollout
 from lab.cluster import Cluster
 from lab.guarded import later_checks, total
 from lab.rollout import APP
+from tests.engines.servers import guard_beside
 
 pytestmark = [pytest.mark.cluster, pytest.mark.vllm]
 
@@ -71,7 +72,9 @@ def test_a_gibberish_version_stops_its_own_rollout_and_undo_restores_all_three(c
     assert ever_unready.isdisjoint(map(name_of, [*good, broken]))
 
 
-def test_a_replica_that_goes_bad_leaves_the_endpoints_and_a_saturated_one_stays(cluster, ever_unready):
+def test_a_replica_that_goes_bad_leaves_the_endpoints_and_a_saturated_one_stays(
+    cluster, ever_unready, tmp_path
+):
     loaded, faulty, idle = rollout.all_ready(cluster, 3)
     request = {"model": "chat", "prompt": "Once upon a time", "max_tokens": 16, "ignore_eos": True}
     enough = threading.Event()
@@ -92,6 +95,10 @@ def test_a_replica_that_goes_bad_leaves_the_endpoints_and_a_saturated_one_stays(
             wait("the faulty replica to leave", lambda: name_of(faulty) not in endpoints(cluster))
             # The first may have begun before the load did.
             wait("two checks under load", lambda: later_checks(cluster, loaded) >= checked + 2)
+            address = cluster.address(name_of(loaded), loaded["metadata"]["namespace"])
+            with guard_beside(f"http://{address}:{guarded.ENGINE_PORT}", tmp_path) as newcomer:
+                said = newcomer.verdict()
+                assert (said["verdict"], said["whole"]) == ("pass", False), newcomer.log
         finally:
             enough.set()
         for user in users:
