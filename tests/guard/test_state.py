@@ -164,8 +164,10 @@ def test_at_least_half_of_the_replicas_stay(replicas, fewest):
 def test_how_many_failures_make_a_first_verdict(cause, whole, tries):
     failure = found("fail", cause, whole=whole)
     waiting = after(*[failure] * (tries - 1))
-    assert (verdict(waiting), next_check(waiting, 0)) == ("pending", "first")
-    failed = after(*[failure] * tries)
+    assert (verdict(waiting), next_check(waiting, 5)) == ("pending", "first")
+    life = Life(*[failure] * tries)
+    failed = life.state
+    assert life.now == (5 if tries > 1 else 0)
     assert (verdict(failed), failed.due, failed.is_under_the_breaker) == ("fail", inf, False)
 
 

@@ -82,11 +82,15 @@ def test_where_none_would_work_each_replica_is_said_to_count_as_the_only_one(pro
     assert "counts as the only one" in done.err
 
 
+TWO_PORTS = [{"name": "admin", "containerPort": 9400}, {"name": "inference", "containerPort": 7000}]
+
+
 @pytest.mark.parametrize(
     ("given", "its_service", "port"),
     [
         (deployment(), service({"port": 80, "targetPort": 7070}), 7070),
         (deployment(), service({"port": 7070}), 7070),
+        (deployment(vllm(ports=TWO_PORTS)), service({"port": 80, "targetPort": "inference"}), 7000),
         (deployment(), service({"port": 9090}, {"port": 80, "targetPort": 8000}), 8000),
         (deployment(), service({"port": 80, "targetPort": "http"}), 8000),
         (deployment(), service({"port": 7070}, selects="other"), 8000),

@@ -211,7 +211,8 @@ def _after_the_first(state: State, result: CheckResult, now: float, interval: fl
         # The suite has measured a figure twice before it fails on one.
         if (said.whole and said.cause not in _BAD_ANSWERS) or state.strikes + 1 >= STRIKES:
             return replace(_say(state, said), due=inf, strikes=0)
-        return replace(state, due=now, strikes=state.strikes + 1, errors=0)
+        # Such a failure is final, so the tries lie far enough apart to outlast a glitch.
+        return replace(state, due=now + PLAINLY_WRONG_SECONDS / 2, strikes=state.strikes + 1, errors=0)
     if said.cause == Cause.INCONCLUSIVE:
         # Some models can be judged only by their scores.
         state = _remember(state, suite="whole")

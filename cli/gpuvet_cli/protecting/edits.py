@@ -155,7 +155,7 @@ def _place_peers(every: Sequence[Protection]) -> None:
     for name, (result, service) in wanted.items():
         if name not in written:
             result.added.append(service)
-        elif services.targets_of(written[name].owner) != [service["spec"]["ports"][0]["port"]]:
+        elif services.targets_of(written[name].owner, {}) != [service["spec"]["ports"][0]["port"]]:
             written[name].edits.append(Edit(("spec", "ports"), service["spec"]["ports"]))
 
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpuvet.base.schema import Json
-from gpuvet.containers.resources import port_in
+from gpuvet.containers.resources import named_ports, port_in
 from gpuvet.containers.served import Served
 from gpuvet.objects.labels import GROUP
 from gpuvet.objects.selectors import has_labels
@@ -67,9 +68,10 @@ def selecting(template: Template, files: Manifests) -> list[Manifest]:
     ]
 
 
-def targets_of(service: Manifest) -> list[int]:
-    """0 stands for a port that is given by its name."""
-    return [port_in((port["targetPort"] or port["port"]).word()) for port in service.spec["ports"].each()]
+def targets_of(service: Manifest, named: Mapping[str, int]) -> list[int]:
+    """0 stands for a port whose name is not in `named`."""
+    targets = ((port["targetPort"] or port["port"]).word() for port in service.spec["ports"].each())
+    return [port_in(target) or named.get(target, 0) for target in targets]
 
 
 def engine_port(template: Template, engine: Served, files: Manifests) -> int:
@@ -83,7 +85,8 @@ def engine_port(template: Template, engine: Served, files: Manifests) -> int:
         return engine.port
     # A headless Service often has a port only for form's sake.
     balanced = (one for one in selecting(template, files) if one.spec.json().get("clusterIP") != "None")
-    targets = {port for service in balanced for port in targets_of(service) if port}
+    named = {name: port for name, port in named_ports(engine.container).items() if "metrics" not in name}
+    targets = {port for service in balanced for port in targets_of(service, named) if port}
     if not targets or engine.port in targets:
         return engine.port
     return targets.pop() if len(targets) == 1 else 0

@@ -27,15 +27,18 @@ def https_probe_ports(container: Fields) -> list[int]:
     return [port_in(probe["port"].word()) for probe in probes if probe["scheme"].word() == "HTTPS"]
 
 
-def port_of(container: Fields, given: str | None, usual: int) -> int:
-    """`given` is what its server is told, and `usual` is where that listens otherwise. 0 if none can tell."""
+def named_ports(container: Fields) -> dict[str, int]:
+    return {port["name"].word(): port["containerPort"].count() for port in container["ports"].each()}
+
+
+def likely_ports(container: Fields, given: str | None, usual: int) -> list[int]:
+    """Those that the container leaves open. `given` is what its server is told, and `usual` its default."""
     if port := port_in(given):
-        return port
-    declared = declared_ports(container)
-    if not given and usual in declared:
-        return usual
-    by_name = {port["name"].word(): port["containerPort"].count() for port in container["ports"].each()}
+        return [port]
+    if not given and usual in declared_ports(container):
+        return [usual]
     probed = container.at("readinessProbe.httpGet.port").word()
+    if port := port_in(probed) or (named_ports(container).get(probed, 0) if probed else 0):
+        return [port]
     ports = container["ports"].each()
-    likely = (port["containerPort"].count() for port in ports if "metrics" not in port["name"].word())
-    return port_in(probed) or by_name.get(probed) or next(likely, 0 if given else usual)
+    return [port["containerPort"].count() for port in ports if "metrics" not in port["name"].word()]

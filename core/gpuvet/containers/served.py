@@ -12,7 +12,7 @@ from gpuvet.base.fields import Fields
 from gpuvet.base.schema import Json
 from gpuvet.containers import servers, wrappers
 from gpuvet.containers.environment import UNKNOWN, Environment, expanded
-from gpuvet.containers.resources import gpu_resources, https_probe_ports, port_of
+from gpuvet.containers.resources import gpu_resources, https_probe_ports, likely_ports
 from gpuvet.containers.servers import Kind, Start, program, start_in
 from gpuvet.containers.shell import COMPUTED, Script, split_flags
 from gpuvet.engines.dialect import ADDRESS
@@ -63,7 +63,7 @@ class Served:
     port: int
     """0 where the manifest does not tell."""
     shows_port: bool
-    """Whether the container itself gives the port, which is otherwise the usual one."""
+    """Whether the container itself gives the port, which is otherwise the usual or the first one."""
     environment: Environment
     variables: Mapping[str, str]
     """Their values once its script has run. One that only the cluster knows is `$(NAME)`, or `$(<FILE)`."""
@@ -159,6 +159,8 @@ def read_container(container: Fields, environment: Environment, launch: Launch) 
     given = (
         flags.facts.reach.port or flags.value(servers.PORT_FLAG) or script.variables.get(kind.port_variable)
     )
+    usual = launch.port or kind.port
+    ports = likely_ports(container, given, usual)
     is_recognised = kind is not servers.OTHER and not presumed
     return Served(
         container=container,
@@ -167,8 +169,8 @@ def read_container(container: Fields, environment: Environment, launch: Launch) 
         command=start.command,
         words=start.rest[bool(start.positional) :],
         model=next(filter(None, map(flags.value, servers.MODEL_FLAGS)), start.positional),
-        port=port_of(container, given, launch.port or kind.port),
-        shows_port=bool(port_of(container, given, 0)),
+        port=next(iter(ports), 0 if given else usual),
+        shows_port=len(ports) == 1,
         environment=environment,
         variables=script.variables,
         exported={n: value for n, value in script.exported.items() if value != environment.values.get(n)},
