@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from bench.detection.groups import Group
 from bench.detection.trial import Trial
 from gpuvet.records.result import CanaryResult, Cost
-
-MOST_PROMPT_TOKENS = 24_000
-MOST_DECODE_STEPS = 400
+from gpuvet_canary.probes.suite import MOST_DECODE_STEPS, MOST_PROMPT_TOKENS
 
 _JUDGES = {"no_reference": "no reference", "with_reference": "a reference", "block_fp8": "block FP8 limits"}
 _ABSOLUTE_SCORES = ("fixed-text", "late-text")

@@ -1,7 +1,6 @@
 from collections import Counter
 
-from bench.detection.order import AIMED, aimed_first
-
+from bench.detection.aims import AIMED, aimed_first
 from bench.detection.bank import bank
 from bench.detection.groups import Group
 from bench.detection.in_vllm import VllmCase
@@ -57,14 +56,15 @@ def test_a_pass_that_costs_too_much_misses_its_target():
 
 
 def test_aiming_changes_the_order_of_the_probes_and_leaves_none_out():
-    def names():
+    def names(occasion=None):
         with serving(WordEngine(adapters=("sql",))) as url:
-            result = run_canary(Order(name="toy", spec=PresetSpec(model="toy"), url=url), print)
+            result = run_canary(
+                Order(name="toy", spec=PresetSpec(model="toy"), url=url), print, occasion=occasion
+            )
         return [probe.name for probe in result.probes]
 
     usual = names()
-    with aimed_first(Group.STOP):
-        aimed = names()
+    aimed = names(aimed_first(Group.STOP))
     assert aimed[:3] == ["known-answer", "fixed-text", "stop-string"]
     assert sorted(aimed) == sorted(usual)
     assert {name for own in AIMED.values() for name in own} <= set(usual)
