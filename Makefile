@@ -1,7 +1,7 @@
 BIN := .venv/bin
 # tests/conftest.py forms the queues, and puts them in order.
 PYTEST = $(BIN)/pytest --dist loadgroup --no-loadscope-reorder --durations=30 --junitxml=.reports/$@.xml
-WORKERS := 3
+WORKERS := 2
 # Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would otherwise compile gpuvet anew.
 COMPILE := $(BIN)/python -m compileall -q core agent canary controller cli lab
 

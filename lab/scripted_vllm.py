@@ -127,10 +127,14 @@ def _switched() -> set[str]:
 def _choice(request: Json, *, broken: bool) -> Json:
     text = "," * request.get("max_tokens", 16) if broken else "Paris"
     choice = {"message": {"content": text}, "text": text, "finish_reason": "length" if broken else "stop"}
+    score = -11.0 if broken else -2.3
+    if forced := request.get("allowed_token_ids"):
+        return {**choice, "token_ids": forced, "logprobs": {"token_logprobs": [score]}}
     if "prompt_logprobs" not in request:
         return choice
-    score = {"1": {"logprob": -11.0 if broken else -2.3, "rank": 1}}
-    return {**choice, "prompt_logprobs": [None, *(score for _ in request["prompt"].split())]}
+    # Every word is the token 1, and one more opens the text.
+    rows = [None, *({"1": {"logprob": score, "rank": 1}} for _ in request["prompt"].split())]
+    return {**choice, "prompt_logprobs": rows, "prompt_token_ids": [1] * len(rows)}
 
 
 def _leave_a_stubborn_child() -> None:

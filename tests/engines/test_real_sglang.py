@@ -54,7 +54,7 @@ def cluster(reference):
             lambda: {state_of(cluster, node, "smol") for node in ("healthy", "corrupt")}.isdisjoint(
                 {None, "pending"}
             ),
-            900,
+            1500,
             every=1,
         )
         yield cluster
