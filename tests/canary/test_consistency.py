@@ -6,6 +6,7 @@ import math
 import pytest
 
 from gpuvet_canary.engines.openai.client import BLOCK_TOKENS, SHORT_TOKENS
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT
 from gpuvet_canary.probes.consistency import BURST
 from tests.canary.toy_engine import Refusal, ToyEngine, failure, probes, skipped
 
@@ -64,6 +65,13 @@ def test_a_cache_that_gives_a_prompt_the_first_block_of_another_is_caught(examin
 
     result = examine(ToyEngine(fault=lambda at: 3 * recalls_from_a_whole_block(at)))
     assert failure(result) == ("fail", "batch-recall", "Inconsistent")
+
+
+def test_the_recitals_share_their_cache_with_an_unlike_text_and_with_nothing_else(examine):
+    examine(engine := ToyEngine(), only=["decode", "batch-recall"])
+    salt = next(request["cache_salt"] for request in engine.requests if "same page" in str(request))
+    first, *others = (request["prompt"] for request in engine.requests if request["cache_salt"] == salt)
+    assert (first, ["same page" in prompt for prompt in others]) == (FIXED_TEXT, [True] * 5)
 
 
 def test_a_difference_must_repeat_on_a_fresh_prompt(examine):

@@ -10,6 +10,7 @@ from gpuvet_canary.engines.openai.client import Generation
 from gpuvet_canary.garbage.loops import is_one_token_throughout
 from gpuvet_canary.judge.agreement import judge_agreement
 from gpuvet_canary.judge.answers import judge_flaws
+from gpuvet_canary.judge.fixed_text import FIXED_TEXT
 from gpuvet_canary.judge.limits import Measured, Measurement
 from gpuvet_canary.judge.sampling import judge_greedy
 from gpuvet_canary.judge.scores import Scores
@@ -138,7 +139,10 @@ def batch(session: Session, _attempt: int) -> Measured:
 
 def batch_recall(session: Session, _attempt: int) -> Measured:
     requests = [(recital(size), RECITAL_TOKENS) for size in RECITALS]
-    return _together(session, f"in a batch of {len(requests)} that recall their prompts", requests)
+    with session.client.empty_cache():
+        # The block that a faulty cache may hand out is then nothing like the recital's own.
+        session.client.complete(FIXED_TEXT, max_tokens=1)
+        return _together(session, f"in a batch of {len(requests)} that recall their prompts", requests)
 
 
 def soak(session: Session, _attempt: int) -> Finding:

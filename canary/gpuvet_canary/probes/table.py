@@ -93,7 +93,7 @@ PROBES: tuple[ProbeSpec[Session], ...] = (
         "batch-recall",
         "Compares them in copies of 5 prompts, sent at once. This shows a request that reads another's "
         "memory, or gets it from the cache.",
-        consistency.batch_recall, Miss.SCORES, _cost(1000, 8),
+        consistency.batch_recall, Miss.SCORES, _cost(1000, 9),
     ),
     ProbeSpec(
         "batch-sizes",

@@ -6,8 +6,9 @@ Scoring a text is an optional ability. An engine that has it adds it in a subcla
 import math
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -142,6 +143,15 @@ class ModelClient:
         costs = [outcome.result().cost for outcome in outcomes if not outcome.exception()]
         self._charge(sum(c.prompt_tokens for c in costs), max((c.decode_steps for c in costs), default=0))
         return outcomes
+
+    @contextmanager
+    def empty_cache(self) -> Iterator[None]:
+        """Requests within it share a part of the prefix cache that nothing else has used."""
+        usual, self._salt = self._salt, fresh_salt()
+        try:
+            yield
+        finally:
+            self._salt = usual
 
     def complete_from_cache(self, prompt: Prompt, *, max_tokens: int, scored: bool) -> Generation:
         """Like `complete`, and also finds out how much of `prompt` came from the prefix cache."""
